@@ -47,6 +47,7 @@ class Job(msgspec.Struct, frozen=True):
     runs: list[tuple[int, int, int]]
     """The harness by its index, the case by its position, and the trial."""
     trace: str | None = None
+    rules: int = 1
 
     @property
     def keys(self) -> list[Key]:
@@ -121,8 +122,9 @@ class Batch:
             index = {harness: n for n, harness in enumerate({key[0] for key in keys})}
             runs = [(index[harness], position, trial) for harness, position, trial in keys]
             setup = (self._setup.agent, self._setup.suite, self._setup.runner)
-            jobs.append(Job(next(self._ids), self._subject, setup, [*index], runs, traceparent()))
-            self._sent[jobs[-1].id] = Sent(jobs[-1])
+            job = Job(next(self._ids), self._subject, setup, [*index], runs, traceparent(), self._setup.rules)
+            self._sent[job.id] = Sent(job)
+            jobs.append(job)
         return jobs
 
     def _lost(self) -> list[Job]:

@@ -7,6 +7,9 @@ from pydantic import JsonValue
 from terret.errors import Invalid
 from terret.model import AgentName, Model, Score
 
+RUN_RULES = 2
+"""The version of how runs are made and scored. Raise it when a built-in scorer changes its meaning."""
+
 
 class Setup(Model):
     """What runs must have in common to be compared. The suite and the runner are digests."""
@@ -14,6 +17,8 @@ class Setup(Model):
     agent: AgentName
     suite: str
     runner: str
+    rules: int = 1
+    """The `RUN_RULES` of its runs. Those made under older rules can be read, and are never reused."""
 
 
 class Ask(NamedTuple):

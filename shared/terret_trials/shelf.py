@@ -112,7 +112,10 @@ class Shelf:
 
 @lru_cache(maxsize=1024)
 def _series(setup: Setup, harness: str) -> str:
-    return hashlib.sha256(f"{setup.agent} {setup.suite} {setup.runner} {harness}".encode()).hexdigest()[:32]
+    name = f"{setup.agent} {setup.suite} {setup.runner} {harness}"
+    if setup.rules > 1:
+        name += f" {setup.rules}"
+    return hashlib.sha256(name.encode()).hexdigest()[:32]
 
 
 def _groups(keys: Collection[Key]) -> list[list[Key]]:

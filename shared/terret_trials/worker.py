@@ -100,9 +100,8 @@ class Worker:
             await message.ack()
             return None
         station = self._stations[runner]
-        task = asyncio.create_task(
-            self._do(message, job, Setup(agent=agent, suite=suite, runner=runner), station)
-        )
+        setup = Setup(agent=agent, suite=suite, runner=runner, rules=job.rules)
+        task = asyncio.create_task(self._do(message, job, setup, station))
         station.jobs.add(task)
         task.add_done_callback(station.jobs.discard)
         return station

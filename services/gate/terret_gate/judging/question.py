@@ -1,6 +1,6 @@
 """What a judgement is given. The same question and the same results always lead to the same verdict."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -8,6 +8,9 @@ from terret_gate.policy import MAX_RUNS, Policy
 
 Arm = Literal["baseline", "candidate", "anchor"]
 Claim = Literal["better", "no-worse", "cheaper"]
+
+METHOD = 2
+"""The version of the test. A stored verdict is recomputed by the version that gave it."""
 
 
 class Job(NamedTuple):
@@ -25,6 +28,8 @@ class Result(NamedTuple):
     provider_failure: bool = False
     replayed: bool = False
     """Read from the store, not run now. It only spares a replay the pauses of a past outage."""
+    failed: bool = False
+    """It crashed or timed out."""
 
 
 RunBatch = Callable[[Sequence[Job]], Awaitable[Sequence[Result]]]
@@ -66,6 +71,9 @@ class Question:
     """Scores by case, of any version, from before the baseline became best. They show what is flaky."""
     concurrency: int = 8
     """How many runs the runner makes at once. A round is at least as large."""
+    repeats: Set[str] = field(default_factory=frozenset, repr=False)
+    """The cases whose input repeats that of an earlier case."""
+    method: int = METHOD
 
     @property
     def alpha(self) -> float:

@@ -42,6 +42,16 @@ class SliceFinding(Finding):
     """Set where the slice is protected."""
 
 
+class ArmTotals(Model):
+    """How one version did by itself, in the runs that the verdict rests on."""
+
+    score: float | None
+    """None where it has no run."""
+    runs: int
+    failed: int
+    """The runs that crashed, timed out or met an outage."""
+
+
 class Verdict(Finding):
     decision: Decision
     why: str
@@ -63,3 +73,11 @@ class Verdict(Finding):
     slices: dict[str, SliceFinding]
     limit: Limit | None
     """What ended an inconclusive judgement."""
+    baseline: ArmTotals | None = None
+    """Verdicts of method 1 lack this and the rest."""
+    candidate: ArmTotals | None = None
+    fixed: int | None = None
+    """How many cases the baseline mostly failed and the candidate mostly passed."""
+    broken: int | None = None
+    uncovered: list[str] = Field(default_factory=list)
+    """The slices that the budget could not cover."""
