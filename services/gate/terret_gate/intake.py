@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections import Counter
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -20,13 +19,14 @@ from terret_gate.agent.controls import Apply, same
 from terret_gate.agent.judgements import Submit
 from terret_gate.agent.releases import NotWaiting, Review, RollBack
 from terret_gate.gate import Gate, files_of, handle, stream
+from terret_gate.parents import find_parent
 from terret_gate.policy import Policy
 from terret_gate.views import UNDECIDED
 from terret_trials import suites
 from terret_trials.scorers import check_cases
 from terret_trials.snapshot import Runner
 from terret_trials.suites import Case, Suite
-from terret_trials.surface import Editable, reapply
+from terret_trials.surface import Editable
 
 Text = Annotated[str, Field(max_length=4_000)]
 
@@ -111,7 +111,8 @@ def _held_out(application: Application) -> tuple[list[Case], list[str]]:
 
 
 async def propose(gate: Gate, name: str, actor: Actor, submission: Submission) -> str:
-    parent, files = await _parent(gate, name, submission), submission.files
+    files = submission.files
+    parent = await find_parent(gate, name, files, submission.parent)
     edited = harness.changed(await gate.files(name, parent), files)
     received = ProposalReceived(
         agent=name,
@@ -150,38 +151,6 @@ async def roll_back(gate: Gate, command: RollBack) -> None:
         if target := command.target(await transaction.load(AGENT, stream(name))):
             command = replace(command, files=await files_of(transaction.sql, name, target.digest))
         await handle(transaction, command)
-
-
-async def _parent(gate: Gate, name: str, submission: Submission) -> str:
-    """A harness is judged whole, against best, unless that would bring back an edit that was rolled back."""
-    agent, files = await gate.agent(name), submission.files
-    if submission.parent in ("best", "live"):
-        return agent.best if submission.parent == "best" else agent.live
-    if submission.parent:
-        return await queries.find_version(gate, name, submission.parent)
-    undone = await queries.rolled_back(gate, name)
-    if harness.digest(files) not in {digest for _, digest in undone}:  # or its author asks for just that
-        best = await gate.files(name, agent.best)
-        for parent, digest in undone:
-            edit = await gate.files(name, parent), await gate.files(name, digest)
-            if await _holds(files, *edit) and not await _holds(best, *edit):
-                return digest
-    return agent.best
-
-
-async def _holds(files: dict[str, str], old: dict[str, str], new: dict[str, str]) -> bool:
-    """Whether the edit from `old` to `new` is already in these files."""
-    added = _lines(new) - _lines(old)
-    if added and added <= _lines(files) - _lines(old):
-        return True
-    try:
-        return await asyncio.to_thread(reapply, old, new, files) == files
-    except Refused:
-        return False
-
-
-def _lines(files: dict[str, str]) -> Counter[tuple[str, str]]:
-    return Counter((path, line) for path, text in files.items() for line in text.splitlines() if line.strip())
 
 
 def _summary(edited: list[str]) -> str:
