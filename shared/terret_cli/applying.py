@@ -12,6 +12,7 @@ from terret.projects import FILE
 from terret_cli.output import err, show
 from terret_cli.project import Project
 from terret_cli.session import Session
+from terret_cli.suite_cache import SuiteCache
 from terret_trials.obstacles import foreseen
 from terret_trials.scorers import check_cases
 from terret_trials.site import Site
@@ -59,6 +60,7 @@ def read(project: Project, *, deployed: bool) -> Parts:
     runner = take(folder, project.runner, Path(project.harness), [dev_file, heldout_file], unseen, shared)
     withheld = [name for name, why in runner.left_out.items() if why == "held-out"]
     show(err, *(f"{name} holds held-out cases, so runs do not get it." for name in withheld))
+    SuiteCache(project).remember(unseen, [folder / name for name in withheld])
     gate = {
         "files": files,
         "editable": project.editable,

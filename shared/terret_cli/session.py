@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from terret.errors import Invalid, Unavailable, from_response
+from terret.errors import Invalid, TerretError, Unavailable, from_response
 
 if TYPE_CHECKING:
     import httpx
@@ -30,6 +30,8 @@ class Session:
         self.local, self.urls, self.project, self._token = local, local["urls"], project, token
         self.applied: dict[str, Any] = {}
         """What the gate answered, if the project was applied."""
+        self.project_fault: TerretError | None = None
+        """Why the project could not be read or applied, for a command that went on without it."""
         self._agent = agent or (project.agent if project else None)
         self.patience_s = 30
         """How long to wait for a service that is restarting, or for an effect to be recorded."""

@@ -13,6 +13,7 @@ from rich.console import RenderableType
 from terret.errors import Forbidden, Invalid, NotFound, Unavailable
 from terret_cli.output import AgentOption, Answer, command, err, points, short, show, table
 from terret_cli.session import Session, connect
+from terret_cli.staleness import check_code
 
 app = typer.Typer()
 GATE = "/gate/v1/agents/{agent}"
@@ -51,6 +52,7 @@ def propose(
     body: Json = {"files": read_harness(folder), "claim": claim, "summary": summary, "parent": parent}
     body |= {"ref": ref, "commit": _commit(folder), "claimed_gain": gain}
     with connect(agent) as session:
+        check_code(session)
         change = session.post("author", f"{GATE}/proposals", body)
         if not wait:
             session.settle("author", "gate", "ledger")
@@ -70,6 +72,7 @@ def recheck(
 ) -> Answer:
     """Judge the live version against an earlier one again, for when the model or the tools have changed."""
     with connect(agent) as session:
+        check_code(session)
         change = session.post("reviewer", f"{GATE}/rechecks", {"against": against, "claim": claim})
         return _verdict(session, change["id"])
 

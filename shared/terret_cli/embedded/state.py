@@ -39,6 +39,7 @@ class State:
         self.credentials = folder / "credentials.json"
         self.tokens = folder / "tokens" / "tokens.json"
         """Hashes alone, in a folder that every service may read."""
+        self.suite_cache = folder / "suites.json"
         self.log = folder / "supervisor.log"
         self.detached = folder / "detached"
         """There while the stack is to outlive the commands that use it."""
