@@ -1,79 +1,99 @@
 """Finding held-out cases in files, whatever form they were saved in."""
 
 import bz2
+import codecs
 import contextlib
 import gzip
-import html
 import io
 import lzma
+import os
 import re
 import zipfile
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from terret.errors import Invalid
-from terret_trials.records import MAX_BYTES, read_records
-from terret_trials.suites import USUAL_NAMES, Case, as_text, fingerprint
+from terret_trials.phrases import PhraseIndex, words
+from terret_trials.records import SPREADSHEETS
+from terret_trials.suites import Case, as_text
 
-# Fewer bytes than this may turn up anywhere by chance.
-DISTINCTIVE_BYTES = 20
-OPENING_WORDS = 3
-ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
+# An input of this many bytes or words is in no file by chance.
+LONG_BYTES = 40
+LONG_WORDS = 8
+# One of this many may be a common sentence. It counts with its answer beside it, or with others.
+SHORT_BYTES = 20
+# A shorter one counts only with its answer and with others, if the two have this many bytes together.
+BRIEF_BYTES = 14
+SEVERAL = 3
+NEAR_WORDS = 6
+MAX_PLACES = 64
+MAX_UNPACKED_BYTES = 32 * 2**20
+
+IDENTIFIER = re.compile(r"[!-~]+")
+ZIP = b"PK\x03\x04"
 COMPRESSED = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 
 
+class Quotation(NamedTuple):
+    """What a file must hold to quote a case. Each text is its words, joined by spaces."""
+
+    case: str
+    phrases: tuple[str, ...]
+    """The first is the one that fewest cases share."""
+    answer: str
+
+    @property
+    def size(self) -> int:
+        return sum(map(_size, self.phrases))
+
+
 class Detector:
+    """Finds held-out cases in a file's bytes, in time that is linear in the cases and the bytes."""
+
     def __init__(self, heldout: Sequence[Case]) -> None:
-        self._by_opening: dict[tuple[str, ...], list[tuple[str, list[str]]]] = defaultdict(list)
-        self._brief: dict[tuple[str, str], str] = {}
-        for case in heldout:
-            parts = sorted((" ".join(_words(text)) for text in texts(case.input)), key=len, reverse=True)
-            if parts and len(parts[0].encode()) >= DISTINCTIVE_BYTES:
-                self._by_opening[tuple(parts[0].split()[:OPENING_WORDS])].append((case.id, parts))
-            else:
-                self._brief[fingerprint(case.input), fingerprint(case.expected)] = case.id
+        self._by_phrase: dict[str, list[Quotation]] = defaultdict(list)
+        quotations = _quotations(heldout)
+        for quotation in quotations:
+            self._by_phrase[quotation.phrases[0]].append(quotation)
+        self._index = PhraseIndex({phrase for quotation in quotations for phrase in quotation.phrases})
+        self._brief_cases = len({quotation.case for quotation in quotations if quotation.size < SHORT_BYTES})
 
     def find(self, path: Path, data: bytes) -> str | None:
-        """The id of a case whose whole input the file has or, where that is brief, whose record."""
-        # Searching needs no encoding: without NULs UTF-16 reads as its Latin letters, which are enough.
-        readings = (
-            text
-            for part in _unpacked(data)
-            for text in {part.replace(b"\0", b"").decode(name, "replace") for name in ("utf-8", "cp1252")}
-        )
-        quoted = (case for text in readings for case in self._among(_words(text)))
-        return next(quoted, None) or self._listed_in(path, None) or self._listed_in(path, "latin-1")
+        """The id of a case that `data` holds. `path` only tells the kind of file, and is never opened."""
+        cases = (self._quoted_in(words(text)) for text in _readings(path, data))
+        return next(filter(None, cases), None)
 
-    def _among(self, words: list[str]) -> Iterator[str]:
-        text = f" {' '.join(words)} "
-        return (
-            case
-            for size in set(map(len, self._by_opening))
-            for opening in self._by_opening.keys() & zip(*(words[n:] for n in range(size)), strict=False)
-            for case, parts in self._by_opening[opening]
-            if all(f" {part} " in text for part in parts if part)
-        )
-
-    def _listed_in(self, path: Path, encoding: str | None) -> str | None:
-        if not self._brief:
-            return None
-        try:
-            records = read_records(
-                path, USUAL_NAMES["input"] + USUAL_NAMES["expected"], encoding, as_shown=True
-            )
-        except Invalid:
-            return None
-        rows = ({fingerprint(cell) for cell in record.fields.values()} for record in records)
-        found = self._brief.keys() & ((a, b) for row in rows for a in row for b in row | {fingerprint(None)})
-        # A table of small numbers matches a few by chance.
-        return self._brief[min(found)] if len(found) * 2 >= len(self._brief) else None
+    def _quoted_in(self, text: list[str]) -> str | None:
+        places = self._index.find(text)
+        likely: set[str] = set()
+        brief: set[str] = set()
+        for quotation in (quotation for phrase in places for quotation in self._by_phrase.get(phrase, ())):
+            if not all(phrase in places for phrase in quotation.phrases):
+                continue
+            if any(map(_is_long, quotation.phrases)) or quotation.size >= LONG_BYTES:
+                return quotation.case
+            is_answered = _is_answered(quotation, text, places)
+            if quotation.size >= SHORT_BYTES:
+                if is_answered:
+                    return quotation.case
+                likely.add(quotation.case)
+            elif is_answered or (not quotation.answer and " " in quotation.phrases[0]):
+                brief.add(quotation.case)
+                if " " in quotation.phrases[0] and quotation.size + _size(quotation.answer) >= BRIEF_BYTES:
+                    likely.add(quotation.case)
+        if len(likely) >= SEVERAL:
+            return min(likely)
+        # A table of small numbers matches a few brief cases by chance, but not half of them.
+        return min(brief) if len(brief) >= max(SEVERAL, self._brief_cases / 2) else None
 
 
 def texts(value: JsonValue) -> Iterator[str]:
+    """Every string, number and other plain value inside `value`, as text."""
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from texts(item)
@@ -81,16 +101,117 @@ def texts(value: JsonValue) -> Iterator[str]:
         yield as_text(value)
 
 
-def _words(text: str) -> list[str]:
-    unescaped = ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", html.unescape(text))
-    return re.findall(r"\w+", unescaped.casefold())
+def _quotations(cases: Sequence[Case]) -> list[Quotation]:
+    """What gives each case away: its input, without what it shares with the rest of the suite."""
+    by_phrases = {_phrases(case.input): case for case in reversed(cases)}
+    by_phrases.pop((), None)
+    counts = Counter(phrase for phrases in by_phrases for phrase in phrases)
+    boilerplate = {phrase for phrase, count in counts.items() if count >= max(SEVERAL, len(by_phrases) / 10)}
+    quotations = []
+    for phrases, case in by_phrases.items():
+        own = [phrase for phrase in phrases if phrase not in boilerplate]
+        if not own and len(phrases) == 1:
+            continue
+        own = _without_identifiers(own, case.input) or list(phrases)
+        own.sort(key=lambda phrase: (counts[phrase], -len(phrase)))
+        answer = " ".join(_phrases(case.expected)) if case.expected is not None else ""
+        quotations.append(Quotation(case.id, tuple(own), answer))
+        turns = [turn for turn in _phrases([*_user_turns(case.input)]) if turn not in boilerplate]
+        if turns and len(own) > 1:
+            quotations.append(Quotation(case.id, (max(turns, key=len),), answer))
+    return quotations + _without_template(quotations)
+
+
+def _without_identifiers(phrases: list[str], input: JsonValue) -> list[str]:
+    """Drop the ids, roles and flags that go with a sentence, as a copy of the case often does."""
+    identifiers = set(_phrases([text for text in texts(input) if IDENTIFIER.fullmatch(text)]))
+    sentences = [phrase for phrase in phrases if phrase not in identifiers]
+    return sentences if any(_size(phrase) >= SHORT_BYTES for phrase in sentences) else phrases
+
+
+def _without_template(quotations: Sequence[Quotation]) -> list[Quotation]:
+    """The same cases without the opening and the ending that all have, where enough is left."""
+    padded = [f" {quotation.phrases[0]} " for quotation in quotations]
+    start = _shared_length(padded)
+    end = _shared_length([phrase[::-1] for phrase in padded])
+    if start <= 0 and end <= 0:
+        return []
+    middles = (phrase[start : len(phrase) - end].strip() for phrase in padded)
+    return [
+        quotation._replace(phrases=(middle, *quotation.phrases[1:]))
+        for quotation, middle in zip(quotations, middles, strict=True)
+        if _size(middle) >= SHORT_BYTES
+    ]
+
+
+def _shared_length(phrases: list[str]) -> int:
+    """How many characters of whole words all the phrases open with."""
+    return os.path.commonprefix(phrases).rfind(" ")  # noqa: RUF071  (these are no paths)
+
+
+def _phrases(value: JsonValue) -> tuple[str, ...]:
+    phrases = (" ".join(words(text)) for text in texts(value))
+    return tuple(dict.fromkeys(filter(None, phrases)))
+
+
+def _user_turns(value: JsonValue) -> Iterator[JsonValue]:
+    if isinstance(value, dict) and value.get("role") in ("user", "human"):
+        yield value.get("content", "")
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _user_turns(item)
+
+
+def _size(phrase: str) -> int:
+    return len(phrase.encode())
+
+
+def _is_long(phrase: str) -> bool:
+    return _size(phrase) >= SHORT_BYTES and phrase.count(" ") + 1 >= LONG_WORDS
+
+
+def _is_answered(quotation: Quotation, text: list[str], places: dict[str, list[int]]) -> bool:
+    """Whether the case's answer stands just before or just after a part of its input."""
+    if not quotation.answer:
+        return False
+    reach = NEAR_WORDS + quotation.answer.count(" ") + 1
+    for phrase in quotation.phrases:
+        for start in places[phrase][:MAX_PLACES]:
+            end = start + phrase.count(" ") + 1
+            around = ["", *text[max(start - reach, 0) : start], "", *text[end : end + reach], ""]
+            if f" {quotation.answer} " in " ".join(around):
+                return True
+    return False
+
+
+def _readings(path: Path, data: bytes) -> Iterator[str]:
+    """The texts that a file may be: as it is, unpacked, and as a spreadsheet's cells."""
+    for part in _unpacked(data):
+        if part.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            yield part.decode("utf-16", "replace")
+        # Without its NULs, UTF-16 that has no byte order mark reads as its Latin letters.
+        part = part.replace(b"\0", b"")
+        text = part.decode(errors="replace")
+        yield text
+        if "\ufffd" in text:
+            yield part.decode("cp1252", "replace")
+    if path.suffix.lower() in SPREADSHEETS:
+        from terret_trials.sheets import read_sheets
+
+        with contextlib.suppress(Invalid):
+            for grid in read_sheets(path, data, as_shown=True).values():
+                yield "\n".join("\t".join(row) for row in grid)
 
 
 def _unpacked(data: bytes) -> Iterator[bytes]:
     yield data
     with contextlib.suppress(OSError, EOFError, RuntimeError, zipfile.BadZipFile, lzma.LZMAError, zlib.error):
-        if data.startswith(b"PK\x03\x04"):
+        if data.startswith(ZIP):
+            remaining = MAX_UNPACKED_BYTES
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                yield from (archive.open(name).read(MAX_BYTES) for name in archive.namelist())
+                for name in archive.namelist():
+                    member = archive.open(name).read(remaining)
+                    remaining -= len(member)
+                    yield member
         elif data[:2] in COMPRESSED:
-            yield COMPRESSED[data[:2]](io.BytesIO(data)).read(MAX_BYTES)  # type: ignore[operator]
+            yield COMPRESSED[data[:2]](io.BytesIO(data)).read(MAX_UNPACKED_BYTES)  # type: ignore[operator]
