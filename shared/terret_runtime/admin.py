@@ -100,7 +100,7 @@ class Admin:
                 "Restore the service's latest backup, or restore all four to one moment.",
             )
             for relay in self.relays
-            if relay.overtaken
+            if await relay.is_overtaken()
         ]
 
     async def feeds(self, _: Anyone) -> Feeds:

@@ -68,6 +68,15 @@ class Consumer:
                     await self._bus.nats.publish(self.feed.resend.subject, b"%d" % reached)
                     asked = time.monotonic()
 
+    async def answer_receipts(self) -> None:
+        """Tell the feed's owner, whenever it asks, how many of its events have been taken in."""
+
+        async def received(_: Msg) -> bytes:
+            async with self._log.database.read() as sql:
+                return b"%d" % await position(sql, self.feed.stream)
+
+        await self._bus.answer(self.feed.receipt.subject, received)
+
     async def retry(self) -> None:
         """Try the parked messages again, in order. One that still fails goes on holding back its agent's."""
         mine = (parked.c.source == self.feed.owner) & parked.c.sequence.is_not(None)

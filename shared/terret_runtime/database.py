@@ -3,17 +3,27 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, nullcontext
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
 from typing import Any
 
-from sqlalchemy import Insert, Table, event, exc
+from sqlalchemy import Insert, Table, event, exc, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from terret.errors import DatabaseDown, Invalid
+from terret_runtime.tables import service_state
 
 PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON")
 WRITER_LOCK, LEADER_LOCK = 0x7E44E701, 0x7E44E702
+SILENCE = "30s"
+"""How long a replica may hold a lock and say nothing, before PostgreSQL ends its session."""
+
+_leader_token = select(service_state.c.value).where(service_state.c.name == "leader")
+
+
+class Deposed(DatabaseDown):
+    """Another replica has become the leader, so this one's leader tasks may write nothing."""
 
 
 class Database:
@@ -31,6 +41,8 @@ class Database:
             hide_parameters=True,  # or an error would carry held-out or personal text into the logs
         )
         self._turn = asyncio.Lock()
+        self._fencing_token: ContextVar[int | None] = ContextVar("fencing_token", default=None)
+        """Set in the leader's tasks, and in every task that they start."""
         if self.embedded:
             event.listen(self.engine.sync_engine, "connect", _spare_hops)
             event.listen(self.engine.sync_engine, "connect", _set_pragmas)
@@ -63,8 +75,11 @@ class Database:
         async with self._turn if alone or self.embedded else nullcontext(), self.read() as sql:
             if self.embedded:
                 await sql.exec_driver_sql("BEGIN IMMEDIATE")
-            elif alone:
-                await sql.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WRITER_LOCK})")
+            else:
+                lock = f", pg_advisory_xact_lock({WRITER_LOCK})" if alone else ""
+                limit = f"set_config('idle_in_transaction_session_timeout', '{SILENCE}', true)"
+                await sql.exec_driver_sql(f"SELECT {limit}{lock}")
+                await self._check_fencing_token(sql)
             yield sql
             await sql.commit()
 
@@ -76,15 +91,29 @@ class Database:
             try:
                 await sql.execution_options(isolation_level="AUTOCOMMIT")
                 # A leader that stops answering loses its session, and so the lock.
-                await sql.exec_driver_sql("SET idle_session_timeout = '30s'")
+                await sql.exec_driver_sql(f"SET idle_session_timeout = '{SILENCE}'")
                 while not (await sql.exec_driver_sql(f"SELECT pg_try_advisory_lock({LEADER_LOCK})")).scalar():  # noqa: ASYNC110
                     await asyncio.sleep(0.5)
-                await _while_connected(sql, work)
+                await _while_connected(sql, partial(self._work_fenced, work))
             finally:
                 await sql.invalidate()  # the lock ends with the session, which must not return to the pool
 
     async def close(self) -> None:
         await self.engine.dispose()
+
+    async def _work_fenced(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Take the next fencing token, which ends the last leader's right to write, and do the work."""
+        async with self.write() as sql:
+            token = (await sql.scalar(_leader_token) or 0) + 1
+            await upsert(sql, service_state, [{"name": "leader", "value": token}])
+        self._fencing_token.set(token)
+        await work()
+
+    async def _check_fencing_token(self, sql: AsyncConnection) -> None:
+        """The shared row lock makes the next leader wait until this transaction has ended."""
+        token = self._fencing_token.get()
+        if token is not None and token != await sql.scalar(_leader_token.with_for_update(read=True)):
+            raise Deposed("Another replica has become the leader.")
 
 
 def insert(sql: AsyncConnection, table: Table) -> sqlite.Insert | postgresql.Insert:

@@ -24,6 +24,7 @@ from terret_runtime.http import build_app
 from terret_runtime.log import EventLog
 from terret_runtime.migrations import await_migration, migrate
 from terret_runtime.relay import Relay
+from terret_runtime.secret_check import check_secret
 from terret_runtime.service import Runtime, S, Service
 from terret_runtime.settings import Settings
 from terret_runtime.tasks import Task, in_background
@@ -51,6 +52,7 @@ async def running(service: Service[S], settings: S) -> AsyncIterator[tuple[Runti
     async with connected(service.name, settings) as runtime:
         log, bus = runtime.log, runtime.bus
         await (migrate if settings.migrate else await_migration)(runtime.database, service.migrations)
+        await check_secret(runtime)
         wiring = await service.wire(runtime, settings)
         log.projections = wiring.projections
         relays = [Relay(feed, log, bus) for feed in FEEDS if feed.owner == service.name]
@@ -60,7 +62,8 @@ async def running(service: Service[S], settings: S) -> AsyncIterator[tuple[Runti
         ]
         duties = [*(relay.run for relay in relays), *(consumer.run for consumer in consumers), *wiring.duties]
         routers = [*wiring.routers, Admin(runtime, wiring, relays, consumers).router()]
-        async with in_background([partial(runtime.database.lead, partial(_do, duties)), *wiring.tasks]):
+        tasks = [*(consumer.answer_receipts for consumer in consumers), *wiring.tasks]
+        async with in_background([partial(runtime.database.lead, partial(_do, duties)), *tasks]):
             yield runtime, build_app(service.name, routers, settings)
 
 

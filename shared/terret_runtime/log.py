@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from cachetools import LRUCache
-from sqlalchemy import Row, Table, bindparam, func, select
+from sqlalchemy import Row, Table, bindparam, func, select, union_all
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from terret.events import TYPES, Event
 from terret_runtime.database import Database
 from terret_runtime.metrics import EVENTS
-from terret_runtime.tables import events
+from terret_runtime.positions import advance
+from terret_runtime.tables import events, positions
 from terret_runtime.tasks import Bell
 from terret_runtime.telemetry import traceparent
 
@@ -63,7 +64,11 @@ _since = (
 _page = select(events).where(events.c.position > bindparam("after")).order_by(events.c.position).limit(1_000)
 _last_position = select(func.max(events.c.position))
 _last_version = select(func.max(events.c.version)).where(events.c.stream == bindparam("stream"))
-_last_sequence = select(func.max(events.c.sequence)).where(events.c.reader == bindparam("reader"))
+_sequences = union_all(
+    select(func.max(events.c.sequence).label("sequence")).where(events.c.reader == bindparam("reader")),
+    select(positions.c.sequence).where(positions.c.name == bindparam("skipped")),
+).subquery()
+_last_sequence = select(func.max(_sequences.c.sequence))
 
 
 class EventLog:
@@ -73,9 +78,13 @@ class EventLog:
         """Rung after each transaction, in every replica."""
         self.projections: Sequence[Projection] = ()
         self.states: LRUCache[tuple[Decider[Any, Any], str], tuple[int, Any]] = LRUCache(4_096)
+        self.guard: Callable[[], Awaitable[None]] | None = None
+        """Awaited before each transaction. It raises while nothing may be appended."""
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator["Transaction"]:
+    async def transaction(self, *, guarded: bool = True) -> AsyncIterator["Transaction"]:
+        if self.guard and guarded:
+            await self.guard()
         async with self.database.write() as sql:
             yield (transaction := Transaction(self, sql))
         self.states.update(transaction.states)
@@ -193,7 +202,12 @@ class Transaction:
 
 async def last_sequence(sql: AsyncConnection, reader: str) -> int:
     """How many events the log holds for a reader."""
-    return await sql.scalar(_last_sequence, {"reader": reader}) or 0
+    return await sql.scalar(_last_sequence, {"reader": reader, "skipped": f"skipped/{reader}"}) or 0
+
+
+async def skip_sequences(sql: AsyncConnection, reader: str, until: int) -> None:
+    """Number a reader's next event after `until`, since it has had events that this log has lost."""
+    await advance(sql, f"skipped/{reader}", until)
 
 
 def _count(records: Sequence[Record]) -> None:

@@ -34,8 +34,12 @@ class Relay:
         self.feed, self._log, self._bus = feed, log, bus
         self._sent = 0
         self._reader_stands_at: int | None = None
-        self.overtaken = False
-        """The reader has had events that this log lacks, as after a restore from a backup."""
+        self._overtaken_at = 0
+
+    async def is_overtaken(self) -> bool:
+        """Whether the reader has had events that this log lacks, as after a restore from a backup."""
+        async with self._log.database.read() as sql:
+            return self._overtaken_at > await position(sql, f"skipped/{self.feed.reader}")
 
     async def run(self) -> None:
         async with self._log.database.read() as sql:
@@ -52,10 +56,13 @@ class Relay:
         if 0 <= stands_at < self._sent:
             self._reader_stands_at = stands_at
             self._log.changed.ring()
-        elif stands_at > self._sent and not self.overtaken:
+        elif stands_at > self._sent:
             async with self._log.database.read() as sql:
-                self.overtaken = stands_at > await last_sequence(sql, self.feed.reader)
-            if self.overtaken:
+                logged = await last_sequence(sql, self.feed.reader)
+            if stands_at <= logged:
+                self._sent = max(self._sent, stands_at)
+            elif stands_at > self._overtaken_at:
+                self._overtaken_at = stands_at
                 logger.critical("The %s has had events that this database lacks.", self.feed.reader)
 
     async def _next(self) -> Sequence[Row[Any]]:

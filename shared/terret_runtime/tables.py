@@ -27,6 +27,14 @@ positions = Table(
     Column("sequence", BigInteger, nullable=False),
 )
 
+service_state = Table(
+    "service_state",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+)
+"""Single numbers, such as the leader's fencing token and a fingerprint of the service's secret."""
+
 parked = Table(
     "parked",
     metadata,

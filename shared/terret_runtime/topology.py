@@ -26,6 +26,11 @@ class Feed(NamedTuple):
         """How the reader says where it stands, so that the owner can fill a gap."""
         return Call(self.reader, self.owner, f"terret.{self.owner}.resend.{self.reader}")
 
+    @property
+    def receipt(self) -> "Call":
+        """How the owner asks where the reader stands, to learn whether its own database has gone back."""
+        return Call(self.owner, self.reader, f"terret.{self.reader}.received.{self.owner}")
+
 
 class Call(NamedTuple):
     """A plain message from one account to another, with or without a reply."""
@@ -45,7 +50,9 @@ class Queue(NamedTuple):
 
 FEEDS = sorted({Feed(kind.owner, kind.reader) for kind in TYPES.values() if kind.reader})
 WITNESS = Call("ledger", "gate", "terret.gate.witness")
-CALLS = [WITNESS, *(feed.resend for feed in FEEDS)]
+HISTORY = Call("gate", "ledger", "terret.ledger.history")
+"""How a gate that was restored from a backup gets back the events that it had told the ledger."""
+CALLS = [WITNESS, HISTORY, *(feed.resend for feed in FEEDS), *(feed.receipt for feed in FEEDS)]
 JOBS = {
     name: Queue(name, f"{name.upper()}_JOBS", f"terret.{name}.job.queued") for name in ("proposer", "gate")
 }

@@ -5,6 +5,7 @@ from terret_gate import api, canaries, handlers, pages, queries, webhook, witnes
 from terret_gate.docket import Docket
 from terret_gate.gate import Gate
 from terret_gate.projections import PROJECTIONS
+from terret_gate.recovery import Recovery
 from terret_gate.settings import GateSettings, signing_key
 from terret_runtime.consumer import each
 from terret_runtime.service import Runtime, Service, Wiring
@@ -13,6 +14,8 @@ from terret_runtime.tasks import Task
 
 async def wire(runtime: Runtime, settings: GateSettings) -> Wiring:
     gate = Gate(runtime)
+    recovery = Recovery(gate)
+    await recovery.begin()
     duties: list[Task] = [Docket(gate, settings).run, partial(canaries.watch, gate)]
     if settings.webhook_url and settings.webhook_secret:
         key = signing_key(settings.webhook_secret)
@@ -22,8 +25,8 @@ async def wire(runtime: Runtime, settings: GateSettings) -> Wiring:
         handlers={"proposer": each(handlers.from_proposer), "preferences": handlers.from_preferences},
         projections=PROJECTIONS,
         duties=duties,
-        checks=[partial(queries.problems, gate), gate.trials.problems],
-        tasks=[partial(witness.serve, runtime)],
+        checks=[partial(queries.problems, gate), gate.trials.problems, recovery.problems],
+        tasks=[partial(witness.serve, runtime), recovery.run],
     )
 
 

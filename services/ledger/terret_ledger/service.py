@@ -1,6 +1,7 @@
+from functools import partial
 from pathlib import Path
 
-from terret_ledger import pages
+from terret_ledger import gate_history, pages
 from terret_ledger.api import history, live, proofs, report, upkeep
 from terret_ledger.handlers import recorder
 from terret_ledger.ledger import Ledger
@@ -16,7 +17,7 @@ async def wire(runtime: Runtime, settings: LedgerSettings) -> Wiring:
         routers=[topic.router(ledger) for topic in (live, history, proofs, report, upkeep, pages)],
         handlers={feed.owner: record for feed in FEEDS if feed.reader == "ledger"},
         duties=[ledger.lead],
-        tasks=[ledger.follow, ledger.patrol],
+        tasks=[ledger.follow, ledger.patrol, partial(gate_history.serve, runtime.bus, ledger.chain)],
         checks=[ledger.problems],
         rebuild=ledger.chain.rebuild,
     )

@@ -31,3 +31,9 @@ def create_log() -> None:
         Column("reason", Text, nullable=False),
         Column("mac", Text),
     )
+
+
+def extend_log() -> None:
+    op.create_table(
+        "service_state", Column("name", Text, primary_key=True), Column("value", BigInteger, nullable=False)
+    )
