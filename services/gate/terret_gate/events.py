@@ -9,7 +9,9 @@ from terret.events import Actor, Event
 from terret.events.gate import Claim
 from terret.model import Model, Score
 from terret_gate.judging import Verdict
+from terret_gate.judging.question import METHOD
 from terret_gate.policy import Policy
+from terret_trials.runs import RUN_RULES
 
 Fault = Literal["invalid", "unavailable"]
 """Why nothing could be judged: a person must mend something, or a provider stayed down."""
@@ -52,6 +54,15 @@ class Asked(Model):
     """Those of them that are young enough to be read where a provider may drift."""
     guides: list[int]
     """Judgements against earlier baselines, whose scores show which cases are flaky."""
+    method: int = 1
+    """The `METHOD` of the test that it was asked under."""
+    rules: int = 1
+    """The `RUN_RULES` of its runs."""
+
+    @property
+    def is_current(self) -> bool:
+        """A question of older rules can be recomputed. It is never resumed, and its runs are never reused."""
+        return (self.method, self.rules) == (METHOD, RUN_RULES)
 
 
 class JudgementStarted(Event, name="gate.judgement.started"):
@@ -63,6 +74,11 @@ class JudgementStarted(Event, name="gate.judgement.started"):
     max_runs: int
     max_usd: float
     """With `max_runs`, the caps on all the question's judgements together."""
+
+    @property
+    def resumes(self) -> bool:
+        """Whether it goes on from the evidence of an earlier judgement."""
+        return self.asked.number != self.judgement
 
 
 class JudgementEnded(Event, name="gate.judgement.ended"):

@@ -71,7 +71,15 @@ class Hearing:
             failure = Failure("unavailable", str(error))
         if verdict is None:
             await runs.recall()
-        end = End(started.agent, len(runs.made), runs.cost_usd, verdict, failure, sorted(runs.protection))
+        end = End(
+            started.agent,
+            started.judgement,
+            len(runs.made),
+            runs.cost_usd,
+            verdict,
+            failure,
+            sorted(runs.protection),
+        )
         async with self._gate.log.transaction() as transaction:
             await runs.keep(transaction.sql, started.judgement)
             await transaction.sql.execute(tables.progress.delete().filter_by(agent=started.agent))
@@ -109,7 +117,7 @@ class Hearing:
         runs = self._runs
         cost_usd = max(0.0, min(runs.cut_off * runs.dearest_usd, self._max_usd - runs.cost_usd))
         self._max_usd, runs.cut_off = self._max_usd - cost_usd, 0
-        return WriteOff(self._started.agent, cost_usd)
+        return WriteOff(self._started.agent, self._started.judgement, cost_usd)
 
     async def _examine(self, asked: Question, budget: Budget) -> Verdict | None:
         if not self._started.asked.terms.is_pilot:

@@ -13,7 +13,7 @@ from terret.events import Actor
 from terret.events.gate import AgentRegistered, Claim, Controls, ControlsProposed, ProposalReceived
 from terret.harness import Files
 from terret.model import Model, new_id, now
-from terret_gate import queries
+from terret_gate import queries, runs
 from terret_gate.agent import AGENT
 from terret_gate.agent.controls import Apply, same
 from terret_gate.agent.judgements import Submit
@@ -56,6 +56,8 @@ class Applied(Model):
     """The change that asked for these controls, if it was declined."""
     repeats: list[str]
     """The held-out cases that repeat dev cases. They are left out."""
+    duplicates: int
+    """How many held-out cases repeat the input of an earlier one."""
     best: str
     live: str
 
@@ -89,6 +91,7 @@ async def apply(gate: Gate, name: str, actor: Actor, application: Application, a
         change=agent.amendment.id if agent.amendment else change if proposed else None,
         declined=agent.declined.id if agent.declined and same(agent.declined.controls, controls) else None,
         repeats=repeats,
+        duplicates=len(await runs.repeats(controls.suite, cases)),
         best=agent.best,
         live=agent.live,
     )

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import msgspec
+from cachetools import LRUCache
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -16,10 +17,12 @@ from terret_gate.policy import MAX_RUNS
 from terret_gate.tables import results
 from terret_runtime.database import upsert
 from terret_trials.runs import Ask, BrokenRunner, Run, Setup
+from terret_trials.suites import Case, fingerprint
 
 GUIDE_RUNS = 60
 
 _scores = msgspec.json.Decoder(list[tuple[str, Result]])
+_repeats: LRUCache[str, frozenset[str]] = LRUCache(64)
 
 
 async def question(gate: Gate, agent: str, asked: Asked) -> Question:
@@ -45,7 +48,21 @@ async def question(gate: Gate, agent: str, asked: Asked) -> Question:
         stored=stored,
         guide={case: [run.score for run in runs[-GUIDE_RUNS:]] for case, runs in guides.items()},
         concurrency=config.concurrency,
+        repeats=await repeats(terms.suite, cases) if asked.method > 1 else frozenset(),
+        method=asked.method,
     )
+
+
+async def repeats(suite: str, cases: Sequence[Case]) -> frozenset[str]:
+    """The cases whose input repeats that of an earlier case, but for letter case and spacing."""
+    if suite not in _repeats:
+        _repeats[suite] = await asyncio.to_thread(_find_repeats, cases)
+    return _repeats[suite]
+
+
+def _find_repeats(cases: Sequence[Case]) -> frozenset[str]:
+    first = {fingerprint(case.input): case.id for case in reversed(cases)}
+    return frozenset(case.id for case in cases).difference(first.values())
 
 
 async def _by_case(
@@ -84,13 +101,14 @@ class Runs:
     def __init__(self, gate: Gate, agent: str, asked: Asked, question: Question) -> None:
         terms = asked.terms
         self._gate, self._number = gate, asked.number
-        self._setup = Setup(agent=agent, suite=terms.suite, runner=terms.runner)
-        self._arms: dict[Arm, str] = {"baseline": terms.baseline}
+        self._method = asked.method
+        self.setup = Setup(agent=agent, suite=terms.suite, runner=terms.runner, rules=asked.rules)
+        self.arms: dict[Arm, str] = {"baseline": terms.baseline}
         if not terms.is_pilot:
-            self._arms["candidate"] = terms.candidate
+            self.arms["candidate"] = terms.candidate
         if terms.anchor != terms.baseline:
-            self._arms["anchor"] = terms.anchor
-        self._unsaved = set(self._arms.values())
+            self.arms["anchor"] = terms.anchor
+        self._unsaved = set(self.arms.values())
         self.made: dict[Job, Result] = {}
         self.cut_off = 0
         """Runs that were started and never reported, since the last write-off."""
@@ -121,8 +139,8 @@ class Runs:
     async def recall(self) -> None:
         """Read back every run that was made for this question, those that nobody awaited any more too."""
         self.made = {job: result._replace(replayed=True) for job, result in self.made.items()}
-        for arm, digest in self._arms.items():
-            for run in await self._gate.trials.stored(self._setup, digest):
+        for arm, digest in self.arms.items():
+            for run in await self._gate.trials.stored(self.setup, digest):
                 job = Job(arm, run.case, run.trial)
                 if run.trial // MAX_RUNS == self._number and job not in self.made:
                     self._note(job, run, replayed=True)
@@ -130,10 +148,10 @@ class Runs:
     async def make(self, jobs: Sequence[Job]) -> list[Result]:
         trials = self._gate.trials
         for digest in list(self._unsaved):
-            await trials.save_harness(await self._gate.files(self._setup.agent, digest))
+            await trials.save_harness(await self._gate.files(self.setup.agent, digest))
             self._unsaved.remove(digest)
         if missing := [job for job in jobs if job not in self.made]:
-            asks = [Ask(self._arms[job.arm], job.case, job.trial) for job in missing]
+            asks = [Ask(self.arms[job.arm], job.case, job.trial) for job in missing]
             for job, run in zip(missing, await self._ask(asks), strict=True):
                 self._note(job, run, replayed=False)
         else:
@@ -162,9 +180,9 @@ class Runs:
         by_arm = defaultdict(list)
         for job, result in sorted(self.made.items()):
             by_arm[job.arm].append((job.case, result._replace(replayed=True)))
-        key = {"agent": self._setup.agent, "judgement": judgement}
+        key = {"agent": self.setup.agent, "judgement": judgement}
         rows = [
-            {**key, "harness": self._arms[arm], "arm": arm, "body": msgspec.json.encode(scores)}
+            {**key, "harness": self.arms[arm], "arm": arm, "body": msgspec.json.encode(scores)}
             for arm, scores in by_arm.items()
         ]
         await upsert(sql, results, rows)
@@ -173,9 +191,9 @@ class Runs:
         trials = self._gate.trials
         cuts: list[int] = []
         try:
-            return await trials.run(self._setup, asks, cuts.append)
+            return await trials.run(self.setup, asks, cuts.append)
         except Unavailable:
-            if (await trials.config(self._setup.runner)).url:
+            if (await trials.config(self.setup.runner)).url:
                 cuts.clear()  # a request that reached nobody cost nothing
             raise
         finally:
@@ -191,8 +209,9 @@ class Runs:
         return self.made[job]
 
     def _note(self, job: Job, run: Run, replayed: bool) -> None:
+        failed = run.failure is not None and self._method > 1
         self.made[job] = Result(
-            run.score, run.cost_usd, run.seconds, run.cached, run.provider_failure, replayed
+            run.score, run.cost_usd, run.seconds, run.cached, run.provider_failure, replayed, failed
         )
         self._unpriced[job] = run.failure is not None and not run.cost_usd
         self.dearest_usd = max(self.dearest_usd, run.cost_usd)

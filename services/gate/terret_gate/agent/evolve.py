@@ -86,7 +86,8 @@ def _judgements(agent: Agent, event: Event) -> Agent:
             agent = replace(agent, judging=event, judgements=event.judgement)
             if isinstance(agent.queue[0], RecheckRequested):
                 return agent
-            known = agent.inquiries.get(key := asked.terms.key)
+            key = asked.terms.key
+            known = agent.inquiries[key] if event.resumes else None
             inquiry = (known or Inquiry(asked, event.at))._replace(judgement=event.judgement)
             attempts = agent.attempts + (known is None and not asked.terms.is_pilot)
             return replace(agent, inquiries={**agent.inquiries, key: inquiry}, attempts=attempts)

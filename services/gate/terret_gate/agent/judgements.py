@@ -143,7 +143,7 @@ class Start(Step):
 
     def take(self, agent: Agent) -> Iterator[Event]:
         head, terms = agent.queue[0], self.asked.terms
-        known = None if isinstance(head, RecheckRequested) else agent.inquiries.get(terms.key)
+        known = None if isinstance(head, RecheckRequested) else agent.resumable(terms)
         if not agent.affords_runs:
             yield answer(head, self.stamp, "dropped", NO_BUDGET)
         elif not known and not agent.open and isinstance(head, Proposal):
@@ -171,17 +171,19 @@ class Start(Step):
 class WriteOff(Command):
     """The judgement under way goes on with that much less to spend."""
 
+    judgement: int
     cost_usd: float
 
     def decide(self, agent: Agent) -> Iterator[Event]:
-        if (started := agent.judging) and self.cost_usd > 0:
-            yield RunsWrittenOff(**self.stamp, change=started.change, cost_usd=self.cost_usd)
+        if agent.judging and agent.is_judging(self.judgement) and self.cost_usd > 0:
+            yield RunsWrittenOff(**self.stamp, change=agent.judging.change, cost_usd=self.cost_usd)
 
 
 @dataclass(frozen=True)
 class End(Command):
     """The judgement under way has stopped: with a verdict, on a fault, or because it is no longer needed."""
 
+    judgement: int
     runs: int
     cost_usd: float
     verdict: Verdict | None = None
@@ -190,13 +192,16 @@ class End(Command):
     """What confined its runs."""
 
     def decide(self, agent: Agent) -> Iterator[Event]:
-        if not (started := agent.judging):
+        started = agent.judging
+        if started is None or started.judgement != self.judgement:
             return
         needed = agent.still_asks(started)
         verdict, failure = (self.verdict, self.failure) if needed else (None, None)
         # Run again, a candidate that breaks the runner whenever it is about to fail would get a second try.
         forfeited = bool(self.failure and self.failure.candidates_own)
         refunded = bool(failure and not forfeited and self._refunds(agent, started, failure.fault))
+        if not started.asked.is_current:
+            refunded = not started.resumes
         yield JudgementEnded(
             **self.stamp,
             change=started.change,
@@ -263,7 +268,7 @@ def evidence(started: JudgementStarted, verdict: Verdict) -> dict[str, JsonValue
     return {
         **verdict.model_dump(mode="json", exclude={"path": True, "slices": {"__all__": {"path"}}}),
         "attempt": started.asked.attempt,
-        "pooled": started.asked.number != started.judgement,
+        "pooled": started.resumes,
         "suite": terms.suite,
         "runner": terms.runner,
         "policy": hashlib.sha256(policy).hexdigest(),

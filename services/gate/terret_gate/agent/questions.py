@@ -4,6 +4,8 @@ from datetime import datetime, timedelta
 
 from terret_gate.agent.state import Agent
 from terret_gate.events import Asked, Terms
+from terret_gate.judging.question import METHOD
+from terret_trials.runs import RUN_RULES
 
 MOST_REUSED, MOST_GUIDES = 100, 5
 YOUNG = timedelta(days=1)
@@ -15,7 +17,7 @@ def ask(agent: Agent, terms: Terms, seed: int, at: datetime, fresh: bool = False
     reuses, guides = [], []
     for inquiry in [] if fresh else agent.inquiries.values():
         other = inquiry.asked.terms
-        if (other.suite, other.runner) == (terms.suite, terms.runner):
+        if inquiry.asked.is_current and (other.suite, other.runner) == (terms.suite, terms.runner):
             if terms.baseline in (other.baseline, other.candidate):
                 reuses.append(inquiry)
             if other.baseline != terms.baseline:
@@ -28,4 +30,6 @@ def ask(agent: Agent, terms: Terms, seed: int, at: datetime, fresh: bool = False
         reuses=[one.judgement for one in reuses[-MOST_REUSED:]],
         recent=[one.judgement for one in reuses[-MOST_REUSED:] if at - one.since < YOUNG],
         guides=[one.judgement for one in guides[-MOST_GUIDES:]],
+        method=METHOD,
+        rules=RUN_RULES,
     )

@@ -203,10 +203,19 @@ class Agent:
                 return self.terms(proposal.digest, proposal.claim)
         return None
 
+    def resumable(self, terms: Terms) -> Inquiry | None:
+        """The earlier question whose evidence a question on these terms goes on from, if there is one."""
+        inquiry = self.inquiries.get(terms.key)
+        return inquiry if inquiry and inquiry.asked.is_current else None
+
+    def is_judging(self, judgement: int) -> bool:
+        return self.judging is not None and self.judging.judgement == judgement
+
     def still_asks(self, started: JudgementStarted) -> bool:
         """Whether a judgement that is under way is still the one that is needed."""
         return (
-            self.next_terms() == started.asked.terms
+            started.asked.is_current
+            and self.next_terms() == started.asked.terms
             and id_of(self.queue[0]) == started.change
             and self.controls.editable == started.editable
         )
