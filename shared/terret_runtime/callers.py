@@ -10,7 +10,7 @@ from terret.errors import Forbidden
 from terret.events import Actor
 from terret.model import AgentName, Model
 
-Role = Literal["operator", "author", "reviewer", "auditor", "agent"]
+Role = Literal["operator", "author", "reviewer", "auditor", "inspector", "agent"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 Name = Annotated[

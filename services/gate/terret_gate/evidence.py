@@ -11,14 +11,15 @@ from terret import harness
 from terret.errors import NotFound, Refused
 from terret.events.gate import Controls
 from terret.model import Model, now
-from terret_gate import queries, tables
+from terret_gate import queries, review, tables
 from terret_gate.agent import Agent
 from terret_gate.agent.questions import ask
 from terret_gate.events import JudgementStarted
 from terret_gate.gate import Gate
 from terret_gate.judging import Budget, Question, Verdict, examine
 from terret_gate.runs import Runs, question
-from terret_gate.views import Course, Progress
+from terret_gate.views import Change, Course, Progress
+from terret_runtime.callers import Caller
 from terret_trials.surface import check_change
 
 
@@ -27,6 +28,8 @@ class Diff(Model):
     """For a change that waits, the live version: the diff is all that its approval would release."""
     includes: list[str]
     """The changes that it is made of."""
+    included: list[Change] = []
+    """Those changes, oldest first, where they are more than one."""
     diff: str
     beyond_surface: str | None = None
     """Where it leaves the editable surface, as only a person's change may."""
@@ -38,7 +41,7 @@ class Recomputed(Model):
     recomputed: Verdict
 
 
-async def diff(gate: Gate, name: str, id: str) -> Diff:
+async def diff(gate: Gate, name: str, id: str, caller: Caller) -> Diff:
     change, agent = await queries.whole_change(gate, name, id), await gate.agent(name)
     base, includes, chain = change.parent, [id], [proposal.id for proposal in agent.unreleased]
     if id in chain:
@@ -53,7 +56,12 @@ async def diff(gate: Gate, name: str, id: str) -> Diff:
         old, new = [await gate.files(name, digest or "") for digest in (base, change.digest)]
     text = await asyncio.to_thread(harness.diff, old, new)
     beyond = None if change.controls else await asyncio.to_thread(_beyond_surface, agent, old, new)
-    return Diff(base=base, includes=includes, diff=text, beyond_surface=beyond)
+    included = []
+    if len(includes) > 1:
+        async with gate.database.read() as sql:
+            unreleased = await review.unreleased_changes(sql, name, agent)
+        included = [part.seen_by(caller) for part in unreleased[: len(includes)]]
+    return Diff(base=base, includes=includes, included=included, diff=text, beyond_surface=beyond)
 
 
 async def course(gate: Gate, name: str, id: str) -> Course:

@@ -6,15 +6,19 @@ from collections.abc import Sequence
 from sqlalchemy import Select, select
 
 from terret.errors import Invalid, NotFound
-from terret_gate import canaries, tables
+from terret.events import TYPES, Event
+from terret_gate import canaries, review, tables
 from terret_gate.agent.judgements import RENEW
+from terret_gate.agent.releases import approved_version, serving_version
 from terret_gate.agent.state import id_of
-from terret_gate.gate import Gate
+from terret_gate.events import FaultFound, JudgementStarted
+from terret_gate.gate import Gate, stream
 from terret_gate.views import (
     UNDECIDED,
     Allowance,
     CanaryStatus,
     Change,
+    ChangeInReview,
     Changes,
     Progress,
     State,
@@ -24,8 +28,12 @@ from terret_gate.views import (
 )
 from terret_runtime.callers import Caller
 from terret_runtime.service import Problem
+from terret_runtime.tables import events
 
 LATEST_ROLLED_BACK = 50
+AFTER_A_FAULT = (
+    "Mend the cause, then propose again or run `terret plan --pilot`. The next judgement clears this."
+)
 
 
 async def agents(gate: Gate) -> list[str]:
@@ -35,11 +43,16 @@ async def agents(gate: Gate) -> list[str]:
 
 async def problems(gate: Gate) -> list[Problem]:
     """What `terret doctor` reports."""
-    closed = [name for name in await agents(gate) if not (await gate.agent(name)).open]
-    found = [
-        Problem(f"The gate is closed for {name}: its attempts or its budget are spent.", RENEW)
-        for name in closed
-    ]
+    found = []
+    for name in await agents(gate):
+        if not (await gate.agent(name)).open:
+            found.append(
+                Problem(f"The gate is closed for {name}: its attempts or its budget are spent.", RENEW)
+            )
+        latest = await latest_event(gate, name, JudgementStarted, FaultFound)
+        if isinstance(latest, FaultFound):
+            what = f"The latest judgement for {name}, of {latest.change}, gave no verdict. {latest.detail}"
+            found.append(Problem(what, AFTER_A_FAULT))
     async with gate.database.read() as sql:
         for name, change, body in await sql.execute(select(tables.progress)):
             if cause := Progress.model_validate_json(body).paused:
@@ -48,12 +61,25 @@ async def problems(gate: Gate) -> list[Problem]:
     return found
 
 
+async def latest_event(gate: Gate, name: str, *kinds: type[Event]) -> Event | None:
+    """The agent's most recent event of any of these kinds."""
+    query = (
+        select(events.c.type, events.c.data)
+        .where(events.c.stream == stream(name), events.c.type.in_([kind.type for kind in kinds]))
+        .order_by(events.c.version.desc())
+        .limit(1)
+    )
+    async with gate.database.read() as sql:
+        row = (await sql.execute(query)).first()
+    return TYPES[row.type].model_validate_json(row.data) if row else None
+
+
 async def status(gate: Gate, name: str, caller: Caller, digest: str | None = None) -> Status:
     agent = await gate.agent(name)
     policy = agent.policy
     async with gate.database.read() as sql:
         bodies = await sql.scalars(_changes(name, ["waiting"]).with_only_columns(tables.changes.c.body))
-        waiting = [Change.model_validate_json(body).seen_by(caller) for body in bodies]
+        waiting = [Change.model_validate_json(body) for body in bodies]
         version = select(tables.versions.c.digest).filter_by(agent=name, digest=digest)
         known = None if digest is None else bool(await sql.scalar(version))
     canary = None
@@ -71,10 +97,12 @@ async def status(gate: Gate, name: str, caller: Caller, digest: str | None = Non
         agent=name,
         best=agent.best,
         live=agent.live,
+        serving=serving_version(agent),
+        approved=approved_version(agent),
         frozen=agent.frozen,
         open=agent.open,
         approvals=policy.approvals,
-        awaiting=waiting[::-1],
+        awaiting=await review.in_review(gate, name, agent, waiting[::-1], caller),
         queued=[id_of(one) for one in agent.queue],
         canary=canary,
         allowance=allowance if sees_controls(caller) else None,
@@ -82,14 +110,17 @@ async def status(gate: Gate, name: str, caller: Caller, digest: str | None = Non
     )
 
 
-async def change(gate: Gate, name: str, id: str, caller: Caller, wait: float = 0) -> Change:
+async def change(gate: Gate, name: str, id: str, caller: Caller, wait: float = 0) -> ChangeInReview:
     """Waits up to `wait` seconds for its decision."""
 
     async def decided() -> Change | None:
         return None if (found := await whole_change(gate, name, id)).state in UNDECIDED else found
 
-    found = await gate.log.changed.until(decided, wait) or await whole_change(gate, name, id)
-    return found.seen_by(caller)
+    if wait:
+        await gate.log.changed.until(decided, wait)
+    agent = await gate.agent(name)
+    [found] = await review.in_review(gate, name, agent, [await whole_change(gate, name, id)], caller)
+    return found
 
 
 async def whole_change(gate: Gate, name: str, id: str) -> Change:
@@ -110,12 +141,13 @@ async def changes(
     limit: int = 50,
 ) -> Changes:
     """Newest first."""
-    await gate.agent(name)
+    agent = await gate.agent(name)
     query = _changes(name, [state] if state else None).limit(limit + 1)
     async with gate.database.read() as sql:
         rows = (await sql.execute(query.where(tables.changes.c.position < before) if before else query)).all()
+    listed = [Change.model_validate_json(row.body) for row in rows[:limit]]
     return Changes(
-        changes=[Change.model_validate_json(row.body).seen_by(caller) for row in rows[:limit]],
+        changes=await review.in_review(gate, name, agent, listed, caller),
         next=rows[limit - 1].position if len(rows) > limit else None,
     )
 

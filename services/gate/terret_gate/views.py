@@ -17,6 +17,7 @@ State = Literal[
     "declined", "voided", "withdrawn", "rolled back"
 ]  # fmt: skip
 UNDECIDED: tuple[State, ...] = ("queued", "judging")
+OPEN: tuple[State, ...] = (*UNDECIDED, "waiting", "canary")
 
 
 def sees_evidence(caller: Caller) -> bool:
@@ -45,6 +46,8 @@ class Change(Model):
     parent: str | None = None
     digest: str | None = None
     rebased: bool = False
+    rejudged: bool = False
+    """It awaited review once before, on a verdict that no longer counts."""
     claim: Claim | None = None
     claimed_gain: float | None = None
     campaign: str | None = None
@@ -74,8 +77,51 @@ class Change(Model):
         return self.model_copy(update=shown)
 
 
+class Totals(Model):
+    """The gain and cost of all that approving a change releases: itself, and all that it is built on.
+
+    They are put together from each change's verdict. The whole was not run against the live version.
+    """
+
+    changes: int
+    gain: float
+    """The sum of the gains. Each change was accepted for its gain, so the sum tends to be too high."""
+    low: float
+    high: float
+    """With `low`, the sum of the intervals. It holds the true gain whenever all of them hold theirs."""
+    confidence: float
+    """A lower bound on the chance of that. It is 1 where every verdict is exact."""
+    added_cost: float | None
+    """2 means that a run costs three times as much. None where a version's runs cost nothing."""
+    gain_from: str | None
+    """None for the live version. Otherwise the version before it that was last accepted as better."""
+    cost_from: str | None
+
+
+class Caution(Model):
+    """A cause for care that no verdict shows."""
+
+    kind: Literal["repeat", "inspection"]
+    """The same was declined, rolled back or voided before, or an author had read held-out cases."""
+    change: str
+    """The change under review, or one that it is built on."""
+    earlier: list[str]
+    """The change that it repeats, or those whose runs were read."""
+    text: str
+
+
+class ChangeInReview(Change):
+    """A change with what follows from the agent's other changes, as they stand now."""
+
+    release: Totals | None
+    """For an accepted proposal that is not live yet. Only those who see evidence get it."""
+    cautions: tuple[Caution, ...]
+    revision: str | None
+    """Names the version, its verdict's terms and all that it releases. Send it back as `expected`."""
+
+
 class Changes(Model):
-    changes: list[Change]
+    changes: list[ChangeInReview]
     next: int | None
     """Give this as `before` for the older ones."""
 
@@ -98,11 +144,15 @@ class Status(Model):
     agent: str
     best: str
     live: str
+    serving: str
+    """What a rollback would take back: the canary's version, or else the live one."""
+    approved: str
+    """The last version that has its approvals, which lifting a freeze would release."""
     frozen: bool
     open: bool
     approvals: int
     """How many a change needs."""
-    awaiting: list[Change]
+    awaiting: list[ChangeInReview]
     queued: list[str]
     canary: CanaryStatus | None
     allowance: Allowance | None

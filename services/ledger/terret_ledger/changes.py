@@ -32,6 +32,28 @@ class Measurement:
     high: object
     runs: object
     suite: str
+    baseline: object = None
+    """That version's own score, runs and failures. Older verdicts lack this and the rest."""
+    candidate: object = None
+    fixed: object = None
+    broken: object = None
+    uncovered: object = None
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Each version's own results and the cases that changed, as labelled sentences for a page."""
+        facts = []
+        for name, totals in (("Baseline", self.baseline), ("Candidate", self.candidate)):
+            if isinstance(totals, dict):
+                score = totals.get("score")
+                shown = f"{100 * score:.1f}" if isinstance(score, int | float) else "No score"
+                facts.append(
+                    (name, f"{shown} in {totals.get('runs')} runs, of which {totals.get('failed')} failed")
+                )
+        if self.fixed is not None:
+            facts.append(("Cases", f"{self.fixed} fixed, {self.broken} broken"))
+        if isinstance(self.uncovered, list) and self.uncovered:
+            facts.append(("Not covered", ", ".join(map(str, self.uncovered))))
+        return facts
 
 
 @dataclass(slots=True)

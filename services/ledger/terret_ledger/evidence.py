@@ -13,13 +13,14 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from sqlalchemy import func, select
 
+from terret.events.gate import RunsInspected
 from terret.ledger.entry import Line, encode, timestamp
 from terret.ledger.notes import Note
 from terret.ledger.pack import Manifest, Scope
 from terret.model import now
 from terret_ledger import queries
 from terret_ledger.catalog import Mark
-from terret_ledger.changes import Breach, Change, Serving
+from terret_ledger.changes import Breach, Change, Measurement, Serving
 from terret_ledger.custody import Custody
 from terret_ledger.ledger import Ledger
 from terret_ledger.projections import Book
@@ -33,7 +34,8 @@ COLUMNS = (
     "change", "agent", "kind", "summary", "ticket", "commit", "proposed_at", "authors", "parent", "digest",
     "claim", "claimed_gain", "decision", "reason", "measured_gain", "measured_low", "measured_high", "runs",
     "suite", "approvers", "approval_reasons", "approved_at", "released_at", "released_with", "state", "flags",
-    "entries",
+    "entries", "baseline_score", "baseline_runs", "baseline_failed", "candidate_score", "candidate_runs",
+    "candidate_failed", "fixed", "broken", "uncovered",
 )  # fmt: skip
 
 
@@ -47,7 +49,7 @@ class Report:
     exceptions: list[Breach]
     served: dict[str, list[Serving]]
     acts: list[Mark]
-    """Entries that belong to no change, such as a freeze or an erasure."""
+    """Entries that are no step of a change, such as a freeze, an erasure or a reading of held-out runs."""
     told: set[int]
     """The entries that the pack has whole."""
     counted: set[int]
@@ -136,7 +138,7 @@ def _gather(scope: Scope, head: Head, book: Book) -> Report:
         changes,
         exceptions=[breach for breach in book.breaches if scope.has(breach.agent, breach.time)],
         served=served,
-        acts=[mark for mark in marks if not mark.changes and ".campaign." not in mark.type],
+        acts=[mark for mark in marks if _is_act(mark)],
         told=told,
         counted=counted | ({head.size - 1} if head.size else set()),
     )
@@ -167,7 +169,23 @@ def _row(change: Change) -> list[object]:
         "; ".join(approval.time for approval in approvals),
         *(change.released_at, change.released_with, change.state, "; ".join(change.flags)),
         "; ".join(map(str, change.entries)),
+        *_version_cells(measured or Measurement(None, None, None, None, "")),
     ]
+
+
+def _version_cells(measured: Measurement) -> list[object]:
+    cells: list[object] = []
+    for totals in (measured.baseline, measured.candidate):
+        known = totals if isinstance(totals, dict) else {}
+        cells += [known.get(name) for name in ("score", "runs", "failed")]
+    uncovered = measured.uncovered if isinstance(measured.uncovered, list) else []
+    return [*cells, measured.fixed, measured.broken, "; ".join(map(str, uncovered))]
+
+
+def _is_act(mark: Mark) -> bool:
+    if mark.type == RunsInspected.type:
+        return True
+    return not mark.changes and ".campaign." not in mark.type
 
 
 def _csv(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:

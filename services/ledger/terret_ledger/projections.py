@@ -28,6 +28,7 @@ from terret_ledger.receipts import Receipts
 
 PROPOSER = Actor(name="proposer", machine=True)
 NAMING_CHANGES = ("proposal", "change", "proposals", "voided", "stale")
+HEADLINE = ("gain", "low", "high", "runs", "baseline", "candidate", "fixed", "broken", "uncovered")
 T = TypeVar("T")
 
 
@@ -166,8 +167,8 @@ class Book:
         change.state = change.decision = event.decision
         change.reason = event.reason
         if evidence := event.evidence:
-            gain, low, high, runs = map(evidence.get, ("gain", "low", "high", "runs"))
-            change.measured = Measurement(gain, low, high, runs, agent.controls.suite)
+            headline = {name: evidence.get(name) for name in HEADLINE}
+            change.measured = Measurement(**headline, suite=agent.controls.suite)
 
     def _release(self, agent: Agent, event: Event) -> None:
         match event:

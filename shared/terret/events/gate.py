@@ -183,6 +183,15 @@ class AllowanceRenewed(Event, name="gate.allowance.renewed", reader="ledger"):
     reason: str
 
 
+class RunsInspected(Event, name="gate.runs.inspected", reader="ledger"):
+    """A person read held-out cases that a change fixed or broke, with their runs. It never names a case."""
+
+    change: str
+    actor: Actor
+    reason: str
+    cases: int
+
+
 class AgentAnnounced(Event, name="gate.agent.announced", reader="proposer"):
     """What an author may know of the controls. Sent again when they change."""
 

@@ -1,33 +1,47 @@
 """Release control."""
 
+import time
 from typing import Annotated
 
 import typer
 
-from terret_cli.commands.gate import (
-    GATE,
-    FolderArgument,
-    IdArgument,
-    Json,
-    RefOption,
-    path_of,
-    read_harness,
-    standing,
-)
+from terret.errors import Refused
+from terret_cli.commands.gate import GATE, FolderArgument, IdArgument, Json, RefOption, path_of, read_harness
 from terret_cli.output import AgentOption, Answer, command, short
 from terret_cli.session import Session, connect
+from terret_cli.staleness import check_code
+from terret_cli.verdicts import describe_cautions, describe_release, describe_totals, standing
 
 app = typer.Typer()
 PANEL = "Releasing"
 
 ReasonOption = Annotated[str, typer.Option("--reason", help="Why, for the record.")]
+RevisionOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="REVISION", help="Refuse unless it is as `terret review` showed it, by its revision."
+    ),
+]
 
 
 @command(app, panel=PANEL)
-def approve(id: IdArgument, reason: ReasonOption = "", agent: AgentOption = None) -> Answer:
+def approve(
+    id: IdArgument, reason: ReasonOption = "", expect: RevisionOption = None, agent: AgentOption = None
+) -> Answer:
     """Approve a change. The last approval releases it, with the changes that it is built on."""
     with connect(agent) as session:
-        change = _decide(session, f"{path_of(id)}/approve", {"reason": reason})
+        before = session.get("reviewer", path_of(id))
+        # New controls are the cure for stale code, and an emergency rests on no verdict.
+        if before["kind"] == "proposal":
+            check_code(session)
+        if before["rejudged"] and before["state"] == "waiting" and not expect:
+            raise Refused(
+                f"{id} was judged again after it first awaited review, so it may not be what you read. "
+                f"Run `terret review {id}`, and approve it with the `--expect` that that gives."
+            )
+        diff = session.get("reviewer", f"{path_of(id)}/diff")
+        body = {"reason": reason, "expected": expect or before["revision"]}
+        change = _decide(session, f"{path_of(id)}/approve", body)
         status = session.get("reviewer", GATE)
     said = standing(change)
     if change["state"] == "waiting":
@@ -37,14 +51,19 @@ def approve(id: IdArgument, reason: ReasonOption = "", agent: AgentOption = None
             if missing > 0
             else "It is released once the running canary has ended."
         )
-    return _answer(change, status, f"{id} has your approval. {said}")
+    approved = {"release": before["release"], "cautions": before["cautions"]}
+    answer = _answer(change | approved, status, f"{id} has your approval. {said}")
+    shown = [*describe_cautions(before), *describe_release(diff), *describe_totals(before)]
+    return Answer(answer.data, [*shown, *answer.shown])
 
 
 @command(app, panel=PANEL)
-def decline(id: IdArgument, reason: ReasonOption = "", agent: AgentOption = None) -> Answer:
+def decline(
+    id: IdArgument, reason: ReasonOption = "", expect: RevisionOption = None, agent: AgentOption = None
+) -> Answer:
     """Decline a change, and void what was built on it. This also stops its judgement or its canary."""
     with connect(agent) as session:
-        change = _decide(session, f"{path_of(id)}/decline", {"reason": reason})
+        change = _decide(session, f"{path_of(id)}/decline", {"reason": reason, "expected": expect})
         return _answer(change, session.get("reviewer", GATE), f"{id} is declined.")
 
 
@@ -55,10 +74,20 @@ def rollback(
         typer.Argument(help="A version that was live, by the start of its digest.", show_default=False),
     ] = None,
     reason: ReasonOption = "",
+    expect: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Refuse unless this is the version taken back.")
+    ] = None,
     agent: AgentOption = None,
 ) -> Answer:
     """Take back the running canary or the last release, or return to any earlier live version."""
-    return _control(agent, "rollback", {"reason": reason, "to": version}, "Rolled back.")
+    started = time.monotonic()
+    with connect(agent) as session:
+        body: Json = {"reason": reason, "to": version, "expected": expect}
+        if not expect:
+            body["expected"] = session.get("reviewer", GATE)["serving"]
+            body["age_s"] = time.monotonic() - started  # another rollback may have come before that read
+        status = _decide(session, f"{GATE}/rollback", body)
+    return _answer(status, status, "Rolled back.")
 
 
 @command(app, panel=PANEL)
@@ -68,9 +97,15 @@ def freeze(reason: ReasonOption = "", agent: AgentOption = None) -> Answer:
 
 
 @command(app, panel=PANEL)
-def unfreeze(reason: ReasonOption = "", agent: AgentOption = None) -> Answer:
+def unfreeze(
+    reason: ReasonOption = "",
+    expect: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Refuse unless this is the last approved version.")
+    ] = None,
+    agent: AgentOption = None,
+) -> Answer:
     """Let releases go on."""
-    return _control(agent, "unfreeze", {"reason": reason}, "Releases can go on.")
+    return _control(agent, "unfreeze", {"reason": reason, "expected": expect}, "Releases can go on.")
 
 
 @command(app, panel=PANEL)
@@ -81,14 +116,20 @@ def renew(reason: ReasonOption = "", agent: AgentOption = None) -> Answer:
 
 @command(app, panel=PANEL)
 def emergency(
-    folder: FolderArgument, reason: ReasonOption, ref: RefOption = None, agent: AgentOption = None
+    folder: FolderArgument,
+    reason: ReasonOption,
+    ref: RefOption = None,
+    expect: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Refuse unless this is the live version.")
+    ] = None,
+    agent: AgentOption = None,
 ) -> Answer:
     """Ask for a harness to go live with no verdict. It takes two people, and is marked as ungated."""
-    body = {"files": read_harness(folder), "reason": reason, "ref": ref}
+    body = {"files": read_harness(folder), "reason": reason, "ref": ref, "expected": expect}
     with connect(agent) as session:
         change = _decide(session, f"{GATE}/emergencies", body, role="operator")
     said = f"It goes live, ungated, once a second person runs `terret approve {change['id']}`."
-    return Answer(change, [said])
+    return Answer(change, [*describe_cautions(change), said])
 
 
 def _control(agent: str | None, action: str, body: Json, said: str) -> Answer:

@@ -9,6 +9,7 @@ from rich.console import RenderableType
 from terret_cli.commands.ledger import download, forget_earlier, ledger
 from terret_cli.output import AgentOption, Answer, command, points, short, table
 from terret_cli.session import connect
+from terret_cli.verdicts import describe_versions
 
 app = typer.Typer()
 
@@ -95,6 +96,7 @@ def show(id: str, agent: AgentOption = None) -> Answer:
         and f"{_time(change['released_at'])}, with {change['released_with']}",
     }
     lines = [f"{name:<12}{fact}" for name, fact in facts.items() if fact]
+    lines += describe_versions(measured or {})
     return Answer(change, [*lines, _entries(change["history"]), change["diff"] or ""])
 
 
@@ -174,6 +176,9 @@ def _entries(entries: list[dict[str, Any]]) -> RenderableType:
         body = entry["body"] or {"reason": f"(erased by entry {entry['erased_by']})"}
         people = body.get("authors") or [body[key] for key in ("actor", "started_by") if body.get(key)]
         said = [body[key] for key in ("decision", "summary", "reason", "ref") if body.get(key)]
+        if "inspected" in entry["type"] and entry["body"]:
+            said.insert(0, f"held-out cases read: {body['cases']:,}")
+        said += describe_versions(body.get("evidence") or {})
         what = " ".join(entry["type"].split(".")[2:-1]).replace("_", " ")
         change = body.get("proposal") or body.get("change") or ""
         detail = " · ".join(said) or (short(body["digest"]) if "digest" in body else "")

@@ -30,7 +30,7 @@ FileOption = Annotated[
 def create(
     name: Annotated[str, typer.Argument(help="Its holder. Tokens with one name are one person.")],
     role: Annotated[
-        list[str], typer.Option(help="operator, author, reviewer, auditor or agent. Repeatable.")
+        list[str], typer.Option(help="operator, author, reviewer, auditor, inspector or agent. Repeatable.")
     ],
     agent: Annotated[str | None, typer.Option(help="Limit it to this agent.")] = None,
     machine: Annotated[bool, typer.Option("--machine", help="Its holder is a program.")] = False,

@@ -1,7 +1,8 @@
 """From a verdict to live, and back: approvals, canaries, rollbacks, freezes and emergencies."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
@@ -32,15 +33,39 @@ class NotWaiting(Refused):
 
 
 @dataclass(frozen=True)
-class Review(Command):
+class Expecting(Command):
+    """A command that is refused unless things stand as its sender last saw them."""
+
+    expected: str | None = field(default=None, kw_only=True)
+    """A change's revision, or the start of a version's digest. With None, nothing is checked."""
+
+    def check_version(self, what: str, digest: str) -> None:
+        if self.expected is None or (self.expected and digest.startswith(self.expected)):
+            return
+        raise Refused(
+            f"{what} is now {digest[:12]}, which is not the one that was expected, so nothing was done. "
+            "Someone may have acted first. Look at the agent's status again."
+        )
+
+
+@dataclass(frozen=True)
+class Review(Expecting):
     change: str
     actor: Actor
     reason: str
+
+    def check_revision(self, agent: Agent) -> None:
+        if self.expected not in (None, revisions(agent).get(self.change)):
+            raise Refused(
+                f"{self.change}, its verdict or what it would release has changed since it was read, "
+                "so nothing was done. Review it again."
+            )
 
 
 class Approve(Review):
     def decide(self, agent: Agent) -> Iterator[Event]:
         authors, approvers = self._parties(agent)
+        self.check_revision(agent)
         if self.actor.machine:
             raise Refused("Only a person can approve a change.")
         if self.actor.name in {author.name for author in authors}:
@@ -79,6 +104,7 @@ class Approve(Review):
 
 class Decline(Review):
     def decide(self, agent: Agent) -> Iterator[Event]:
+        self.check_revision(agent)
         voided, why = [], f"{self.actor.name} declined {self.change}."
         if queued := next((one for one in agent.queue if id_of(one) == self.change), None):
             yield answer(queued, self.stamp, "dropped", f"{self.actor.name} declined it before its verdict.")
@@ -96,7 +122,7 @@ class Decline(Review):
 
 
 @dataclass(frozen=True)
-class RollBack(Command):
+class RollBack(Expecting):
     actor: Actor
     reason: str
     to: str | None
@@ -105,15 +131,18 @@ class RollBack(Command):
     """Those of the target."""
 
     def target(self, agent: Agent) -> Release | None:
+        """The release to return to, or None where only the canary ends."""
+        self.check_version("The version to take back", serving_version(agent))
         if agent.canary and agent.live.startswith(self.to or ""):
             return None
         return agent.find_earlier(self.to)
 
     def decide(self, agent: Agent) -> Iterator[Event]:
+        target = self.target(agent)
         if agent.canary:
             why = f"{self.actor.name} rolled it back. {self.reason}".strip()
             yield _end_canary(agent, agent.canary, self.stamp, why)
-        if (target := self.target(agent)) is None:
+        if target is None:
             return
         history = agent.release.history()
         if agent.frozen and target not in history:
@@ -135,13 +164,14 @@ class RollBack(Command):
 
 
 @dataclass(frozen=True)
-class Freeze(Command):
+class Freeze(Expecting):
     actor: Actor
     reason: str
     frozen: bool
 
     def decide(self, agent: Agent) -> Iterator[Event]:
         if self.frozen != agent.frozen:
+            self.check_version("The version that lifting the freeze releases", approved_version(agent))
             yield FreezeSet(**self.stamp, actor=self.actor, reason=self.reason, frozen=self.frozen)
 
 
@@ -153,6 +183,7 @@ class RequestEmergency(Review):
     def decide(self, agent: Agent) -> Iterator[Event]:
         if self.actor.machine:
             raise Refused("An emergency release needs two people, and a program is not one.")
+        self.check_version("The live version", agent.live)
         if (digest := harness.digest(self.files)) == agent.live:
             raise Refused("This version is live already.")
         yield EmergencyRequested(
@@ -192,12 +223,39 @@ class WeighCanary(Command):
             yield _release(agent, canary.proposals, self.stamp)
 
 
+def serving_version(agent: Agent) -> str:
+    """The version that a rollback would take back."""
+    return agent.canary.digest if agent.canary else agent.live
+
+
+def approved_version(agent: Agent) -> str:
+    """The last version that has its approvals, released or not."""
+    approved = _approved(agent)
+    return approved[-1].digest if approved else serving_version(agent)
+
+
+def revisions(agent: Agent) -> dict[str, str]:
+    """For each change that can be approved, a short hash of all that the approval would rest on.
+
+    That is the live version, the controls, and each change from live up to this one.
+    """
+    start = _hash(agent.live, agent.controls.model_dump_json())
+    found = {change: _hash(start, change) for change in agent.emergencies}
+    if agent.amendment:
+        found[agent.amendment.id] = _hash(agent.amendment.id)
+    so_far = start
+    for proposal in agent.unreleased:
+        so_far = _hash(so_far, proposal.id, proposal.digest)
+        found[proposal.id] = so_far
+    return found
+
+
 def release_if_approved(agent: Agent, stamp: Stamp) -> Iterator[Event]:
     """Release the chain up to its last approved proposal, to everyone or first to a share of users."""
-    approved = [n for n, one in enumerate(agent.chain, 1) if len(one.approvers) >= agent.policy.approvals]
+    approved = _approved(agent)
     if not approved or agent.frozen or agent.canary:
         return
-    release = _release(agent, agent.chain[: approved[-1]], stamp)
+    release = _release(agent, approved, stamp)
     if share := agent.policy.canary.share:
         # A salt that differs for each change keeps the same users from bearing every canary.
         grounds = release.model_dump(include={"change", "digest", "previous", "proposals"})
@@ -209,6 +267,19 @@ def release_if_approved(agent: Agent, stamp: Stamp) -> Iterator[Event]:
 def lapse_emergencies(agent: Agent, stamp: Stamp) -> Iterator[Event]:
     if lapsed := [change for change, one in agent.emergencies.items() if one.parent != agent.live]:
         yield EmergenciesLapsed(**stamp, changes=lapsed)
+
+
+def _approved(agent: Agent) -> tuple[Proposal, ...]:
+    """The chain up to its last proposal that has its approvals."""
+    count = 0
+    for position, proposal in enumerate(agent.chain, 1):
+        if len(proposal.approvers) >= agent.policy.approvals:
+            count = position
+    return agent.chain[:count]
+
+
+def _hash(*parts: str) -> str:
+    return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:12]
 
 
 def _release(agent: Agent, proposals: tuple[Proposal, ...], stamp: Stamp) -> VersionReleased:

@@ -10,7 +10,7 @@ from terret_gate import evidence, intake, queries
 from terret_gate.agent.judgements import Pilot, Recheck
 from terret_gate.api.parts import HARNESS_BYTES, PREFIX, Examiner, Id, Member, Name, Overseer
 from terret_gate.gate import Gate
-from terret_gate.views import Change, Changes, Course, State
+from terret_gate.views import ChangeInReview, Changes, Course, State
 from terret_runtime.auth import Author, Reviewer
 
 
@@ -23,18 +23,18 @@ def router(gate: Gate) -> APIRouter:
     routes = APIRouter(prefix=PREFIX, tags=["changes"])
 
     @routes.post("/proposals", status_code=202, max_body_size=HARNESS_BYTES)
-    async def propose(agent: Name, submission: intake.Submission, caller: Author) -> Change:
+    async def propose(agent: Name, submission: intake.Submission, caller: Author) -> ChangeInReview:
         proposal = await intake.propose(gate, agent, caller.actor, submission)
         return await queries.change(gate, agent, proposal, caller)
 
     @routes.post("/rechecks", status_code=202)
-    async def recheck(agent: Name, body: RecheckRequest, caller: Reviewer) -> Change:
+    async def recheck(agent: Name, body: RecheckRequest, caller: Reviewer) -> ChangeInReview:
         """Judge the live version again, on fresh runs, against the one before it or an earlier one."""
         await gate.do(Recheck(agent, change := new_id(), caller.actor, body.against, body.claim))
         return await queries.change(gate, agent, change, caller)
 
     @routes.post("/pilots", status_code=202)
-    async def pilot(agent: Name, caller: Reviewer) -> Change:
+    async def pilot(agent: Name, caller: Reviewer) -> ChangeInReview:
         """Run the best version a few times, so that the plan rests on measured noise and prices."""
         await gate.do(Pilot(agent, change := new_id(), caller.actor))
         return await queries.change(gate, agent, change, caller)
@@ -52,13 +52,13 @@ def router(gate: Gate) -> APIRouter:
     @routes.get("/changes/{id}")
     async def change(
         agent: Name, id: Id, caller: Member, wait: Annotated[float, Query(ge=0, le=60)] = 0
-    ) -> Change:
+    ) -> ChangeInReview:
         """Waits up to `wait` seconds for its decision."""
         return await queries.change(gate, agent, id, caller, wait)
 
     @routes.get("/changes/{id}/diff")
-    async def diff(agent: Name, id: Id, _: Overseer) -> evidence.Diff:
-        return await evidence.diff(gate, agent, id)
+    async def diff(agent: Name, id: Id, caller: Overseer) -> evidence.Diff:
+        return await evidence.diff(gate, agent, id, caller)
 
     @routes.get("/changes/{id}/course")
     async def course(agent: Name, id: Id, _: Examiner) -> Course:

@@ -1,49 +1,69 @@
 """Deciding what is live."""
 
+from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter
 from pydantic import Field
 
+from terret.errors import Refused
+from terret.events.gate import CanaryEnded, CanaryStarted, VersionReleased, VersionRolledBack
 from terret.harness import Files
-from terret.model import Model, new_id
+from terret.model import Model, new_id, now
 from terret_gate import intake, queries
-from terret_gate.agent.releases import Approve, Decline, Freeze, RequestEmergency, RollBack
+from terret_gate.agent.releases import Approve, Decline, Freeze, RequestEmergency, RollBack, serving_version
 from terret_gate.api.parts import HARNESS_BYTES, PREFIX, Guardian, Id, Name, Reason
 from terret_gate.gate import Gate
 from terret_gate.intake import Digest, Text
-from terret_gate.views import Change, Status
+from terret_gate.views import ChangeInReview, Status
 from terret_runtime.auth import Reviewer
+
+
+class Decision(Reason):
+    expected: Text | None = Field(None, description="The change's `revision`, as it was read.")
 
 
 class Rollback(Reason):
     to: Digest | None = None
+    expected: Digest | None = Field(None, description="The status's `serving`: the version to take back.")
+    age_s: float = Field(
+        0,
+        ge=0,
+        le=86_400,
+        description="How long ago it was decided, where that was before `expected` was read.",
+    )
+
+
+class Unfreeze(Reason):
+    expected: Digest | None = Field(None, description="The status's `approved`: the version that goes out.")
 
 
 class EmergencyRequest(Model):
     files: Files
     reason: Annotated[Text, Field(pattern=r"\S")]
     ref: Text | None = None
+    expected: Digest | None = Field(None, description="The live version, which these files replace.")
 
 
 def router(gate: Gate) -> APIRouter:
     routes = APIRouter(prefix=PREFIX, tags=["releases"])
 
     @routes.post("/changes/{id}/approve")
-    async def approve(agent: Name, id: Id, body: Reason, caller: Reviewer) -> Change:
+    async def approve(agent: Name, id: Id, body: Decision, caller: Reviewer) -> ChangeInReview:
         """The last approval that a proposal needs releases it, with all the proposals that it is built on."""
-        await intake.review(gate, Approve(agent, id, caller.actor, body.reason))
+        await intake.review(gate, Approve(agent, id, caller.actor, body.reason, expected=body.expected))
         return await queries.change(gate, agent, id, caller)
 
     @routes.post("/changes/{id}/decline")
-    async def decline(agent: Name, id: Id, body: Reason, caller: Reviewer) -> Change:
+    async def decline(agent: Name, id: Id, body: Decision, caller: Reviewer) -> ChangeInReview:
         """It voids what was built on the change, and stops its judgement or its canary."""
-        await intake.review(gate, Decline(agent, id, caller.actor, body.reason))
+        await intake.review(gate, Decline(agent, id, caller.actor, body.reason, expected=body.expected))
         return await queries.change(gate, agent, id, caller)
 
     @routes.post("/rollback")
     async def roll_back(agent: Name, body: Rollback, caller: Guardian) -> Status:
-        await intake.roll_back(gate, RollBack(agent, caller.actor, body.reason, body.to))
+        expected = await _version_to_take_back(gate, agent, body)
+        await intake.roll_back(gate, RollBack(agent, caller.actor, body.reason, body.to, expected=expected))
         return await queries.status(gate, agent, caller)
 
     @routes.post("/freeze")
@@ -52,16 +72,36 @@ def router(gate: Gate) -> APIRouter:
         return await queries.status(gate, agent, caller)
 
     @routes.post("/unfreeze")
-    async def unfreeze(agent: Name, body: Reason, caller: Reviewer) -> Status:
-        await gate.do(Freeze(agent, caller.actor, body.reason, frozen=False))
+    async def unfreeze(agent: Name, body: Unfreeze, caller: Reviewer) -> Status:
+        await gate.do(Freeze(agent, caller.actor, body.reason, frozen=False, expected=body.expected))
         return await queries.status(gate, agent, caller)
 
     @routes.post("/emergencies", status_code=202, max_body_size=HARNESS_BYTES)
-    async def emergency(agent: Name, body: EmergencyRequest, caller: Guardian) -> Change:
+    async def emergency(agent: Name, body: EmergencyRequest, caller: Guardian) -> ChangeInReview:
         """Ask for a version to go live with no verdict. It does once a second person approves."""
+        change = new_id()
         await gate.do(
-            RequestEmergency(agent, change := new_id(), caller.actor, body.reason, body.files, body.ref)
+            RequestEmergency(
+                agent, change, caller.actor, body.reason, body.files, body.ref, expected=body.expected
+            )
         )
         return await queries.change(gate, agent, change, caller)
 
     return routes
+
+
+async def _version_to_take_back(gate: Gate, name: str, body: Rollback) -> str | None:
+    """What a rollback expects to be served. One step back is a step from where its sender stood."""
+    if body.to:
+        return body.expected
+    decided_at = now() - timedelta(seconds=body.age_s)
+    expected = body.expected or serving_version(await gate.agent(name))
+    moved = await queries.latest_event(
+        gate, name, VersionReleased, VersionRolledBack, CanaryStarted, CanaryEnded
+    )
+    if body.age_s and moved and moved.at > decided_at:
+        raise Refused(
+            "The served version changed after this rollback was asked for, so nothing was done. "
+            "Someone may have acted first. Look at the agent's status again."
+        )
+    return expected

@@ -6,20 +6,19 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from terret.errors import NotFound, Refused
+from terret.errors import NotFound
 from terret_gate import evidence, intake, queries
 from terret_gate.agent.controls import Renew
 from terret_gate.agent.releases import Approve, Decline, Freeze, RollBack
 from terret_gate.api.parts import Guardian, Id, Member, Name, Overseer
 from terret_gate.gate import Gate
-from terret_gate.views import Status, sees_controls, sees_evidence
+from terret_gate.views import sees_controls, sees_evidence
 from terret_runtime.auth import Reviewer
 from terret_runtime.pages.routing import staff_pages
 from terret_runtime.pages.site import page, redirect
 
 AGENT, CHANGE = "/agents/{agent}", "/agents/{agent}/changes/{id}"
 Field = Annotated[intake.Text, Form()]
-STALE = "Things have moved on since this page was loaded, so nothing was done. Load it again."
 
 
 def routers(gate: Gate) -> list[APIRouter]:
@@ -45,7 +44,7 @@ def _reading(gate: Gate) -> APIRouter:
     ) -> Response:
         status = await queries.status(gate, agent, caller)
         history = await queries.changes(gate, agent, caller, before=before, limit=25)
-        return page(request, "queue.html", status=status, history=history, serving=_serving(status))
+        return page(request, "queue.html", status=status, history=history)
 
     @routes.get(CHANGE)
     async def change(request: Request, agent: Name, id: Id, caller: Member) -> Response:
@@ -53,13 +52,13 @@ def _reading(gate: Gate) -> APIRouter:
         if sees_evidence(caller):
             with suppress(NotFound):
                 course = await evidence.course(gate, agent, id)
-        diff = await evidence.diff(gate, agent, id) if sees_controls(caller) else None
+        diff = await evidence.diff(gate, agent, id, caller) if sees_controls(caller) else None
         status = await queries.status(gate, agent, caller)
         return page(request, "change.html", status=status, change=found, course=course, diff=diff)
 
     @routes.get(f"{CHANGE}/diff")
-    async def whole_diff(agent: Name, id: Id, _: Overseer) -> Response:
-        return PlainTextResponse((await evidence.diff(gate, agent, id)).diff)
+    async def whole_diff(agent: Name, id: Id, caller: Overseer) -> Response:
+        return PlainTextResponse((await evidence.diff(gate, agent, id, caller)).diff)
 
     return routes
 
@@ -72,16 +71,15 @@ def _deciding(gate: Gate) -> APIRouter:
         agent: Name, id: Id, act: Literal["approve", "decline"], caller: Reviewer, seen: Field = "",
         reason: Field = "",
     ) -> Response:  # fmt: skip
-        if act == "approve" and seen != ((await queries.change(gate, agent, id, caller)).digest or ""):
-            raise Refused(STALE)
-        await intake.review(gate, (Approve if act == "approve" else Decline)(agent, id, caller.actor, reason))
+        if act == "approve":
+            await intake.review(gate, Approve(agent, id, caller.actor, reason, expected=seen))
+        else:  # a change with no verdict yet has no revision
+            await intake.review(gate, Decline(agent, id, caller.actor, reason, expected=seen or None))
         return redirect(f"/gate/agents/{agent}/changes/{id}")
 
     @routes.post(f"{AGENT}/rollback")
     async def roll_back(agent: Name, caller: Guardian, seen: Field = "", reason: Field = "") -> Response:
-        if seen != _serving(await queries.status(gate, agent, caller)):  # or a second click goes back twice
-            raise Refused(STALE)
-        await intake.roll_back(gate, RollBack(agent, caller.actor, reason, None))
+        await intake.roll_back(gate, RollBack(agent, caller.actor, reason, None, expected=seen))
         return redirect(f"/gate/agents/{agent}")
 
     @routes.post(f"{AGENT}/freeze")
@@ -90,8 +88,8 @@ def _deciding(gate: Gate) -> APIRouter:
         return redirect(f"/gate/agents/{agent}")
 
     @routes.post(f"{AGENT}/unfreeze")
-    async def unfreeze(agent: Name, caller: Reviewer, reason: Field = "") -> Response:
-        await gate.do(Freeze(agent, caller.actor, reason, frozen=False))
+    async def unfreeze(agent: Name, caller: Reviewer, seen: Field = "", reason: Field = "") -> Response:
+        await gate.do(Freeze(agent, caller.actor, reason, frozen=False, expected=seen))
         return redirect(f"/gate/agents/{agent}")
 
     @routes.post(f"{AGENT}/renew")
@@ -100,8 +98,3 @@ def _deciding(gate: Gate) -> APIRouter:
         return redirect(f"/gate/agents/{agent}")
 
     return routes
-
-
-def _serving(status: Status) -> str:
-    """What a rollback would take back."""
-    return status.canary.digest if status.canary else status.live
