@@ -80,6 +80,9 @@ class MemoryDesk:
                 self.runs[ask] = Run(**ask._asdict(), **fields)
         return [self.runs[ask] for ask in asks]
 
+    async def cut_off(self, asks):
+        return 0
+
     async def stored(self, digest):
         return [run for run in self.runs.values() if run.harness == digest]
 

@@ -6,12 +6,13 @@ from functools import partial
 
 import pytest
 from pydantic_core import to_jsonable_python
+from sqlalchemy import select
 
 from terret import harness
 from terret.events import gate, preferences
 from terret.events.proposer import CampaignFinished, CampaignStarted, ProposalDropped, ProposalSubmitted
 from terret.model import now
-from terret_proposer import tables
+from terret_proposer import conductor, proposer, tables
 from terret_proposer.service import SERVICE
 from terret_runtime.telemetry import span
 from terret_trials import schema
@@ -174,6 +175,59 @@ async def test_a_refusal_is_remembered_until_the_gate_is_renewed(scene):
     await scene.begin()
     await scene.answer(2, accepted=False, fault=True)
     assert (await scene.end())["stopped"] == "gate"
+
+    await scene.begin()
+    again = await scene.answer(3, accepted=True)
+    assert "retries = 3" in again.files["settings.toml"]
+
+
+STALLING_RUNNER = """
+    import time
+
+    def run(request):
+        if request["trial"]:
+            time.sleep(60)
+        return {"output": "right" if request["case"]["input"] % 2 else "wrong", "cost_usd": 0.01}
+"""
+
+
+async def test_runs_that_a_restart_and_a_cancel_cut_off_are_charged(scene):
+    async def stalled_batch(cut_off):
+        async def is_stored():
+            async with scene.node.runtime.database.read() as sql:
+                return await sql.scalar(select(tables.batches.c.cut_off).filter_by(cut_off=cut_off))
+
+        await eventually(is_stored)
+
+    await scene.open(STALLING_RUNNER)
+    await scene.begin()
+    await stalled_batch(10)  # the survey's second look at the ten cases that fail
+    await scene.node.stop()
+    await scene.start()
+    await stalled_batch(20)
+    report = (await scene.ann.post(f"{AGENT}/campaigns/latest/cancel")).json()
+    assert (report["runs"], report["cost_usd"]) == (20, pytest.approx(0.4))
+
+
+async def test_an_upgrade_of_the_rules_ends_a_campaign_and_keeps_its_runs_readable(scene, monkeypatch):
+    with monkeypatch.context() as earlier:
+        for module in (proposer, conductor):
+            earlier.setattr(module, "RUN_RULES", 1)
+        await scene.open()
+        await scene.begin()
+        await scene.gate.hear(ProposalSubmitted)
+        old_runs = await scene.get("/runs")
+        await scene.node.stop()
+    await scene.start()
+    report = await scene.end()
+    assert (report["stopped"], report["reason"]) == ("cancelled", conductor.UPGRADED)
+    assert await scene.get("/runs") == old_runs
+    assert (await scene.get("/weaknesses"))["runs"] == old_runs["total"]
+
+    await scene.begin(survey_only=True)
+    survey = await scene.get(f"/campaigns/{(await scene.get('/campaigns'))[0]['id']}", wait=60)
+    assert (await scene.get("/weaknesses"))["runs"] == survey["runs"]
+    assert (await scene.get(f"/runs/{old_runs['runs'][0]['id']}"))["expected"] == "right"
 
 
 async def test_a_budget_too_small_is_said_before_anything_is_spent(scene):

@@ -12,6 +12,7 @@ from terret.errors import Invalid
 from terret_proposer import agent as agents
 from terret_proposer import campaign as campaigns
 from terret_proposer import strategies, tables
+from terret_proposer.batches import BatchLog
 from terret_proposer.campaign import Campaign, Conclude, Drop, End, Remember, Submit
 from terret_proposer.edits import Attempt
 from terret_proposer.events import PreferenceNoted
@@ -23,10 +24,11 @@ from terret_runtime.database import upsert
 from terret_runtime.tasks import OUTAGES, keep_running
 from terret_runtime.telemetry import span
 from terret_trials.models import Chat
-from terret_trials.runs import Ask, Run
+from terret_trials.runs import RUN_RULES, Ask, Run
 
 logger = logging.getLogger("terret.proposer")
 SHOW_EVERY_S = 0.5
+UPGRADED = "An upgrade changed how runs are made and scored. Run `terret improve` for a new campaign."
 
 
 async def conduct(proposer: Proposer) -> None:
@@ -77,11 +79,15 @@ class ServiceDesk:
         self._proposer, self._trials, self._plan = proposer, proposer.trials, plan
         self._shown, self._shown_at = Progress(), 0.0
         self._search: Search | None = None
+        self._batches = BatchLog(proposer.database, proposer.trials, plan)
 
     async def search(self) -> Ending:
         """An outage of the database or of NATS is raised, and the campaign is then played again."""
+        if self._plan.setup.rules != RUN_RULES:
+            return await self.cut_short(Stop("cancelled", UPGRADED))
         config, chat = self._plan.config, None
         try:
+            await self._batches.load()
             if config.model and not self._plan.survey_only:
                 chat = Chat(config.model, config.base_url, price=config.price)
             self._search = Search(self._plan, await self._materials(chat), self)
@@ -118,7 +124,10 @@ class ServiceDesk:
         return await self._trials.harness(digest)
 
     async def run(self, asks: Sequence[Ask]) -> Sequence[Run]:
-        return await self._trials.run(self._plan.setup, asks)
+        return await self._batches.run(asks)
+
+    async def cut_off(self, asks: Sequence[Ask]) -> int:
+        return self._batches.cut_off(asks)
 
     async def stored(self, digest: str) -> Sequence[Run]:
         return await self._trials.stored(self._plan.setup, digest)

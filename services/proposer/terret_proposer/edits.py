@@ -19,6 +19,7 @@ from terret_trials.surface import Scalar
 class SetValue(Model):
     """Gives a value in JSON, YAML, TOML or front matter another, provided that it is still `old`."""
 
+    kind: Literal["set"] = "set"
     file: str
     key: Key
     old: Scalar | None
@@ -33,6 +34,7 @@ class SetValue(Model):
 class Replace(Model):
     """Replaces the one occurrence of `old` in a file, or in a text in it. An empty `old` adds to the end."""
 
+    kind: Literal["replace"] = "replace"
     file: str
     key: Key | None = None
     old: str
@@ -54,6 +56,7 @@ class Replace(Model):
 
 
 Change = SetValue | Replace
+"""`kind` tells them apart in storage. A change with a key that was stored without one reads as a SetValue."""
 
 
 class Edit(Model):
@@ -72,7 +75,9 @@ class Edit(Model):
     @cached_property
     def id(self) -> str:
         """The same changes have the same id, whoever suggests them and why."""
-        return hashlib.sha256("".join(c.model_dump_json() for c in self.changes).encode()).hexdigest()[:12]
+        # Without `kind`, so that edits stored without one are still recognised.
+        changes = "".join(change.model_dump_json(exclude={"kind"}) for change in self.changes)
+        return hashlib.sha256(changes.encode()).hexdigest()[:12]
 
     def collides(self, other: "Edit") -> bool:
         return any(
@@ -84,6 +89,10 @@ class Edit(Model):
 
 Fate = Literal["open", "lost", "dropped", "suspect", "refused", "accepted"]
 """`open` may yet help; `lost` did not on dev; the critic `dropped` it; `suspect` led a refused bundle."""
+
+
+NO_EVIDENCE = "Every version scored 0 in its dev runs, so they say nothing of it."
+"""The reason of an attempt that later campaigns do not remember."""
 
 
 class Estimate(Model):

@@ -17,12 +17,12 @@ from terret_proposer import events, strategies, tables
 from terret_proposer.agent import AGENT, Agent
 from terret_proposer.campaign import CAMPAIGN, Campaign, Cancel, Command, Start
 from terret_proposer.config import ProposerConfig
-from terret_proposer.edits import Attempt
+from terret_proposer.edits import NO_EVIDENCE, Attempt
 from terret_proposer.report import Plan, Progress
 from terret_proposer.search.purse import fewest_runs, shortfall
 from terret_runtime.service import Runtime
 from terret_trials.models import Chat
-from terret_trials.runs import Setup
+from terret_trials.runs import RUN_RULES, Setup
 from terret_trials.snapshot import Runner
 from terret_trials.store import Trials
 from terret_trials.suites import Suite
@@ -67,16 +67,17 @@ class Proposer:
             await self.trials.save_suite(project.cases),
             await self.trials.save_runner(project.runner),
         )
-        setup = Setup(agent=name, suite=suite, runner=runner)
+        setup = Setup(agent=name, suite=suite, runner=runner, rules=RUN_RULES)
         configured = events.AgentConfigured(agent=name, at=now(), setup=setup, config=project.config)
         await self.log.handle(AGENT, agents.stream(name), configured)
         return setup
 
     async def agent(self, name: str) -> tuple[Agent, Setup]:
+        """The agent, and the setup for new runs: under today's rules, whenever it was applied."""
         agent = await self.log.load(AGENT, agents.stream(name))
         if not (agent.setup and agent.best and agent.min_gain):
             raise NotFound(f"The proposer does not know the agent {name} yet. Run `terret apply`.")
-        return agent, agent.setup
+        return agent, agent.setup.model_copy(update={"rules": RUN_RULES})
 
     async def campaign(self, agent: str, id: str) -> Campaign:
         """`latest` stands for the agent's newest. A finished survey does not hide the campaign before it."""
@@ -188,7 +189,8 @@ def _lessons(last: Campaign, setup: Setup, epoch: int) -> list[Attempt]:
         fates |= {"open", "lost", "dropped"}
     if last.epoch == epoch:
         fates |= {"suspect", "refused"}
-    return [attempt for attempt in last.history.values() if attempt.fate in fates][-REMEMBERED_ATTEMPTS:]
+    informative = (attempt for attempt in last.history.values() if attempt.reason != NO_EVIDENCE)
+    return [attempt for attempt in informative if attempt.fate in fates][-REMEMBERED_ATTEMPTS:]
 
 
 def _is_priced(config: ProposerConfig) -> bool:

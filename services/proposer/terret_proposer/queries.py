@@ -14,7 +14,7 @@ from terret_proposer.report import Report, Summary
 from terret_proposer.strategies.brief import Preference
 from terret_proposer.traces import cause, clipped
 from terret_proposer.weaknesses import Weakness, run_id
-from terret_trials.runs import Run
+from terret_trials.runs import Run, Setup
 
 RECENT_CAMPAIGNS = 20
 """In which a version is looked for by the start of its digest."""
@@ -99,9 +99,9 @@ async def patch(proposer: Proposer, agent: str, id: str, proposal: str | None, p
 
 
 async def weak_spots(proposer: Proposer, name: str) -> Weaknesses:
-    """Of best, from all the dev runs that are stored."""
+    """Of best, from the stored dev runs that were made under the newest rules."""
     agent, setup = await proposer.agent(name)
-    stored = await proposer.trials.stored(setup, agent.best)
+    stored = next(filter(None, await _runs_by_rules(proposer, setup, agent.best)), [])
     cases = {case.id: case for case in await proposer.trials.cases(setup.suite)}
     return Weaknesses(
         version=agent.best,
@@ -153,7 +153,13 @@ async def _stored(proposer: Proposer, name: str, version: str | None) -> tuple[s
         known = [digest for one in ids for digest in _versions(await proposer.campaign(name, one))]
     if not (digest := next((one for one in known if one.startswith(version or "")), None)):
         raise NotFound(f"No recent campaign of {name} has a version {version!r}.")
-    return digest, await proposer.trials.stored(setup, digest)
+    return digest, [run for runs in await _runs_by_rules(proposer, setup, digest) for run in runs]
+
+
+async def _runs_by_rules(proposer: Proposer, setup: Setup, digest: str) -> list[list[Run]]:
+    """A version's stored runs under each edition of the rules, the newest first."""
+    setups = [setup.model_copy(update={"rules": rules}) for rules in range(setup.rules, 0, -1)]
+    return [await proposer.trials.stored(edition, digest) for edition in setups]
 
 
 def _versions(campaign: Campaign) -> list[str]:

@@ -21,6 +21,16 @@ proposals = Table(
 )
 """Those that went to the gate, whose answer names no campaign."""
 
+batches = Table(
+    "batches",
+    metadata,
+    Column("campaign", Text, primary_key=True),
+    Column("first_run", Text, primary_key=True),
+    Column("cut_off", Integer, nullable=False),
+    Column("finished", Boolean, nullable=False),
+)
+"""Each batch of dev runs that a campaign has begun, with how many of its runs never reported."""
+
 progress = Table(
     "progress",
     metadata,

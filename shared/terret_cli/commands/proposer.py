@@ -12,6 +12,7 @@ from terret_cli import campaigns as words
 from terret_cli.campaigns import Json, spend
 from terret_cli.output import AgentOption, Answer, command, err, show, table
 from terret_cli.session import Session, connect
+from terret_cli.staleness import check_code
 
 app = typer.Typer()
 PANEL = "Improving"
@@ -33,6 +34,7 @@ def improve(
     """Look for edits that help, and have the gate judge them. Takes up a campaign that was interrupted."""
     order = {"rounds": rounds, "budget_usd": budget_usd, "seed": seed}
     with connect(agent) as session:
+        check_code(session)
         if dry_run:
             checked = _preflight(session, order)
             budget = f"${checked['budget_usd']:,.2f} and {checked['rounds']} rounds"

@@ -63,6 +63,9 @@ class Desk(Protocol):
 
     async def run(self, asks: Sequence[Ask]) -> Sequence[Run]: ...
 
+    async def cut_off(self, asks: Sequence[Ask]) -> int:
+        """How many runs of this batch were started and never reported, in all the tries at it."""
+
     async def stored(self, digest: str) -> Sequence[Run]: ...
 
     async def recall(self, name: str) -> Step | None: ...

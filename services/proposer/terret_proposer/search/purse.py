@@ -1,5 +1,6 @@
 """What a campaign has spent, and what it can still afford."""
 
+from collections.abc import Sequence
 from math import ceil, inf
 
 from terret_proposer.config import ProposerConfig
@@ -14,14 +15,23 @@ MARGIN = 2
 
 
 class Purse:
-    def __init__(self, config: ProposerConfig) -> None:
+    def __init__(self, config: ProposerConfig, earlier_usd_per_run: float | None = None) -> None:
         self.config = config
-        self.runs, self.runs_usd, self.model_usd = 0, 0.0, 0.0
+        self.runs = 0
+        self.runs_usd = 0.0
+        self.cut_off_usd = 0.0
+        self.model_usd = 0.0
+        self.in_flight = 0
+        """Runs that may have started and are not yet paid for. A campaign that ends is charged for them."""
         self._dearest = 0.0
+        self._earlier_usd_per_run = earlier_usd_per_run or 0.0
+        # Runs of unknown cost wait here until some run has had a price.
+        self._unpriced_failures = 0
+        self._unpriced_cut_off = 0
 
     @property
     def cost_usd(self) -> float:
-        return self.runs_usd + self.model_usd
+        return self.runs_usd + self.cut_off_usd + self.model_usd
 
     @property
     def left_usd(self) -> float:
@@ -31,10 +41,26 @@ class Purse:
     def usd_per_run(self) -> float | None:
         return self.runs_usd / self.runs if self.runs else None
 
-    def pay(self, run: Run) -> None:
-        self.runs += 1
-        self.runs_usd += run.cost_usd
-        self._dearest = max(self._dearest, run.cost_usd)
+    def pay(self, runs: Sequence[Run], cut_off: int) -> None:
+        """Charge a batch. A run that crashed, timed out or was cut off costs as much as the dearest known."""
+        self._dearest = max([self._dearest, *(run.cost_usd for run in runs)])
+        self.runs += len(runs)
+        self.runs_usd += sum(run.cost_usd for run in runs if not run.failure)
+        self.in_flight = 0
+        self._unpriced_failures += sum(bool(run.failure) for run in runs)
+        self._unpriced_cut_off += cut_off
+        if price := self._dearest or self._earlier_usd_per_run:
+            self.runs_usd += self._unpriced_failures * price
+            self.cut_off_usd += self._unpriced_cut_off * price
+            self._unpriced_failures = 0
+            self._unpriced_cut_off = 0
+
+    def reserve(self, runs: int, cut_off: int) -> None:
+        """Note a batch as in flight. Raise Stop where earlier tries at it have used up its money."""
+        self.in_flight = cut_off
+        if cut_off and (cut_off + runs) * self._dearest > self.left_usd:
+            raise self.spent()
+        self.in_flight += runs
 
     def affordable(self) -> float:
         """How many more runs the budget is expected to buy."""

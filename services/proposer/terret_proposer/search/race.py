@@ -16,7 +16,7 @@ from terret.errors import Refused
 from terret_proposer.edits import Edit, Estimate, apply
 from terret_proposer.report import Plan
 from terret_proposer.search.effects import Effects, Floats, regret
-from terret_proposer.search.lab import Lab
+from terret_proposer.search.lab import Lab, failed
 from terret_trials.runs import Run
 from terret_trials.surface import check_change
 
@@ -58,6 +58,8 @@ class Race:
         ]
         self._most_deals = max(4, min(MOST_DEALS, STAGE_BYTES // (1 + 2 * sum(map(len, files.values())))))
         self._built: dict[tuple[int, ...], tuple[str, tuple[int, ...]]] = {}
+        self.met_blank_stage = False
+        """Whether every run of some stage scored 0, as when the agent catches an outage."""
 
     async def run(self, allowance: int, reserve: int) -> None:
         """Spend up to `allowance` pairs, and leave `reserve` runs of the budget."""
@@ -75,6 +77,7 @@ class Race:
             self._observe(
                 [(design, *pair) for (_, _, design), pair in zip(dealt, pairs, strict=True) if pair]
             )
+            self.met_blank_stage |= _is_blank(pairs)
             drawn += size
 
     def running(self) -> list[int]:
@@ -133,7 +136,8 @@ class Race:
     async def _build(self, indices: Sequence[int]) -> tuple[str, tuple[int, ...]]:
         if (key := tuple(sorted(indices))) not in self._built:
             files, kept = self._fitting(indices)
-            self._built[key] = (await self._lab.desk.save(files), tuple(kept))
+            digest = await self._lab.save(files, [self.edits[index] for index in kept])
+            self._built[key] = (digest, tuple(kept))
         return self._built[key]
 
     def _fitting(self, indices: Sequence[int]) -> tuple[Mapping[str, str], list[int]]:
@@ -154,7 +158,9 @@ class Race:
         designs = [design for design, _, _ in rows]
         self.gains.observe(designs, [one.score - other.score for _, one, other in rows])
         if usual := self._lab.purse.usd_per_run:
-            self._costs.observe(designs, [(one.cost_usd - other.cost_usd) / usual for _, one, other in rows])
+            priced = [(design, one, other) for design, one, other in rows if _is_priced((one, other))]
+            differences = [(one.cost_usd - other.cost_usd) / usual for _, one, other in priced]
+            self._costs.observe([design for design, _, _ in priced], differences)
 
     def _compatible(self, indices: Iterable[int]) -> list[int]:
         chosen: list[int] = []
@@ -179,7 +185,7 @@ async def confirm(lab: Lab, parent: str, digest: str, size: int, expected: Estim
     pairs = [
         pair for pair in await lab.pairs([(digest, parent, c) for c in islice(lab.cases(), size)]) if pair
     ]
-    if not pairs:
+    if _is_blank(pairs):
         return Confirmation(0, 0, 0, 0)
     differences = [new.score - old.score for new, old in pairs]
     gain, variance = fmean(differences), (pvariance(differences) + 0.5 / len(pairs)) / len(pairs)
@@ -190,8 +196,17 @@ async def confirm(lab: Lab, parent: str, digest: str, size: int, expected: Estim
         doubt = expected.error**2 + (expected.gain / 4) ** 2
         if abs(gain - expected.gain) < 3 * sqrt(variance + doubt):
             gain += (expected.gain - gain) * variance / (variance + doubt)
-    before, after = (sum(pair[side].cost_usd for pair in pairs) for side in (1, 0))
+    before, after = (sum(pair[side].cost_usd for pair in pairs if _is_priced(pair)) for side in (1, 0))
     return Confirmation(gain, sqrt(variance), 1 - after / before if before else 0, len(pairs))
+
+
+def _is_blank(pairs: Iterable[tuple[Run, Run] | None]) -> bool:
+    return not any(run.score for pair in pairs if pair for run in pair)
+
+
+def _is_priced(pair: tuple[Run, Run]) -> bool:
+    """A run that fails reports no cost, which is no saving."""
+    return not any(map(failed, pair))
 
 
 def _ranked(values: Floats) -> list[int]:

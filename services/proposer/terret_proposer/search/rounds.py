@@ -27,7 +27,7 @@ logger = logging.getLogger("terret.proposer")
 class Search:
     def __init__(self, plan: Plan, materials: Materials, desk: Desk) -> None:
         self._plan, self._materials, self._desk = plan, materials, desk
-        self._purse = Purse(plan.config)
+        self._purse = Purse(plan.config, plan.usd_per_run)
         self._journal = Journal(desk, self._purse)
         self._lab = Lab(plan, materials, desk, self._purse, self._journal)
         self._record = Record(plan, desk)
@@ -49,6 +49,7 @@ class Search:
     async def end(self, stop: Stop) -> Ending:
         await self._record.drop_open("No gain large enough for the gate was shown. It may return later.")
         purse = self._purse
+        purse.pay([], cut_off=purse.in_flight)
         spend = {"runs": purse.runs, "cost_usd": purse.cost_usd, "usd_per_run": purse.usd_per_run}
         reason = f"{stop}{purse.overdraft()}"
         return Ending.model_validate({"stopped": stop.stopped, "reason": reason, **spend})

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from terret.events.gate import Claim
-from terret_proposer.edits import Edit, Estimate, apply, fits
+from terret_proposer.edits import NO_EVIDENCE, Edit, Estimate, apply, fits
 from terret_proposer.report import Plan
 from terret_proposer.search.lab import Lab
 from terret_proposer.search.race import SAVING, Confirmation, Race, confirm
@@ -47,15 +47,26 @@ class Selection:
         return False
 
     async def _drop_losers(self) -> None:
-        race, lost = self._race, []
-        hopeful, savers = {*race.running(), *race.bundle()}, race.savers()
+        race = self._race
+        hopeful = {*race.running(), *race.bundle()}
+        savers = race.savers()
+        leaving: list[tuple[list[Edit], str, float | None]] = []
         for index, edit in enumerate(race.edits):
-            self._record.mark(
-                edit, "open" if index in hopeful else "lost", estimate=race.gains.evidence(index)
+            if index in hopeful:
+                self._record.mark(edit, "open", estimate=race.gains.evidence(index))
+            elif race.met_blank_stage:
+                self._record.mark(edit, "dropped", NO_EVIDENCE)
+                leaving.append(([edit], NO_EVIDENCE, None))
+            else:
+                self._record.mark(edit, "lost", estimate=race.gains.evidence(index))
+                if index not in savers:
+                    gain = float(race.gains.mean[index])
+                    leaving.append(([edit], "It did not help on the dev suite.", gain))
+        if race.met_blank_stage:
+            self._lab.journal.notes.append(
+                "Every version scored 0 in a stretch of dev runs. `terret runs --failed` may show why."
             )
-            if index not in hopeful and index not in savers:
-                lost.append(([edit], "It did not help on the dev suite.", float(race.gains.mean[index])))
-        await self._record.drop(lost)
+        await self._record.drop(leaving)
 
     def _options(self) -> Iterator[Option]:
         race, record = self._race, self._record
@@ -71,7 +82,8 @@ class Selection:
 
     async def _send(self, option: Option) -> bool:
         lab, record = self._lab, self._record
-        digest = await lab.desk.save(files := apply(option.edits, record.files))
+        files = apply(option.edits, record.files)
+        digest = await lab.save(files, option.edits)
         await lab.journal.show("confirming on fresh runs")
         size = int(min(self._confirmation, lab.purse.affordable() / 2))
         found = await confirm(lab, record.parent, digest, size, option.expected)
@@ -89,7 +101,7 @@ class Selection:
 
     def _doubt(self, claim: Claim, found: Confirmation) -> str | None:
         if not found.pairs:
-            return "Its fresh runs all came from a cache or met an outage, so they confirm nothing."
+            return "Its fresh runs all came from a cache, failed or scored 0, so they confirm nothing."
         if found.gain < (self._unit if claim == "better" else -self._unit - found.error):
             return f"Fresh dev runs put its gain at {100 * found.gain:+.1f} points, too little for the gate."
         if claim == "cheaper" and found.saving < SAVING:
@@ -99,7 +111,8 @@ class Selection:
     async def _unconfirmed(self, option: Option, found: Confirmation, doubt: str) -> None:
         """Edits from the race go back to it, each marked down by as much as their bundle fell short."""
         record = self._record
-        for edit in option.edits:
+        # Runs that confirm nothing leave each edit as it stood.
+        for edit in option.edits if found.pairs else ():
             estimate, raced = record.estimate(edit), record.history[edit.id].fate == "open"
             if option.claim == "better" and raced and estimate and option.expected:
                 gain = estimate.gain * max(found.gain, 0) / option.expected.gain

@@ -1,0 +1,15 @@
+from alembic import op
+from sqlalchemy import Boolean, Column, Integer, Text
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "batches",
+        Column("campaign", Text, primary_key=True),
+        Column("first_run", Text, primary_key=True),
+        Column("cut_off", Integer, nullable=False),
+        Column("finished", Boolean, nullable=False),
+    )
