@@ -35,7 +35,7 @@ async def test_twenty_users_share_a_known_aspect_and_never_their_own_words(world
     assert await logged() == 1  # more users still want them short
 
 
-async def test_a_canary_gets_one_score_from_each_user_while_it_runs(world):
+async def test_a_canary_gets_each_users_first_score_with_each_version_while_it_runs(world):
     agent, gate = await start(world), await world.stand_in("gate")
 
     async def announce(count, running):
@@ -54,15 +54,18 @@ async def test_a_canary_gets_one_score_from_each_user_while_it_runs(world):
     await agent.send(
         event("outcome", "a", harness="old", score=1),
         event("outcome", "b", harness="old", score=0.5),
+        event("outcome", "b", harness="old", score=1),
+        event("outcome", "b", harness="new", score=0.75),
         event("outcome", "c", harness="older", score=1),
         event("outcome", "d", "other", harness="new", score=1),
     )
     await announce(3, False)
     await agent.send(event("outcome", "late", harness="new", score=1))
-    assert (await agent.http.get("/v1/feeds")).json()["logged"]["gate"] == 2
-    assert [(one.digest, one.score) for one in await gate.hear(CanaryScored, 2)] == [
+    assert (await agent.http.get("/v1/feeds")).json()["logged"]["gate"] == 3
+    assert [(one.digest, one.score) for one in await gate.hear(CanaryScored, 3)] == [
         ("new", 0.25),
         ("old", 0.5),
+        ("new", 0.75),
     ]
 
 

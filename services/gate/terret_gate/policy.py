@@ -7,6 +7,8 @@ from pydantic import Field
 from terret.model import Model
 
 MAX_RUNS = 1_000_000
+HOUR_S = 3_600
+WEEK_S = 7 * 24 * HOUR_S
 
 Gap = Annotated[float, Field(gt=0, lt=1)]
 """A difference between two mean scores."""
@@ -19,6 +21,11 @@ class CanaryPolicy(Model):
     """The loss in production that must be ruled out before everyone gets it."""
     max_users: int = Field(default=20_000, ge=1)
     """A canary that this many of its users have not cleared is rolled back."""
+    # These two are written out only where they are set, so that a stored policy keeps its digest.
+    late_s: float = Field(default=HOUR_S, ge=0, exclude_if=lambda value: value == HOUR_S)
+    """How long the new version's outcomes may lag before its users are taken to have left."""
+    max_silence_s: float = Field(default=WEEK_S, gt=0, exclude_if=lambda value: value == WEEK_S)
+    """A canary that gets no outcome for this long is rolled back."""
 
 
 class Policy(Model):

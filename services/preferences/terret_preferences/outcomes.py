@@ -16,6 +16,8 @@ from terret_runtime.log import Transaction
 MIN_USERS = 3
 """In each total, so that neither a task's name nor its score points at one user."""
 STREAM, NO_TASK = "outcomes", "unnamed"
+LIVE_MARK = "/live"
+"""Follows `who` in `scored` for a score of the live version. A bare `who` has no score left to give."""
 
 
 async def pass_on(transaction: Transaction, new: Sequence[tuple[str, Outcome]]) -> None:
@@ -56,27 +58,38 @@ async def _totals(transaction: Transaction, new: Sequence[tuple[str, Outcome]]) 
 
 
 async def _canary_scores(transaction: Transaction, new: Sequence[tuple[str, Outcome]]) -> list[Event]:
-    """Each user's first outcome with either version, so that a busy user weighs no more than any other."""
+    """Each user's first outcome with each version, so that a busy user weighs no more than any other.
+
+    A user who has had the canary belongs to it, and no longer counts for the live version. One who had the
+    live version first, from an agent that did not know of the canary yet, still counts for the canary.
+    """
     sql = transaction.sql
     running = {row.agent: row for row in await sql.execute(select(canaries))}
-    first: dict[str, Outcome] = {}
-    for who, one in new:
-        if (canary := running.get(one.agent)) and one.harness in (canary.baseline, canary.candidate):
-            first.setdefault(who, one)
-    if not first:
+    relevant = [
+        (who, outcome)
+        for who, outcome in new
+        if (canary := running.get(outcome.agent)) and outcome.harness in (canary.baseline, canary.candidate)
+    ]
+    if not relevant:
         return []
-    statement = insert(sql, scored).on_conflict_do_nothing().returning(scored.c.who)
-    unscored = set(
-        await sql.scalars(statement, [{"agent": one.agent, "who": who} for who, one in first.items()])
-    )
+    marks = {(outcome.agent, who + suffix) for who, outcome in relevant for suffix in ("", LIVE_MARK)}
+    known = set(await sql.scalars(select(scored.c.who).where(tuple_(*scored.c).in_(marks))))
+    first: dict[str, Outcome] = {}
+    for who, outcome in relevant:
+        mark = who if outcome.harness == running[outcome.agent].candidate else who + LIVE_MARK
+        if who not in known and mark not in known:
+            known.add(mark)
+            first[mark] = outcome
+    if first:
+        rows = [{"agent": outcome.agent, "who": mark} for mark, outcome in first.items()]
+        await sql.execute(scored.insert(), rows)
     return [
         CanaryScored(
-            agent=one.agent,
+            agent=outcome.agent,
             at=now(),
-            change=running[one.agent].change,
-            digest=str(one.harness),
-            score=one.score,
+            change=running[outcome.agent].change,
+            digest=str(outcome.harness),
+            score=outcome.score,
         )
-        for who, one in first.items()
-        if who in unscored
+        for outcome in first.values()
     ]

@@ -73,7 +73,7 @@ canaries = Table(
     Column("candidate", Text, nullable=False),
 )
 
-# The users who have given their one score to a running canary.
+# The users who have given a score to a running canary.
 scored = Table(
     "scored", metadata, Column("agent", Text, primary_key=True), Column("who", Text, primary_key=True)
 )

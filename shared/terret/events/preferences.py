@@ -24,7 +24,7 @@ class PreferenceShared(Event, name="preferences.preference.shared", reader="prop
 
 
 class CanaryScored(Event, name="preferences.canary.scored", reader="gate"):
-    """One user's one score in a canary."""
+    """One user's first score with one version in a canary."""
 
     change: str
     digest: str
