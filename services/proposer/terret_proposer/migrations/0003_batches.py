@@ -1,8 +1,8 @@
 from alembic import op
 from sqlalchemy import Boolean, Column, Integer, Text
 
-revision = "0002"
-down_revision = "0001"
+revision = "0003"
+down_revision = "0002"
 
 
 def upgrade() -> None:
