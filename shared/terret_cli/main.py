@@ -1,7 +1,7 @@
 import gc
 import importlib
 import pkgutil
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -27,9 +27,26 @@ class InOrderOfUse(TyperGroup):
         )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"terret {version('terret')}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def build() -> typer.Typer:
     app = typer.Typer(
         cls=InOrderOfUse,
+        callback=_options,
         help="Governed self-improvement for AI agents. Try `terret demo`.",
         epilog="Exit status: 0 done; 1 the answer is no; 2 bad input or usage; 3 something is unavailable.",
         no_args_is_help=True,

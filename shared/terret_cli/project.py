@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import shutil
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,6 +17,8 @@ from terret_gate import Policy
 from terret_proposer.config import ProposerConfig
 from terret_trials.config import RunnerConfig, SuitesConfig
 from terret_trials.surface import Editable
+
+LAST_APPLIED = ".terret/applied.toml"
 
 Place = Sequence[str | int]
 
@@ -47,7 +50,25 @@ def find(start: Path) -> Project | None:
 
 
 def load(folder: Path) -> Project:
-    path = folder / FILE
+    return _read(folder, folder / FILE)
+
+
+def load_or_last_applied(folder: Path) -> tuple[Project, Invalid | None]:
+    """The project. While terret.toml is broken, the project as it was last applied, with the fault."""
+    try:
+        return load(folder), None
+    except Invalid as fault:
+        if not (folder / LAST_APPLIED).is_file():
+            raise
+        return _read(folder, folder / LAST_APPLIED), fault
+
+
+def keep_as_applied(project: Project) -> None:
+    """Copy terret.toml, so that the embedded stack can start for a rollback whatever becomes of that file."""
+    shutil.copyfile(project.folder / FILE, project.folder / LAST_APPLIED)
+
+
+def _read(folder: Path, path: Path) -> Project:
     try:
         text = path.read_text("utf-8-sig")
         table = tomllib.loads(text)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from terret.errors import Refused
+from terret.errors import Invalid, Refused
 from terret.projects import FILE
 from terret_cli.session import Session
 
@@ -17,25 +17,28 @@ Outline = dict[str, Any]
 class StaleCode(NamedTuple):
     changed: list[str]
     """The files, and the tables of terret.toml, that differ from the controls in force."""
+    problem: str
     remedy: str
-
-    @property
-    def problem(self) -> str:
-        names = ", ".join(self.changed[:LISTED])
-        if len(self.changed) > LISTED:
-            names += f" and {len(self.changed) - LISTED:,} more"
-        return f"This project differs from what the gate judges with, in {names}."
 
 
 def check_code(session: Session) -> None:
     """Stop a command that would have a version judged or released on controls other than the project's."""
     if session.project_fault:
         raise session.project_fault
-    if stale := find_stale_code(session):
+    if stale := _find_stale_code(session):
         raise Refused(f"{stale.problem} {stale.remedy}")
 
 
-def find_stale_code(session: Session) -> StaleCode | None:
+def diagnose_code(session: Session) -> StaleCode | None:
+    """For commands that report: a project that cannot be compared is a finding too, and no error."""
+    try:
+        return _find_stale_code(session)
+    except (Invalid, OSError) as error:
+        problem = f"This project cannot be compared with what the gate judges with. {error}"
+        return StaleCode([], problem, "Mend it, and run `terret apply`.")
+
+
+def _find_stale_code(session: Session) -> StaleCode | None:
     """None where all that this caller may compare is the same, and outside the agent's project."""
     project = session.project
     if project is None or project.agent != session.agent:
@@ -55,7 +58,12 @@ def find_stale_code(session: Session) -> StaleCode | None:
         remedy = f"The change is applied and awaits review: run `terret approve {pending['change']}` first."
     else:
         remedy = _remedy_for_unapplied(project, comparison["declined"])
-    return StaleCode(changed, remedy) if changed else None
+    if not changed:
+        return None
+    names = ", ".join(changed[:LISTED])
+    if len(changed) > LISTED:
+        names += f" and {len(changed) - LISTED:,} more"
+    return StaleCode(changed, f"This project differs from what the gate judges with, in {names}.", remedy)
 
 
 def _remedy_for_unapplied(project: "Project", declined: Outline | None) -> str:

@@ -1,10 +1,14 @@
 import shutil
+from importlib.metadata import version
 
 import pytest
+from typer.testing import CliRunner
 
 from terret.errors import Invalid
 from terret_cli import applying, project
 from terret_cli.commands.examples import EXAMPLES
+from terret_cli.deployment import bundle
+from terret_cli.main import build
 
 
 @pytest.mark.parametrize(
@@ -59,3 +63,16 @@ def test_a_deployment_refuses_one_url_for_both_suites(tmp_path):
     assert applying.read(project.load(tmp_path), deployed=False).gate
     with pytest.raises(Invalid, match="one url would see both suites"):
         applying.read(project.load(tmp_path), deployed=True)
+
+
+def test_the_version_is_the_installed_one():
+    assert CliRunner().invoke(build(), ["--version"]).stdout == f"terret {version('terret')}\n"
+
+
+def test_a_deployments_secrets_are_never_made_anew_over_the_old_ones(tmp_path):
+    bundle.write(tmp_path, ["support"], "terret", [])
+    before = (tmp_path / "kubernetes.yaml").read_text()
+    (tmp_path / "credentials.json").unlink()
+    with pytest.raises(Invalid, match=r"credentials\.json is missing"):
+        bundle.write(tmp_path, ["support"], "terret", [])
+    assert (tmp_path / "kubernetes.yaml").read_text() == before

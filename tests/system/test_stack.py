@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import stat
@@ -82,3 +83,15 @@ async def test_a_new_agent_gets_its_own_nats_account_with_no_restart(terminal):
 def test_a_missing_nats_server_is_named(terminal):
     done = terminal.run("apply", status=3, TERRET_NATS_SERVER="/no/such/server")
     assert "TERRET_NATS_SERVER names /no/such/server" in done.stderr
+
+
+def test_a_service_that_refuses_its_secret_says_why_and_is_not_started_again(terminal):
+    terminal.run("up", "--detach")
+    started = processes(terminal)
+    credentials = json.loads((terminal.folder / ".terret/credentials.json").read_text())
+    terminal.edit(".terret/credentials.json", credentials["services"]["preferences"], "x" * 40)
+    os.kill(terminal.local["pids"]["preferences"], signal.SIGKILL)
+    wait_for(lambda: not living(started))
+    said = terminal.run("status", status=3).stderr
+    assert "The preferences service refuses to start." in said
+    assert "secret" in said.lower()

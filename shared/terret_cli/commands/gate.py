@@ -1,19 +1,20 @@
 """Proposing a change, and reading the gate's answer."""
 
 import subprocess
-from collections.abc import Iterator
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.console import RenderableType
 
 from terret.errors import Forbidden, Invalid, NotFound, Unavailable
-from terret_cli.output import AgentOption, Answer, command, err, points, short, show, table
+from terret.projects import enclosing
+from terret_cli.output import AgentOption, Answer, command, err, show
 from terret_cli.session import Session, connect
 from terret_cli.staleness import check_code
+from terret_cli.verdicts import describe, describe_release
+from terret_cli.verdicts import standing as standing
 
 app = typer.Typer()
 GATE = "/gate/v1/agents/{agent}"
@@ -21,6 +22,10 @@ Json = dict[str, Any]
 
 IdArgument = Annotated[str, typer.Argument(metavar="ID", help="A change, as `terret status` lists it.")]
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that holds a whole harness.")]
+OptionalFolderArgument = Annotated[
+    Path | None,
+    typer.Argument(metavar="[DIR]", help="By default, the project's harness.", show_default=False),
+]
 RefOption = Annotated[str | None, typer.Option(help="The ticket or pull request.")]
 
 
@@ -32,7 +37,7 @@ class Claim(StrEnum):
 
 @command(app, panel="Improving")
 def propose(
-    folder: FolderArgument,
+    folder: OptionalFolderArgument = None,
     claim: Annotated[Claim, typer.Option(help="What the gate must find to accept it.")] = Claim.better,
     summary: Annotated[str, typer.Option("--summary", "-m", help="What it changes, and why.")] = "",
     ref: RefOption = None,
@@ -42,16 +47,18 @@ def propose(
     parent: Annotated[
         str | None,
         typer.Option(
-            help="The version that you edited, or `live`: your edits alone are then applied to best."
+            help="The version that you edited, or `live`: your edits alone are then applied to best. "
+            "With `best`, the folder is judged as it is."
         ),
     ] = None,
     wait: Annotated[bool, typer.Option(help="Wait for the verdict.")] = True,
     agent: AgentOption = None,
 ) -> Answer:
     """Submit a harness to be judged against the best version, and wait for the verdict."""
-    body: Json = {"files": read_harness(folder), "claim": claim, "summary": summary, "parent": parent}
-    body |= {"ref": ref, "commit": _commit(folder), "claimed_gain": gain}
     with connect(agent) as session:
+        folder = folder or project_harness(session)
+        body: Json = {"files": read_harness(folder), "claim": claim, "summary": summary, "parent": parent}
+        body |= {"ref": ref, "commit": _commit(folder), "claimed_gain": gain}
         check_code(session)
         change = session.post("author", f"{GATE}/proposals", body)
         if not wait:
@@ -85,11 +92,7 @@ def review(id: IdArgument, agent: AgentOption = None) -> Answer:
         diff: Json = {}
         with suppress(Forbidden):
             diff = session.get("reviewer", f"{path_of(id)}/diff")
-    shown = [*describe(change)]
-    if earlier := diff.get("includes", [])[:-1]:
-        shown.append(f"It is built on {', '.join(earlier)}, which this diff from the live version includes.")
-    if beyond := diff.get("beyond_surface"):
-        shown.append(f"It goes beyond what a program may edit: {beyond}")
+    shown = [*describe(change), *describe_release(diff)]
     lines = diff.get("diff", "").replace("\r\n", "␍\n").rstrip("\n")
     return Answer(change | diff, [*shown, *(["", lines] if lines else [])])
 
@@ -105,12 +108,21 @@ def recompute(id: IdArgument, agent: AgentOption = None) -> Answer:
     return Answer(found, [line, again["why"]], yes=found["same"])
 
 
+def project_harness(session: Session) -> Path:
+    """The harness folder of the project that the command runs in."""
+    project = session.project
+    if project is None or project.agent != session.agent:
+        raise Invalid(f"This is not the project of {session.agent}, so name the harness's folder.")
+    return project.folder / project.harness
+
+
 def read_harness(folder: Path) -> dict[str, str]:
     """Its files go to the ledger and the proposer, so the held-out suite must not be among them."""
     from terret import harness
-    from terret_cli import project as projects
+    from terret_cli.project import load_or_last_applied
 
-    if project := projects.find(Path.cwd()):
+    if project_folder := enclosing(Path.cwd()):
+        project, _ = load_or_last_applied(project_folder)
         heldout = (project.folder / project.suites.heldout).resolve()
         if heldout.is_relative_to(folder.resolve()):
             raise Invalid(f"{folder} holds the held-out suite. Name the harness's own folder.")
@@ -139,59 +151,9 @@ def await_decision(session: Session, id: str) -> Json:
     return dict(change)
 
 
-def describe(change: Json) -> Iterator[RenderableType]:
-    authors = " and ".join(author["name"] for author in change["authors"])
-    yield f"{change['id']}, by {authors}: {change['summary']}"
-    if change["rebased"]:
-        yield (
-            "It was made from a version that is no longer best, or was rolled back, "
-            f"so only its own edits were applied to {short(change['parent'])}. "
-            "`--parent best` has a folder judged as it is."
-        )
-    if change["decision"]:
-        yield f"{change['decision'].capitalize()}. {change['reason'] or ''}".strip()
-    if evidence := change["evidence"]:
-        yield from _evidence(evidence)
-    for approval in change["approvals"]:
-        yield f"Approved by {approval['actor']['name']}. {approval['reason']}".strip()
-    if said := standing(change):
-        yield said
-
-
-def standing(change: Json) -> str | None:
-    name, state = change["id"], change["state"]
-    said = {
-        "waiting": f"It awaits review: `terret review {name}`, then `terret approve {name}` or `decline`.",
-        "canary": f"{short(change['digest'])} is in a canary, and goes to everyone if it does no harm.",
-        "released": "It is in force." if change["kind"] == "controls" else "It is released.",
-        "closed": None,
-    }
-    return said.get(state, f"It is {state}. {change['ending'] or ''}".strip())
-
-
 def _verdict(session: Session, id: str) -> Answer:
     change = await_decision(session, id)
     return Answer(change, [*describe(change)], yes=change["decision"] == "accepted")
-
-
-def _evidence(evidence: Json) -> Iterator[RenderableType]:
-    def row(name: str, finding: Json, outcome: str) -> tuple[str, ...]:
-        interval = f"{points(finding['low'])} to {points(finding['high'])}"
-        known = finding["gain"] is not None and finding["low"] < finding["high"]
-        return name, points(finding["gain"]), interval if known else "", f"{finding['pairs']:,}", outcome
-
-    slices = sorted(
-        evidence["slices"].items(), key=lambda item: (item[1]["outcome"] == "open", item[1]["gain"] or 0)
-    )
-    rows = [row(name, one, "protected, " * bool(one["margin"]) + one["outcome"]) for name, one in slices[:10]]
-    interval = "" if evidence["exact"] else f"{evidence['confidence']:.1%} interval"
-    columns = ["Cases", "Gain, in points", interval, "Pairs", ""]
-    yield table(columns, [row("all", evidence, ""), *rows])
-    if len(slices) > len(rows):
-        yield f"--json has the other {len(slices) - len(rows):,} slices."
-    pooled = ", with those of the last time that it was asked" * evidence["pooled"]
-    spent = f"{evidence['runs']:,} runs for ${evidence['cost_usd']:,.2f}"
-    yield f"{spent}{pooled}. It holds for {evidence['holds_for']}."
 
 
 def _commit(folder: Path) -> str | None:

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 import shutil
 import signal
+import tempfile
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -12,23 +13,26 @@ from typing import Annotated
 
 import typer
 
-from terret.errors import Invalid, Unavailable
-from terret_cli.commands.gate import GATE
+from terret.errors import Invalid, Refused, Unavailable
+from terret_cli.commands.gate import GATE, OptionalFolderArgument, project_harness
 from terret_cli.output import AgentOption, Answer, command, err, short, show
 from terret_cli.session import Session, connect
 
 app = typer.Typer()
+GATE_TIMEOUT_S = 20
+"""A gate that hangs must not keep a rollback from the disk for longer."""
 
 
 @command(app, panel="Agents")
 def pull(
-    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    folder: OptionalFolderArgument = None,
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing, and fail where the files differ.")
     ] = False,
     watch: Annotated[
         bool, typer.Option("--watch", help="Keep following the live version, and swap each one in whole.")
     ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite edits that were never proposed.")] = False,
     agent: AgentOption = None,
 ) -> Answer:
     """Write the live harness's files, and remove those that earlier versions left. Other files stay."""
@@ -36,31 +40,70 @@ def pull(
 
     if check and watch:
         raise Invalid("Give --check or --watch, but not both.")
+    if watch and folder is None:
+        raise Invalid(
+            "--watch turns DIR into a link. Name a folder for it, apart from the project's harness."
+        )
     with connect(agent) as session:
+        folder = folder or project_harness(session)
         if watch:
             return _watch(session.agent, folder)
         live = session.get("agent", "/ledger/v1/agents/{agent}/live")
-        digest, files = live["digest"], harness.check(live["files"])
-        differing = [path for path, text in files.items() if _read(folder / path) != text.encode()]
+        digest = live["digest"]
+        files = harness.check(live["files"])
+        differing = {path: text for path, text in files.items() if _read(folder / path) != text.encode()}
+        session.timeout_s = GATE_TIMEOUT_S
         try:
             leftovers = _leftovers(session, folder, files)
+            if not (check or force):
+                _refuse_to_lose_edits(session, folder, differing)
         except Unavailable as error:
             if check:
                 raise
-            _write(folder, {path: files[path] for path in differing})  # a rollback must not wait for the gate
+            kept = "" if force else _keep_copies(session, folder, differing)
+            _write(folder, differing)  # a rollback must not wait for the gate
             raise Unavailable(
-                f"{short(digest)} is written, but earlier versions' files may remain. {error}"
+                f"{short(digest)} is written, but earlier versions' files may remain. {kept}{error}"
             ) from None
-    data = {"digest": digest, "differing": differing, "leftovers": leftovers}
+    data = {"digest": digest, "differing": list(differing), "leftovers": leftovers}
     if check:
         faults = [f"  {path} {'differs' if (folder / path).exists() else 'is missing'}" for path in differing]
         faults += [f"  {path} is left from an earlier version" for path in leftovers]
         said = f"{folder} {'does not hold' if faults else 'holds'} the live version, {short(digest)}."
         return Answer(data, [said, *faults], yes=not faults)
     _remove(folder, leftovers)
-    _write(folder, {path: files[path] for path in differing})
+    _write(folder, differing)
     changes = [*(f"  wrote {path}" for path in differing), *(f"  removed {path}" for path in leftovers)]
     return Answer(data, [f"{folder} holds the live version, {short(digest)}.", *changes])
+
+
+def _refuse_to_lose_edits(session: Session, folder: Path, paths: Iterable[str]) -> None:
+    """A file may be replaced only if some recorded version has it, byte for byte."""
+    hashes = {path: hashlib.sha256(data).hexdigest() for path, data in _existing(folder, paths).items()}
+    if not hashes:
+        return
+    if edited := session.post("agent", f"{GATE}/files/unrecorded", {"files": hashes}):
+        raise Refused(
+            f"Nothing was written: {folder} has edits that were never proposed, in {', '.join(edited)}. "
+            "Propose them or move them away first, or overwrite them with --force."
+        )
+
+
+def _keep_copies(session: Session, folder: Path, paths: Iterable[str]) -> str:
+    """Copy the files that are about to be replaced, and say where. Only the gate can tell which are edits."""
+    existing = _existing(folder, paths)
+    if not existing:
+        return ""
+    state = session.project.state if session.project and not session.is_remote else None
+    copies = Path(tempfile.mkdtemp(prefix="terret-replaced-", dir=state))
+    for path, data in existing.items():
+        (copies / path).parent.mkdir(parents=True, exist_ok=True)
+        (copies / path).write_bytes(data)
+    return f"The files that it replaced are kept in {copies}. "
+
+
+def _existing(folder: Path, paths: Iterable[str]) -> dict[str, bytes]:
+    return {path: (folder / path).read_bytes() for path in paths if (folder / path).is_file()}
 
 
 def _watch(agent: str, folder: Path) -> Answer:
@@ -72,7 +115,8 @@ def _watch(agent: str, folder: Path) -> Answer:
     with suppress(KeyboardInterrupt), Client(agent) as client:
         while True:
             if (live := client.harness()).digest != digest:
-                mirror.show(live.files)
+                if edited := mirror.show(live.files):
+                    show(err, f"{folder} had edits, which are kept in {edited}.")
                 show(err, f"{folder} holds the live version, {short(digest := live.digest)}.")
             time.sleep(0.25)
     return Answer({"digest": digest}, ["Stopped."])

@@ -10,6 +10,7 @@ from terret.errors import Invalid, Refused
 from terret_cli.commands.gate import GATE, Json, await_decision
 from terret_cli.output import AgentOption, Answer, command, points, short, table
 from terret_cli.session import Session, connect
+from terret_cli.staleness import check_code, diagnose_code
 
 app = typer.Typer()
 LISTED = 20
@@ -17,13 +18,22 @@ LISTED = 20
 
 @command(app, panel="Releasing")
 def status(agent: AgentOption = None) -> Answer:
-    """Show the best and the live version, what awaits review, and whether the harness folder has drifted."""
+    """Show the best and the live version, what awaits review, and whether the project differs from them.
+
+    It exits with 1 where the project's code or controls are not those that the gate judges with.
+    """
     with connect(agent) as session:
         folder = _harness_folder(session)
         found = session.get("reviewer", GATE, digest=folder and folder["digest"])
+        stale = diagnose_code(session)
     known = found.pop("known")
     found |= {"harness": folder, "drifted": None if folder is None else not known}
-    return Answer(found, [*_status(found)])
+    found["stale_code"] = None
+    warning: list[RenderableType] = []
+    if stale:
+        found["stale_code"] = stale._asdict()
+        warning = [f"STALE: {stale.problem}", stale.remedy, ""]
+    return Answer(found, [*warning, *_status(found)], yes=not stale)
 
 
 @command(app, panel="Improving")
@@ -43,6 +53,7 @@ def plan(
     """Show what the held-out suite and the budget can detect, and what it will cost."""
     with connect(agent) as session:
         if pilot:
+            check_code(session)
             ran = await_decision(session, session.post("reviewer", f"{GATE}/pilots")["id"])
             if ran["decision"] == "dropped":
                 raise Refused(ran["reason"])
@@ -61,7 +72,7 @@ def _harness_folder(session: Session) -> Json | None:
             "folder": project.harness,
             "digest": harness.digest(harness.read(project.folder / project.harness)),
         }
-    except Invalid as error:  # a broken folder must not hide what is live
+    except (Invalid, OSError) as error:  # a broken folder must not hide what is live
         return {"folder": project.harness, "digest": None, "error": str(error)}
 
 
@@ -92,7 +103,7 @@ def _status(status: Json) -> Iterator[RenderableType]:
         name = status["harness"]["folder"]
         yield status["harness"].get("error") or (
             f"{name} has drifted from every known version. "
-            f"Submit it with `terret propose {name}`, or replace it with `terret pull {name}`."
+            "Submit it with `terret propose`, or discard your edits with `terret pull --force`."
         )
 
 

@@ -1,17 +1,21 @@
 """Finding and mending what is wrong with a running Terret."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from terret.errors import Unavailable
+from terret.errors import Invalid, Unavailable
+from terret.projects import enclosing
 from terret_cli.commands.hosting import ServiceName
 from terret_cli.output import Answer, command, table
 from terret_cli.session import SERVICES, Session, connect
+from terret_cli.staleness import diagnose_code
 
 app = typer.Typer()
 PANEL = "Operating"
+DOCTOR_TIMEOUT_S = 4
 app.add_typer(
     parked := typer.Typer(no_args_is_help=True),
     name="parked",
@@ -30,9 +34,15 @@ class Finding(NamedTuple):
 @command(app, panel=PANEL)
 def doctor() -> Answer:
     """Say what is wrong, and how to mend it."""
-    with connect() as session:
-        session.patience_s = 2
-        findings = list(_examine(session))
+    try:
+        with connect() as session:
+            session.patience_s = 2
+            session.timeout_s = DOCTOR_TIMEOUT_S
+            findings = list(_examine(session))
+    except Invalid as fault:
+        if enclosing(Path.cwd()) is None:
+            raise
+        findings = [Finding("project", str(fault), "No service was examined. Mend this, and ask again.")]
     lines = [line for one in findings for line in (f"{one.service}: {one.problem}", f"  {one.remedy}")]
     return Answer(
         {"ok": not findings, "findings": [one._asdict() for one in findings]},
@@ -95,3 +105,7 @@ def _examine(session: Session) -> Iterator[Finding]:
                     f"It is {behind:,} event(s) behind the {owner}.",
                     f"Read its log. If streams were lost, run `terret provision {owner}`.",
                 )
+    if session.project_fault:
+        yield Finding("project", str(session.project_fault), "Mend it, and run `terret apply`.")
+    elif "gate" in feeds and (stale := diagnose_code(session)):
+        yield Finding("project", stale.problem, stale.remedy)

@@ -33,14 +33,14 @@ def up(
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once it is ready.")] = False,
 ) -> Answer:
     """Start the embedded stack on free loopback ports, and apply the project."""
-    from terret_cli.credentials import Credentials
+    from terret_cli.embedded.secrets import read_credentials
 
     state = State.near(Path.cwd())
     with connect(apply=True, embedded=True) as session:
         local = session.local
         summary = {key: local[key] for key in ("agent", "urls", "pids", "protection")} | {
             "file": str(state.local),
-            "sign_in": Credentials.read(state.credentials).sign_in_link(local["urls"]["gate"]),
+            "sign_in": read_credentials(state).sign_in_link(local["urls"]["gate"]),
         }
         if detach:
             state.detached.touch()

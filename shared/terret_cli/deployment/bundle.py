@@ -11,6 +11,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from terret.errors import Invalid
 from terret_cli.credentials import Credentials, write_private
 from terret_cli.deployment import certificates
 from terret_cli.deployment.certificates import Pair
@@ -84,6 +85,11 @@ REVOKE ALL ON DATABASE {name} FROM PUBLIC;
 def write(folder: Path, agents: Sequence[str], namespace: str, nats_hosts: Sequence[str]) -> list[str]:
     """Returns the names of the files."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if (folder / "kubernetes.yaml").exists() and not (folder / "credentials.json").exists():
+        raise Invalid(
+            f"{folder / 'credentials.json'} is missing, and new secrets would overwrite the only other copy "
+            "of the old ones. Put it back from a backup, or name a new folder for a new deployment."
+        )
     before = Credentials.read(folder / "credentials.json")
     credentials = before.complete(agents)
     # Only new tokens are added, so one that was revoked stays so.

@@ -15,10 +15,11 @@ from pathlib import Path
 
 import aiosqlite  # noqa: F401  (imported here once, for all the children)
 
-from terret.errors import Unavailable
+from terret.errors import Invalid, Unavailable
 from terret_cli import project as projects
 from terret_cli.credentials import Credentials, write_private
 from terret_cli.embedded import broker
+from terret_cli.embedded.secrets import read_credentials
 from terret_cli.embedded.state import State
 from terret_runtime import confine, host
 from terret_runtime.accounts import agent_user, provisioner
@@ -29,6 +30,8 @@ from terret_trials.site import Site
 from terret_trials.worker import work
 
 LOOPBACK = "127.0.0.1"
+REFUSED = 78
+"""The exit status of a child that a person must help. The last line of its log says how."""
 
 
 def become_child(job: Callable[[], None], log: Path | None) -> None:
@@ -40,13 +43,17 @@ def become_child(job: Callable[[], None], log: Path | None) -> None:
         with log.open("a") as file:
             os.dup2(file.fileno(), sys.stdout.fileno())
             os.dup2(file.fileno(), sys.stderr.fileno())
-    job()
+    try:
+        job()
+    except Invalid as refusal:
+        print(" ".join(str(refusal).splitlines()), file=sys.stderr, flush=True)
+        sys.exit(REFUSED)
 
 
 class Children:
     def __init__(self, project: Path, state: State) -> None:
         self._project, self._state = project, state
-        self._config = projects.load(project)
+        self._config = self._load_project()
         self._server = broker.find()
         self._configuration = state.folder / "nats" / "nats.conf"
         # The supervisor keeps these open, so a request waits while a service starts again.
@@ -59,7 +66,7 @@ class Children:
             (state.folder / name).mkdir(exist_ok=True)
 
     def configure(self) -> None:
-        credentials = self._credentials().complete([projects.load(self._project).agent])
+        credentials = self._credentials().complete([self._load_project().agent])
         write_private(self._state.credentials, credentials.model_dump_json(indent=2))
         store, port = self._configuration.parent, self._ports["nats"]
         text = broker.configuration(self._server, port, store, credentials.nats, credentials.agents)
@@ -93,7 +100,7 @@ class Children:
                 raise Unavailable(f"The {name} is not ready.")
 
     def announce(self, pids: dict[str, int]) -> None:
-        credentials, agent = self._credentials(), projects.load(self._project).agent
+        credentials, agent = self._credentials(), self._load_project().agent
         user = agent_user(agent)
         local = {
             "agent": agent,
@@ -112,7 +119,7 @@ class Children:
         os.environ.update(
             self._credentials().environment(name),
             TERRET_DATA_DIR=str(folder),
-            TERRET_DATABASE_URL=f"sqlite:///{name}.db",
+            TERRET_DATABASE_URL=f"sqlite:///{self._state.database(name).name}",
             TERRET_TOKENS_FILE=str(self._state.tokens),
             TERRET_OPEN_SCHEMA="true",  # on loopback alone
             TERRET_PUBLIC_URLS=json.dumps({one: self._url("http", one) for one in SERVICES}),
@@ -128,8 +135,12 @@ class Children:
             # The tokens' hashes, by which it knows its callers. The file is replaced whenever one is added.
             replace(boundary, reads=(*boundary.reads, self._state.tokens.parent)).enter()
 
+    def _load_project(self) -> projects.Project:
+        project, _ = projects.load_or_last_applied(self._project)
+        return project
+
     def _credentials(self) -> Credentials:
-        return Credentials.read(self._state.credentials)
+        return read_credentials(self._state)
 
     def _url(self, scheme: str, name: str) -> str:
         return f"{scheme}://{LOOPBACK}:{self._ports[name]}"

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
 from terret.errors import Unavailable
+from terret_cli.embedded.secrets import read_credentials
 from terret_cli.embedded.state import State
 from terret_cli.project import Project
 
@@ -55,6 +56,7 @@ def stop(state: State) -> bool:
 
 def _start(state: State, project: Project) -> None:
     _stop(state)  # one that is on its way out
+    read_credentials(state)  # refuses data that has lost its secrets
     # -P keeps the project's own modules from shadowing Terret's.
     command = [sys.executable, "-P", "-m", "terret_cli.embedded.supervisor", str(project.folder)]
     environment = {name: value for name, value in os.environ.items() if name != "TERRET_TOKEN"}

@@ -57,6 +57,9 @@ class State:
             return cls(folder / ".terret")
         raise Invalid(NO_PROJECT)
 
+    def database(self, service: str) -> Path:
+        return self.folder / service / f"{service}.db"
+
     def create(self) -> None:
         self.folder.mkdir(mode=0o700, exist_ok=True)
         self.tokens.parent.mkdir(exist_ok=True)

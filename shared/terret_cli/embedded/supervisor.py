@@ -19,7 +19,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from terret.errors import TerretError, Unavailable
-from terret_cli.embedded.children import Children, become_child
+from terret_cli.embedded.children import REFUSED, Children, become_child
 from terret_cli.embedded.state import State
 from terret_runtime.topology import JOBS, SERVICES
 
@@ -70,6 +70,8 @@ class Supervisor:
             if received & {signal.SIGTERM, signal.SIGINT}:
                 return
             for name in self._dead():
+                if self.processes[name].exitcode == REFUSED:  # starting it again would end the same way
+                    raise self._failure(name)
                 self._restart(name)
             if signal.SIGHUP in received:  # the project names another agent
                 with suppress(Unavailable):
@@ -106,15 +108,22 @@ class Supervisor:
 
     def _step(self, work: Callable[[], None]) -> None:
         """Do one thing in a child. It fails if a part of the stack dies meanwhile."""
-        already = self._dead()
+        already = self._dead() if self.state.local.exists() else []
         (step := fork.Process(target=become_child, args=(work, None))).start()
         while step.is_alive():
             step.join(0.05)
             if name := next((name for name in self._dead() if name not in already), None):
                 step.kill()
-                raise Unavailable(f"{name} ended. See {self._log(name)}.")
+                raise self._failure(name)
+        if step.exitcode == REFUSED:
+            raise Unavailable(_last_line(self.state.log))
         if step.exitcode:
             raise Unavailable(f"See {self.state.log}.")
+
+    def _failure(self, name: str) -> Unavailable:
+        if self.processes[name].exitcode == REFUSED:
+            return Unavailable(f"The {name} service refuses to start. {_last_line(self._log(name))}")
+        return Unavailable(f"{name} ended. See {self._log(name)}.")
 
     def _end(self, names: list[str]) -> None:
         processes, deadline = [self.processes.pop(name) for name in names], time.monotonic() + GRACE_S
@@ -124,6 +133,10 @@ class Supervisor:
             process.join(max(deadline - time.monotonic(), 0))
             process.kill()
             process.join()
+
+
+def _last_line(log: Path) -> str:
+    return log.read_text(errors="replace").rstrip().rpartition("\n")[2]
 
 
 if __name__ == "__main__":
