@@ -48,10 +48,10 @@ SCENARIOS = {
 }
 
 
-def main(canaries=200):
-    policy = Policy(canary={"share": 0.2})
+def main(canaries=100):
+    policy = Policy(canary={"share": 0.2, "max_users": 8000})
     for name, scenario in SCENARIOS.items():
-        verdicts = [follow(traffic(seed, 0.2, 105_000, **scenario), policy) for seed in range(canaries)]
+        verdicts = [follow(traffic(seed, 0.2, 45_000, **scenario), policy) for seed in range(canaries)]
         ends = Counter(verdict.decision for verdict in verdicts)
         users = median(verdict.canary_users for verdict in verdicts)
         print(f"{name}: {dict(ends)}, after a median of {users:,.0f} canary users", flush=True)

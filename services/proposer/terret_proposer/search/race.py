@@ -59,7 +59,7 @@ class Race:
         self._most_deals = max(4, min(MOST_DEALS, STAGE_BYTES // (1 + 2 * sum(map(len, files.values())))))
         self._built: dict[tuple[int, ...], tuple[str, tuple[int, ...]]] = {}
         self.met_blank_stage = False
-        """Whether every run of some stage scored 0, as when the agent catches an outage."""
+        """Whether every run of some full stage scored 0, as when the agent catches an outage."""
 
     async def run(self, allowance: int, reserve: int) -> None:
         """Spend up to `allowance` pairs, and leave `reserve` runs of the budget."""
@@ -77,7 +77,7 @@ class Race:
             self._observe(
                 [(design, *pair) for (_, _, design), pair in zip(dealt, pairs, strict=True) if pair]
             )
-            self.met_blank_stage |= _is_blank(pairs)
+            self.met_blank_stage |= size >= SMALLEST_STAGE and _is_blank(pairs)
             drawn += size
 
     def running(self) -> list[int]:
