@@ -10,6 +10,7 @@ import pytest
 from terret.errors import Invalid
 from terret_gate import Policy
 from terret_gate.judging import Budget, Question, Result, examine
+from terret_gate.judging.audit import DETERMINISTIC_PAIRS, PINNED_PAIRS
 
 CASES = {f"case-{n:02}": [] for n in range(40)}
 QUESTION = Question(cases=CASES, policy=Policy(), seed=1)
@@ -19,7 +20,7 @@ DOWN = Result(0, provider_failure=True)
 class Store:
     """Makes each run once, and afterwards answers from memory."""
 
-    def __init__(self, answer=None, seed=0, **rates):
+    def __init__(self, answer=None, seed=1, **rates):
         self.random, self.runs, self.batches, self.pauses = Random(seed), {}, [], []
         self.answer = answer or (lambda job: self.toss(rates[job.arm]))
 
@@ -32,7 +33,7 @@ class Store:
         self.runs |= {job: self.answer(job) for job in jobs if job not in known}
         return [known.get(job) or self.runs[job] for job in jobs]
 
-    async def pause(self, seconds):
+    async def pause(self, seconds, cause):
         self.pauses.append(seconds)
 
     async def ask(self, budget=None, **changes):
@@ -67,7 +68,7 @@ async def test_another_question_shares_no_trial():
 @pytest.mark.parametrize("usd", [0, 0.5, 3, 20])
 async def test_dollars_are_a_hard_cap_with_many_runs_in_flight(usd):
     store = Store(lambda job: store.toss(0.5, cost_usd=store.random.uniform(0.08, 0.15)))
-    verdict = await store.ask(Budget(4000, usd), concurrency=256)
+    verdict = await store.ask(Budget(4000, usd), concurrency=256, policy=Policy(min_gain=0.01))
     assert (verdict.decision, verdict.limit) == ("inconclusive", "budget_usd")
     assert usd - 0.6 <= verdict.cost_usd <= usd
 
@@ -82,7 +83,7 @@ async def test_stored_runs_accept_only_when_pinned():
     drifted, pinned = Store(baseline=0.8, candidate=0.8), Store(baseline=0.5, candidate=0.8)
     assert (await drifted.ask(stored=stored(0.5))).decision == "rejected"
     assert (await pinned.ask(stored=stored(0.5), pinned=True)).decision == "accepted"
-    assert pinned.arms["baseline"] == 0
+    assert pinned.arms["baseline"] == PINNED_PAIRS
 
 
 async def test_a_stored_run_is_read_once():
@@ -198,15 +199,16 @@ async def test_a_large_suite_uses_each_case_once_and_holds_for_new_ones():
 
 async def test_a_deterministic_suite_runs_in_large_batches_and_reuses_its_baseline():
     cases = {str(n): ["first"] if n < 9 else [] for n in range(3080)}
-    store = Store(lambda job: Result(int(job.case) < 1100))
+    store = Store(lambda job: Result(int(job.case) < (1100 if job.arm == "candidate" else 1000)))
     verdict = await store.ask(
         cases=cases,
         policy=Policy(min_gain=0.02, max_runs=7000, protected={"first": 0.1}),
         deterministic=True,
         stored={case: [Result(int(case) < 1000)] for case in cases},
     )
-    assert (verdict.decision, verdict.gain, verdict.runs) == ("accepted", 100 / 3080, 3080)
-    assert len(store.batches) < 20
+    assert (verdict.decision, verdict.gain) == ("accepted", 100 / 3080)
+    assert verdict.runs == 3080 + 2 * DETERMINISTIC_PAIRS
+    assert len(store.batches) < 25
 
 
 async def test_progress_and_the_path_show_the_evidence_growing():

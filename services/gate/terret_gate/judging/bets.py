@@ -88,6 +88,8 @@ class Comparison:
         self._pooled_doubt = self._paired_doubt = 0.0
         self.passed: bool | None = None
         self.exact: float | None = None
+        self.narrowed: tuple[float, float, float] | None = None
+        """A gain and its interval, measured after the decision."""
         self.pairs = 0
         self._total = 0.0
         self._path: list[tuple[int, float, float]] = []
@@ -105,20 +107,28 @@ class Comparison:
         return self._pooled_doubt + self._paired_doubt
 
     def observe(
-        self, gain: float, low: float, high: float, trusted: bool = True, pooled: bool = False
+        self,
+        gain: float,
+        low: float,
+        high: float,
+        trusted: bool = True,
+        pooled: bool = False,
+        blank: float = 0.0,
     ) -> None:
         """Take an unbiased estimate of the gain, which was bound to lie between `low` and `high`.
 
         Only a `trusted` one is support. The doubt in a `pooled` one comes later, through `pool`.
+        A pair that is no evidence went into `gain` as a tie, with the factor `blank`. Each bet takes it
+        for the gain at which that bet breaks even.
         """
         stake = self.stake
         if trusted:
-            self.support.observe(gain - self.floor, low - self.floor)
+            self.support.observe(gain + blank * self.floor - self.floor, low - self.floor)
         elif not self.support.count:
             self._low.observe(gain, low, stake)
         self._high.observe(-gain, -high, stake)
         before = self.doubt.log_wealth
-        self.doubt.observe(self.target - gain, self.target - high)
+        self.doubt.observe(self.target - gain - blank * self.target, self.target - high)
         if not pooled:
             self._paired_doubt += self.doubt.log_wealth - before
         self.pairs += 1
@@ -146,6 +156,8 @@ class Comparison:
         """The gain, and the ends of its interval."""
         if self.exact is not None:
             return self.exact, self.exact, self.exact
+        if self.narrowed:
+            return self.narrowed
         gain = min(1.0, max(-1.0, self.gain))
         # Support's own bound agrees with the decision. The other serves where no pair could count as support.
         low = self.floor + self.support.bound if self.support.count else self._low.bound

@@ -1,15 +1,16 @@
 """Gathers the evidence for one question, a round of pairs at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import log
 from random import Random
 
 from terret.errors import Invalid
-from terret_gate.judging.bets import Comparison
-from terret_gate.judging.pairs import Meter, Pair, Pairs, Pause, Shelf
+from terret_gate.judging.failures import GuardedComparison
+from terret_gate.judging.meter import Meter
+from terret_gate.judging.pairs import PairSource
 from terret_gate.judging.pool import Pool
 from terret_gate.judging.power import ENOUGH, Walk
-from terret_gate.judging.question import Arm, Question
+from terret_gate.judging.question import Arm, Pair, Question
 from terret_gate.judging.sampling import Distinct, Draw, Even, Reruns, Tally
 from terret_gate.judging.verdict import HoldsFor, Limit
 
@@ -29,7 +30,8 @@ CACHED_IN_A_ROW = 32
 
 def holds_for(question: Question) -> HoldsFor:
     """Chosen before the first run: new cases, if the suite has enough of them or more than can be run."""
-    size, affordable = len(question.cases), question.policy.max_runs // 2
+    size = len(question.cases.keys() - question.repeats)
+    affordable = question.policy.max_runs // 2
     floor, target = question.bounds
     edge = target - floor
     if size > affordable or Walk(edge, edge, question.alpha).power(size) >= ENOUGH:
@@ -37,8 +39,14 @@ def holds_for(question: Question) -> HoldsFor:
     return "this suite"
 
 
+def is_exact(question: Question) -> bool:
+    """Whether every case is run once, and the verdict is the plain result."""
+    affordable = len(question.cases) <= question.policy.max_runs // 2
+    return question.deterministic and affordable and holds_for(question) == "this suite"
+
+
 class Evidence:
-    def __init__(self, question: Question, meter: Meter, pause: Pause) -> None:
+    def __init__(self, question: Question, meter: Meter, pairs: PairSource) -> None:
         if not question.cases:
             raise Invalid("The suite has no cases.")
         self.question, self.meter = question, meter
@@ -51,13 +59,15 @@ class Evidence:
                 self.members.setdefault(name, []).append(index)
         if missing := sorted(question.policy.protected.keys() - self.members.keys()):
             raise Invalid(f"The policy protects the slice {missing[0]!r}, but no case is in it.")
-        self.suite = Comparison(*question.bounds, question.alpha)
+        self.suite = GuardedComparison(*question.bounds, question.alpha)
         self.slices = {name: self._comparison_for(name) for name in sorted(self.members)}
         self.vetoed: str | None = None
-        self.shelf = Shelf(question)
+        self.shelf = pairs.shelf
+        self.sample: list[tuple[Pair, float]] = []
+        """The pairs that were drawn from the whole suite, each with the weight of its draw."""
         self.costs, self.latencies = [0.0, 0.0], [0.0, 0.0]
         """Totals for the baseline and the candidate, weighted to stand for the whole suite."""
-        self._pairs = Pairs(question, meter, pause)
+        self._pairs = pairs
         self._tally = Tally(len(self.ids))
         self._limit: Limit | None = None
         self._cached = 0
@@ -78,12 +88,26 @@ class Evidence:
         """For a slice, or for the whole suite."""
         random = Random(f"{self.question.seed} {name!r}")
         if name is None and self.holds_for == "new cases":
-            return Distinct(self.everything, random)
+            return Distinct(self._distinct_cases(), random)
         return Reruns(self.everything if name is None else self.members[name], random, self._tally)
 
     def even_sampler(self) -> Distinct | Even:
         random = Random(f"{self.question.seed} cost")
-        return (Distinct if self.holds_for == "new cases" else Even)(self.everything, random)
+        if self.holds_for == "new cases":
+            return Distinct(self._distinct_cases(), random)
+        return Even(self.everything, random)
+
+    def further_cases(self, count: int) -> list[int]:
+        """An even sample of the suite. For new cases, it has only those that the test did not draw."""
+        random = Random(f"{self.question.seed} interval")
+        if self.holds_for == "this suite":
+            return Even(self.everything, random).draw(count, 1).cases
+        used = {pair.case for pair, _ in self.sample}
+        unused = [case for case in self._distinct_cases() if self.ids[case] not in used]
+        return Distinct(unused, random).draw(count, 1).cases
+
+    def _distinct_cases(self) -> list[int]:
+        return [case for case in self.everything if self.ids[case] not in self.question.repeats]
 
     def round_size(self, done: int) -> int:
         """Enough to keep the runner busy, and more as a test goes on, when overshooting matters less."""
@@ -100,8 +124,8 @@ class Evidence:
         ids = [self.ids[case] for case in cases]
         if not ids:
             self._limit = "cases"
-        stored = [self.shelf.take(case) if reuse and against == "baseline" else None for case in ids]
-        pairs = await self._pairs.run(ids, against, stored)
+        reuse = reuse and against == "baseline" and self._pairs.can_reuse
+        pairs = await self._pairs.run(ids, against, reuse)
         for pair in pairs:
             self._cached = self._cached + 1 if self.is_repeat(pair) else 0
         if self._cached >= CACHED_IN_A_ROW:
@@ -111,56 +135,79 @@ class Evidence:
     def is_repeat(self, pair: Pair) -> bool:
         return (pair.baseline.cached or pair.candidate.cached) and not self.question.deterministic
 
-    async def advance(self, comparison: Comparison, sampler: Distinct | Reruns) -> None:
+    async def advance(self, comparison: GuardedComparison, sampler: Distinct | Reruns) -> None:
         """Draw one round, run it and bet on it."""
         screening = comparison is self.suite and self._screens()
-        reuse = screening or self._trusts_shelf
+        reuse = screening or (self._trusts_shelf and self._pairs.can_reuse)
         pool = self._pool if reuse and comparison is self.suite else None
         stake = comparison.stake * (POOLED_STAKE if pool else 1)
         draw = sampler.draw(self.round_size(comparison.pairs), stake)
         pairs = await self.pairs(draw.cases, self.question.against, reuse)
-        for case, weight, guess, pair in zip(draw.cases, draw.weights, draw.guesses, pairs, strict=False):
-            old, new = pair.baseline.score, pair.candidate.score
-            estimate = draw.centre + (new - old - guess) / weight
-            if self.is_repeat(pair):
-                comparison.discount(estimate, draw.low)
-                continue
-            comparison.observe(estimate, draw.low, draw.high, trusted=not screening, pooled=pool is not None)
-            self._tally.learn(case, new - old)
-            self._tally.know(case, [new] if screening and pair.reused else [old, new])
-            if pool:
-                pool.add(case, weight, estimate, old, pair.reused)
-                self._stocked += (pair.reused - self._stocked) / 16
-            if comparison is self.suite:
-                if not screening:
-                    self._weigh(pair, weight)
-                self._watch_slices(case, (new - old) / weight, draw, trusted=not screening)
+        self._bet(comparison, draw, pairs, screening, pool)
         if pool:
             self._promise, doubt = pool.evidence(comparison.floor, comparison.target, draw.high)
             comparison.pool(max(doubt - POOL_CAUTION, -POOL_CREDIT))
         comparison.mark(self.meter.runs)
+        if comparison.never_runs:
+            self._limit = "failures"
 
-    async def census(self, scope: Sequence[int], against: Arm) -> list[Pair]:
-        """Every case once. Some are missing if the budget ended."""
+    async def advance_slices(self, samplers: Mapping[str, Distinct | Reruns], each: int) -> None:
+        """Draw some pairs from each of these slices, run them as one round and bet on them."""
+        draws = {name: sampler.draw(each, self.slices[name].stake) for name, sampler in samplers.items()}
+        cases = [case for draw in draws.values() for case in draw.cases]
+        pairs = await self.pairs(cases, self.question.against, self._trusts_shelf)
+        for place, (name, draw) in enumerate(draws.items()):
+            self._bet(self.slices[name], draw, pairs[place * each : (place + 1) * each])
+            self.slices[name].mark(self.meter.runs)
+
+    def _bet(
+        self,
+        comparison: GuardedComparison,
+        draw: Draw,
+        pairs: Sequence[Pair],
+        screening: bool = False,
+        pool: Pool | None = None,
+    ) -> None:
+        bounds = draw.low, draw.high
+        for case, weight, guess, pair in zip(draw.cases, draw.weights, draw.guesses, pairs, strict=False):
+            old, new = pair.baseline.score, pair.candidate.score
+            estimate = draw.centre + (pair.gain - guess) / weight
+            if self.is_repeat(pair):
+                comparison.discount(estimate, draw.low)
+                continue
+            pooled = pool is not None and pair.answered
+            comparison.observe_pair(pair, estimate, weight, bounds, trusted=not screening, pooled=pooled)
+            if pair.answered:
+                self._tally.learn(case, pair.gain)
+            self._tally.know(case, [new] if screening and pair.reused else [old, new])
+            if pool and pooled:
+                pool.add(case, weight, estimate, old, pair.reused)
+                self._stocked += (pair.reused - self._stocked) / 16
+            if comparison is self.suite:
+                self.sample.append((pair, weight))
+                if not screening:
+                    self._weigh(pair, weight)
+                self._watch_slices(pair, weight, draw, trusted=not screening)
+
+    async def each_once(self, scope: Sequence[int], against: Arm) -> list[Pair]:
+        """A pair for each case, in order. Some are missing if the budget ended."""
         pairs: list[Pair] = []
         while len(pairs) < len(scope) and not self.limit:
             size = min(LARGEST_ROUND, max(self.question.concurrency, 32, len(pairs)))
             pairs += await self.pairs(scope[len(pairs) : len(pairs) + size], against, reuse=True)
         return pairs
 
-    def settle(self, pairs: Sequence[Pair]) -> None:
-        """Decide the suite and its slices exactly, from a pair for every case."""
+    def settle(self, pairs: list[Pair]) -> None:
+        """Decide the suite and its slices on a pair for every case."""
         policy = self.question.policy
-        gains = [pair.candidate.score - pair.baseline.score for pair in pairs]
-        needed = policy.min_gain if self.question.claim == "better" else -policy.margin
-        self.suite.settle(sum(gains) / len(gains), len(gains), needed)
+        self.suite.settle_pairs(pairs, policy.min_gain if self.question.claim == "better" else -policy.margin)
+        self.sample = [(pair, 1.0) for pair in pairs]
         for pair in pairs:
             self._weigh(pair, 1.0)
         for name, comparison in self.slices.items():
-            members = self.members[name]
-            gain = sum(gains[case] for case in members) / len(members)
-            comparison.settle(gain, len(members), -policy.protected.get(name, policy.margin))
-            if not comparison.passed:
+            members = [pairs[case] for case in self.members[name]]
+            comparison.settle_pairs(members, -policy.protected.get(name, policy.margin))
+            if comparison.passed is False:
                 self.vetoed = self.vetoed or name
 
     def _recall(self) -> None:
@@ -177,19 +224,23 @@ class Evidence:
             for index, scores in stored.items():
                 self._tally.know(index, scores)
 
-    def _comparison_for(self, name: str) -> Comparison:
+    def _comparison_for(self, name: str) -> GuardedComparison:
         question, protected = self.question, self.question.policy.protected
         if name in protected:
-            return Comparison(-protected[name], 0.0, question.alpha, SLICE_BETA)
-        harm = question.bounds[0]
-        share = question.policy.alpha / (len(self.members) - len(protected))
-        return Comparison(harm - VETO_EDGE, harm, question.alpha, share)
+            comparison = GuardedComparison(-protected[name], 0.0, question.alpha, SLICE_BETA)
+        else:
+            harm = question.bounds[0]
+            share = question.policy.alpha / (len(self.members) - len(protected))
+            comparison = GuardedComparison(harm - VETO_EDGE, harm, question.alpha, share)
+        comparison.is_slice = True
+        return comparison
 
     def _screens(self) -> bool:
         """Whether to run the candidate alone, against stored runs that can reject it but not accept it."""
         return (
             self._pool is not None
             and not self._trusts_shelf
+            and self._pairs.can_reuse
             and self._stocked > 0.5
             and self._promise + self.suite.support.log_wealth < PROMISING
             # Where each case is used once, most must be left for fresh pairs.
@@ -197,13 +248,15 @@ class Evidence:
         )
 
     def _weigh(self, pair: Pair, weight: float) -> None:
+        if not pair.baseline.answered:
+            return  # What a failure costs says nothing of what the baseline's work does.
         for arm, result in enumerate((pair.baseline, pair.candidate)):
             self.costs[arm] += result.cost_usd / weight
             self.latencies[arm] += result.latency_s / weight
 
-    def _watch_slices(self, case: int, weighted_gain: float, draw: Draw, trusted: bool) -> None:
+    def _watch_slices(self, pair: Pair, weight: float, draw: Draw, trusted: bool) -> None:
         """A draw from the suite that falls in a slice is also a draw from that slice."""
-        for name in sorted(set(self.question.cases[self.ids[case]])):
+        for name in sorted(set(self.question.cases[pair.case])):
             comparison = self.slices[name]
             if name in self.question.policy.protected:
                 continue
@@ -212,6 +265,7 @@ class Evidence:
                 odds = draw.odds[self.members[name]]
                 scale = float(odds.sum()) / len(odds)
                 reach = scale / float(odds.min())
-            comparison.observe(weighted_gain * scale, -reach, reach, trusted)
-            if comparison.doubt.won:
+            estimate = pair.gain / weight * scale
+            comparison.observe_pair(pair, estimate, weight / scale, (-reach, reach), trusted=trusted)
+            if comparison.harm_is_proven:
                 self.vetoed = self.vetoed or name

@@ -1,104 +1,26 @@
-"""Turns drawn cases into pairs of results: within the budget, through outages, and from stored runs."""
+"""Turns drawn cases into pairs of results: in a drawn order, through outages, and from stored runs."""
 
-from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
-from itertools import count, cycle
-from math import inf
-from typing import NamedTuple
+from collections.abc import Sequence
+from random import Random
+from typing import Protocol
 
-from terret.errors import Invalid
-from terret_gate.judging.question import Arm, Budget, Job, Question, Result, RunBatch
-from terret_gate.judging.verdict import Limit
-
-Pause = Callable[[float], Awaitable[object]]
+from terret_gate.judging.meter import Meter
+from terret_gate.judging.outages import OutageMonitor, Pause
+from terret_gate.judging.question import Arm, Pair, Question, Result
 
 TRIES = 3
-"""A pair that fails this often, while the provider answers other cases, scores 0 on both arms."""
-LONGEST_PAUSE_S = 60
-RESERVE = 2
-"""A run in flight is counted at this many times the dearest so far."""
-QUICK_S = 0.1
-
-
-class Pair(NamedTuple):
-    baseline: Result
-    candidate: Result
-    reused: bool
-    """The baseline's run was a stored one."""
-
-
-class Meter:
-    """Makes runs under the question's own trial numbers, and starts none that the budget might not cover."""
-
-    def __init__(self, question: Question, run: RunBatch, budget: Budget) -> None:
-        self._run, self._budget = run, budget
-        self._first_trial = question.first_trial
-        self._trials: Counter[tuple[Arm, str]] = Counter()
-        self.runs = 0
-        self.cost_usd = 0.0
-        self._quick = 0
-        self._dearest = max((run.cost_usd for runs in question.stored.values() for run in runs), default=0.0)
-        self.limit: Limit | None = None
-
-    @property
-    def is_free(self) -> bool:
-        """No run has cost anything, and most were timed as too quick to have called a model."""
-        return not self._dearest and 2 * self._quick > self.runs
-
-    async def run(self, groups: Sequence[tuple[str, Sequence[Arm]]]) -> list[Sequence[Result]]:
-        """Run each case on its arms, all or none. Where the budget ends, the later groups are missing."""
-        done: list[Sequence[Result]] = []
-        while len(done) < len(groups) and (batch := self._affordable(groups[len(done) :])):
-            jobs = [self._job(arm, case) for case, arms in batch for arm in arms]
-            answers = await self._run(jobs) if jobs else []
-            results = [self._count(job, result) for job, result in zip(jobs, answers, strict=True)]
-            start = 0
-            for _, arms in batch:
-                done.append(results[start : start + len(arms)])
-                start += len(arms)
-        return done
-
-    def _affordable(self, groups: Sequence[tuple[str, Sequence[Arm]]]) -> Sequence[tuple[str, Sequence[Arm]]]:
-        by_runs = self._budget.runs - self.runs
-        by_cost = (self._budget.usd - self.cost_usd) / (RESERVE * self._dearest) if self._dearest else inf
-        if not (self.runs or self._dearest) and self._budget.usd < inf:
-            by_cost = 2 if self._budget.usd > 0 else 0  # One pair, to learn the price.
-        runs = 0
-        for index, (_, arms) in enumerate(groups):
-            runs += len(arms)
-            if runs > by_runs or runs > by_cost:
-                if index == 0:
-                    self.limit = "max_runs" if runs > by_runs else "budget_usd"
-                return groups[:index]
-        return groups
-
-    def _job(self, arm: Arm, case: str) -> Job:
-        made = self._trials[arm, case]
-        self._trials[arm, case] = made + 1
-        return Job(arm, case, self._first_trial + made)
-
-    def _count(self, job: Job, result: Result) -> Result:
-        # The case and the value stay out of the message, since either may be held-out.
-        if not (isinstance(result.score, int | float) and 0 <= result.score <= 1):
-            raise Invalid(f"The runner gave the {job.arm} a score that is not a number from 0 to 1.")
-        if not (0 <= result.cost_usd < inf and 0 <= result.latency_s < inf):
-            raise Invalid(f"The runner gave the {job.arm} a cost or latency that is negative or not finite.")
-        self.runs += 1
-        self._quick += 0 < result.latency_s < QUICK_S
-        self.cost_usd += result.cost_usd
-        self._dearest = max(self._dearest, result.cost_usd)
-        return result._replace(score=0.0) if result.provider_failure else result
+"""How often a deterministic pair is run before its failure stands."""
+RARE_FAILURES = 0.01
+"""Stored runs are all answers, so they flatter the baseline once runs fail more often than this."""
 
 
 class Shelf:
-    """The baseline's stored runs. Each is handed out once, oldest first."""
+    """The baseline's stored answers. Each is handed out once, oldest first."""
 
     def __init__(self, question: Question) -> None:
         self.unread = {
             case: [
-                run
-                for run in reversed(runs)
-                if not run.provider_failure and (question.deterministic or not run.cached)
+                run for run in reversed(runs) if run.answered and (question.deterministic or not run.cached)
             ]
             for case, runs in question.stored.items()
             if case in question.cases
@@ -106,63 +28,119 @@ class Shelf:
         self.read = 0
 
     def take(self, case: str) -> Result | None:
-        if not (unread := self.unread.get(case)):
+        unread = self.unread.get(case)
+        if not unread:
             return None
         self.read += 1
         return unread.pop()
 
 
+class PairSource(Protocol):
+    shelf: Shelf
+
+    @property
+    def can_reuse(self) -> bool: ...
+
+    async def run(self, cases: Sequence[str], against: Arm, reuse: bool) -> list[Pair]:
+        """A pair for each case, in order, until the budget ends. With `reuse`, stored runs stand in."""
+
+
 class Pairs:
     def __init__(self, question: Question, meter: Meter, pause: Pause) -> None:
-        self._meter, self._pause = meter, pause
-        self._probes = cycle(sorted(question.cases))
-        self._known: dict[tuple[Arm, str], Pair] | None = {} if question.deterministic else None
-        # Elsewhere a pair with a stored run cannot lead to an accept, or a second try cannot differ.
-        self._second_tries_could_win = question.pinned and not question.deterministic
+        self.shelf = Shelf(question)
+        self.monitor = OutageMonitor(question, meter, pause)
+        self._meter = meter
+        self._deterministic = question.deterministic
+        self._order = Random(f"{question.seed} {question.number} order")
+        self._made: list[tuple[Arm, Pair]] = []
+        self._known: dict[tuple[Arm, str], Pair] = {}
+        """A deterministic runner's pairs, which need not be run twice."""
+        self._unconfirmed: list[tuple[Arm, str]] = []
+        """Those of them that were made since scores began to look low."""
+        self._pairs = 0
+        self._failed_pairs = 0
 
-    async def run(self, cases: Sequence[str], against: Arm, stored: list[Result | None]) -> list[Pair]:
-        """A pair for each case, in order, until the budget ends. A stored run stands in for the other arm."""
-        known = self._known or {}
-        pairs = [known.get((against, case)) for case in cases]
-        both: Sequence[Arm] = (against, "candidate")
-        for tries in range(1, TRIES + 1):
-            waiting = [index for index, pair in enumerate(pairs) if pair is None]
-            if not waiting or self._meter.limit or (tries > 1 and not await self._provider_is_up(against)):
+    @property
+    def can_reuse(self) -> bool:
+        return self._failed_pairs <= RARE_FAILURES * self._pairs
+
+    def made(self, against: Arm) -> list[Pair]:
+        """Every pair that stands, each once."""
+        known = [pair for (arm, _), pair in self._known.items() if arm == against]
+        return known + [pair for arm, pair in self._made if arm == against]
+
+    async def run(self, cases: Sequence[str], against: Arm, reuse: bool) -> list[Pair]:
+        if not self._deterministic:
+            pairs = await self.make(cases, against, reuse)
+            self._made += [(against, pair) for pair in pairs]
+            return pairs
+        while not self._meter.limit:
+            missing = [case for case in dict.fromkeys(cases) if (against, case) not in self._known]
+            if not missing:
                 break
-            groups = [(cases[index], both[1:] if stored[index] else both) for index in waiting]
-            made = dict(zip(waiting, await self._meter.run(groups), strict=False))
-            void = await self._void(made, cases, stored) if tries < TRIES else set()
-            for index, (*fresh, candidate) in made.items():
-                if index not in void:
-                    pairs[index] = Pair(stored[index] or fresh[0], candidate, reused=not fresh)
-        done = [pair for pair in pairs[: pairs.index(None) if None in pairs else None] if pair]
-        if self._known is not None:
-            self._known.update(((against, case), pair) for case, pair in zip(cases, done, strict=False))
-        return done
+            for pair in await self.make(missing, against, reuse):
+                self._known[against, pair.case] = pair
+                self._unconfirmed.append((against, pair.case))
+            if self.monitor.is_calm:
+                self._unconfirmed.clear()
+        return _until_missing([self._known.get((against, case)) for case in cases])
 
-    async def _void(
-        self, made: dict[int, Sequence[Result]], cases: Sequence[str], stored: list[Result | None]
-    ) -> set[int]:
-        """The pairs to run again. Only the other arm can confirm an outage, so claiming one gains nothing."""
-        # A deterministic run gains nothing by a second try, and one lost case would skew an exact verdict.
-        enough = all if self._known is None else any
-        failed = {index for index, runs in made.items() if enough(run.provider_failure for run in runs)}
-        alone = [index for index in sorted(failed) if stored[index]]
-        if alone and self._second_tries_could_win:
-            checks = await self._meter.run([(cases[index], ["baseline"]) for index in alone])
-            return failed - {
-                index for index, [run] in zip(alone, checks, strict=False) if not run.provider_failure
-            }
-        for index in alone:
-            stored[index] = None  # The next try has both arms.
-        return failed
+    async def make(self, cases: Sequence[str], against: Arm, reuse: bool) -> list[Pair]:
+        """New pairs, even of cases that are known. Those that met an outage are run again after it."""
+        done: dict[int, Pair] = {}
+        waiting = list(range(len(cases)))
+        tries = 0
+        while waiting and not self._meter.limit:
+            pairs = await self._run_once([cases[index] for index in waiting], against, reuse)
+            was_down = await self.monitor.baseline_was_down(pairs, against)
+            if await self.monitor.scores_had_collapsed(pairs, against):
+                self._forget_unconfirmed()
+                continue
+            tries += not was_down
+            for index, pair in zip(waiting, pairs, strict=False):
+                met_outage = was_down and not pair.baseline.answered
+                if not met_outage and not self._deserves_retry(pair, tries):
+                    done[index] = pair
+            waiting = [index for index in waiting if index not in done]
+            reuse = False
+        self._pairs += len(done)
+        self._failed_pairs += sum(not pair.answered for pair in done.values())
+        return _until_missing([done.get(index) for index in range(len(cases))])
 
-    async def _provider_is_up(self, arm: Arm) -> bool:
-        """Wait until it is, trying one run now and then. False if the budget ends first."""
-        for failures in count():
-            probed = await self._meter.run([(next(self._probes), [arm])])
-            if not probed or not probed[0][0].provider_failure:
-                break
-            if not probed[0][0].replayed:
-                await self._pause(min(2 ** min(failures, 10), LONGEST_PAUSE_S))
-        return bool(probed)
+    def _deserves_retry(self, pair: Pair, tries: int) -> bool:
+        """A second try cannot change a deterministic answer, and a lost case would skew an exact verdict."""
+        reported = pair.baseline.provider_failure or pair.candidate.provider_failure
+        return self._deterministic and tries < TRIES and (pair.void or reported)
+
+    def _forget_unconfirmed(self) -> None:
+        for key in self._unconfirmed:
+            del self._known[key]
+        self._unconfirmed.clear()
+
+    async def _run_once(self, cases: Sequence[str], against: Arm, reuse: bool) -> list[Pair]:
+        stored = [self.shelf.take(case) if reuse else None for case in cases]
+        orders: list[Sequence[Arm]] = [["candidate"] if run else self._draw_order(against) for run in stored]
+        results = await self._meter.run(list(zip(cases, orders, strict=True)))
+        pairs = []
+        for case, stored_run, order, runs in zip(cases, stored, orders, results, strict=False):
+            by_arm = dict(zip(order, runs, strict=True))
+            baseline = stored_run or by_arm[against]
+            pairs.append(Pair(case, baseline, by_arm["candidate"], bool(stored_run), order[0] == "candidate"))
+        return await self._check_failures(pairs)
+
+    def _draw_order(self, against: Arm) -> Sequence[Arm]:
+        """Whichever run starts second may find a cache warm, or a rate limit spent."""
+        return [against, "candidate"] if self._order.random() < 0.5 else ["candidate", against]
+
+    async def _check_failures(self, pairs: list[Pair]) -> list[Pair]:
+        """Run the baseline afresh wherever the candidate failed beside a stored run. It may fail too."""
+        unchecked = [index for index, pair in enumerate(pairs) if pair.reused and not pair.answered]
+        checks = await self._meter.run([(pairs[index].case, ["baseline"]) for index in unchecked])
+        for index, [baseline] in zip(unchecked, checks, strict=False):
+            pairs[index] = pairs[index]._replace(baseline=baseline, reused=False)
+        return pairs if len(checks) == len(unchecked) else pairs[: unchecked[len(checks)]]
+
+
+def _until_missing(pairs: Sequence[Pair | None]) -> list[Pair]:
+    end = pairs.index(None) if None in pairs else len(pairs)
+    return [pair for pair in pairs[:end] if pair]

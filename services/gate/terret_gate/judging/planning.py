@@ -1,12 +1,13 @@
 """What a suite and a budget can detect, worked out before anything is spent."""
 
+from collections import Counter
 from dataclasses import replace
 from math import ceil, sqrt
 from statistics import fmean
 
 from terret.model import Model
 from terret_gate.judging.bets import BETA
-from terret_gate.judging.evidence import SLICE_BETA, holds_for
+from terret_gate.judging.evidence import SLICE_BETA, holds_for, is_exact
 from terret_gate.judging.pairs import Shelf
 from terret_gate.judging.power import ENOUGH, USUAL_VARIANCE, Walk, least
 from terret_gate.judging.question import Budget, Question
@@ -18,6 +19,8 @@ HUGE_GAIN = 0.5
 GATE_SHARE = 0.4
 """Of a budget that the proposer shares. Simulated campaigns ship the most true gain near this split."""
 MOST_ATTEMPTS = 10
+LOOK_PAIRS = 25
+"""About how many pairs cover a slice that did not change."""
 
 
 class Noise(Model):
@@ -156,7 +159,7 @@ class _Test:
     def __init__(self, question: Question, noise: Noise) -> None:
         self.question, self.noise = question, noise
         self.holds_for = holds_for(question)
-        self.exact = question.deterministic and self.holds_for == "this suite"
+        self.exact = is_exact(question)
         self.edge = question.bounds[1] - question.bounds[0]
         measured = noise.variance is not None and noise.repeated >= min(10, len(question.cases))
         self._variance = 2 * (noise.variance or 0) if measured and not question.deterministic else None
@@ -168,11 +171,14 @@ class _Test:
             return float(runs >= self._census)
         pairs = (runs - self._slices) // 2
         if self.holds_for == "new cases":
-            pairs = min(pairs, len(self.question.cases))
+            pairs = min(pairs, len(self.question.cases) - len(self.question.repeats))
         return self._walk(gain).power(pairs)
 
     def runs_to_accept(self) -> int:
-        return self._census if self.exact else self._slices + 2 * self._walk(self.edge).mean_pairs()
+        if self.exact:
+            return self._census
+        pairs = self._walk(self.edge).mean_pairs()
+        return self._slices + 2 * (pairs + self._look_pairs(pairs))
 
     def runs_to_reject(self) -> int:
         mirrored = self._walk(self.edge)._replace(alpha=BETA, beta=self.question.alpha)
@@ -197,6 +203,16 @@ class _Test:
     def _walk(self, gain: float) -> Walk:
         variance = USUAL_VARIANCE if self._variance is None else self._variance + self.edge / 4
         return Walk(gain, self.edge, self.question.alpha, variance)
+
+    def _look_pairs(self, drawn: int) -> int:
+        """What the unprotected slices need before an accept, beyond their share of the pairs drawn."""
+        cases = self.question.cases
+        sizes = Counter(name for slices in cases.values() for name in set(slices))
+        return sum(
+            max(0, LOOK_PAIRS - drawn * size // len(cases))
+            for name, size in sizes.items()
+            if name not in self.question.policy.protected
+        )
 
     def _slice_pairs(self, name: str) -> int:
         if self.question.deterministic:

@@ -31,6 +31,34 @@ class Result(NamedTuple):
     failed: bool = False
     """It crashed or timed out."""
 
+    @property
+    def answered(self) -> bool:
+        return not (self.failed or self.provider_failure)
+
+
+class Pair(NamedTuple):
+    """A run of each version on one case."""
+
+    case: str
+    baseline: Result
+    candidate: Result
+    reused: bool
+    """The baseline's run was a stored one."""
+    candidate_first: bool = False
+
+    @property
+    def gain(self) -> float:
+        return self.candidate.score - self.baseline.score
+
+    @property
+    def answered(self) -> bool:
+        return self.baseline.answered and self.candidate.answered
+
+    @property
+    def void(self) -> bool:
+        """Both runs failed, which says nothing about either version."""
+        return not (self.baseline.answered or self.candidate.answered)
+
 
 RunBatch = Callable[[Sequence[Job]], Awaitable[Sequence[Result]]]
 """Starts the jobs in order, so that a pair's runs share their moment, and answers in that order."""

@@ -9,7 +9,7 @@ from terret_gate.judging.question import Claim
 
 Decision = Literal["accepted", "rejected", "inconclusive"]
 HoldsFor = Literal["this suite", "new cases"]
-Limit = Literal["max_runs", "budget_usd", "cases", "cache"]
+Limit = Literal["max_runs", "budget_usd", "cases", "cache", "failures"]
 
 
 class Point(Model):

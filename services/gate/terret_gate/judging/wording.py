@@ -2,6 +2,10 @@
 
 from terret_gate.judging.bets import Comparison
 from terret_gate.judging.evidence import Evidence
+from terret_gate.judging.question import Question
+from terret_gate.judging.verdict import ArmTotals
+
+NAMED_SLICES = 12
 
 
 def accepted(evidence: Evidence, added_cost: float | None) -> str:
@@ -19,12 +23,23 @@ def accepted(evidence: Evidence, added_cost: float | None) -> str:
 
 def too_small(evidence: Evidence) -> str:
     policy, suite = evidence.question.policy, evidence.suite
+    if suite.needs_failures:
+        return _rests_on_failures(evidence)
     # A rejection takes less evidence than the interval does, so the interval may still reach the target.
     likely = "probably " if suite.exact is None and suite.estimate()[2] > suite.target else ""
     if evidence.question.claim == "better":
         short = f"{likely}gains less than the {100 * policy.min_gain:g} points worth finding"
         return f"The candidate {short}: {_measured(suite)}."
     return f"The candidate is {likely}worse: {_measured(suite)}."
+
+
+def _rests_on_failures(evidence: Evidence) -> str:
+    if evidence.question.claim != "better":
+        return "The candidate is worse where both versions ran, which the baseline's failures cannot hide."
+    return (
+        f"The candidate gains only where the baseline failed to run: {_measured(evidence.suite)}. "
+        "That cannot show it to be better, so claim no-worse for an edit that cures failures."
+    )
 
 
 def harmed(evidence: Evidence, name: str) -> str:
@@ -52,9 +67,29 @@ def unfinished(evidence: Evidence, what: str) -> str:
         "budget_usd": f"The budget ran out after ${evidence.meter.cost_usd:,.2f}",
         "cases": "Every case was used once",
         "cache": "The runner kept answering from a cache (turn it off, or declare the runner deterministic)",
-    }[evidence.limit or "max_runs"]
+        "failures": "Both versions failed on every case that was tried",
+    }[evidence.limit or "failures"]
     so_far = f"; so far {_measured(evidence.suite)}" if evidence.suite.pairs else ""
     return f"{cause}, before {what} was settled{so_far}."
+
+
+def failures(baseline: ArmTotals, candidate: ArmTotals) -> str:
+    return (
+        f"The baseline failed in {baseline.failed:,} of {baseline.runs:,} runs, "
+        f"and the candidate in {candidate.failed:,}."
+    )
+
+
+def uncovered(slices: list[str]) -> str:
+    names = ", ".join(repr(name) for name in slices[:NAMED_SLICES])
+    if len(slices) > NAMED_SLICES:
+        names += f" and {len(slices) - NAMED_SLICES:,} more"
+    return f"The runs were too few to rule out harm to these slices: {names}."
+
+
+def not_repeatable(question: Question) -> str:
+    declared = "deterministic" if question.deterministic else "pinned"
+    return f"The runner is declared {declared}, but its runs did not repeat, so only new pairs were counted."
 
 
 def _measured(comparison: Comparison) -> str:
