@@ -22,4 +22,4 @@ async def agent():
 
 @pytest.fixture
 async def gate(agent, sqlite_world):
-    return await Desk(sqlite_world, agent).start()
+    return await Desk(sqlite_world, agent).start(longest_crashing_s=0.1)

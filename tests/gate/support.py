@@ -106,7 +106,7 @@ class Desk:
     async def post(self, path, token="reviewer", **body):
         return await self.call(token, "POST", path, body)
 
-    async def apply(self, files=None, suite=None, dev=(), runner=(), again=False, **policy):
+    async def apply(self, files=None, suite=None, dev=(), runner=(), again=False, parts=(), **policy):
         config = {"url": self.agent.url, "scorer": "runner", "deterministic": not self.agent.noisy}
         config["concurrency"] = 1  # few jobs of many runs cost the tests least
         body = {
@@ -117,7 +117,7 @@ class Desk:
             "runner": {"config": config | dict(runner)},
             "policy": policy,
         }
-        return await self.call("operator", "PUT", body=body, again=again)
+        return await self.call("operator", "PUT", body=body | dict(parts), again=again)
 
     async def amend(self, **controls):
         await self.approve(await self.apply(**controls))

@@ -72,7 +72,8 @@ async def test_a_larger_budget_leaves_verdicts_standing(gate):
     await gate.apply()
     change = await gate.propose(version(0.5))
     await gate.amend(budget_usd=500)
-    assert await gate.get(f"/changes/{change['id']}") == change
+    standing = await gate.get(f"/changes/{change['id']}")
+    assert standing | {"revision": None} == change | {"revision": None}
 
 
 async def test_cases_that_repeat_dev_cases_are_reported_and_left_out(gate, agent):

@@ -18,6 +18,9 @@ def for_proposer(before: Agent, events: Sequence[Event], after: Agent, stamp: St
     if old != new:
         yield told.AgentAnnounced(**stamp, editable=after.controls.editable, min_gain=after.policy.min_gain)
     waiting = {one.id for one in before.queue if isinstance(one, Proposal) and not one.answered}
+    waiting |= {
+        event.proposal for event in events if isinstance(event, told.ProposalReceived) and event.campaign
+    }
     fault = any(isinstance(event, FaultFound) for event in events)
     for event in events:
         if isinstance(event, told.ProposalJudged) and event.proposal in waiting:

@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+from dataclasses import replace
 from functools import partial
 
 from sqlalchemy import select
@@ -18,13 +19,14 @@ from terret_gate.hearing import hear
 from terret_gate.judging import Budget, shortfall
 from terret_gate.runs import question
 from terret_gate.settings import GateSettings
-from terret_gate.tables import changes
+from terret_gate.tables import changes, judgements
 from terret_gate.views import UNDECIDED
 from terret_runtime.tasks import keep_running
 from terret_runtime.telemetry import span
 from terret_trials.surface import check_change, reapply
 
 _busy = select(changes.c.agent).where(changes.c.state.in_(UNDECIDED)).distinct()
+_without_verdict = select(judgements.c.agent).where(judgements.c.verdict.is_(None)).distinct()
 
 
 class Docket:
@@ -44,10 +46,14 @@ class Docket:
             self._gate.log.changed.ring()
 
         async with asyncio.TaskGroup() as tasks:
-            while names := await self._gate.log.changed.until(unattended):
+            # A judgement whose change was declined while nobody led is in no queue, and has yet to end.
+            async with self._gate.database.read() as sql:
+                names = set(await sql.scalars(_without_verdict))
+            while True:
                 working |= names
                 for name in names:
                     tasks.create_task(attend(name))
+                names = await self._gate.log.changed.until(unattended) or set()
 
     async def _clear(self, name: str) -> None:
         while (agent := await self._gate.agent(name)).judging or agent.queue:
@@ -90,8 +96,10 @@ class Docket:
         seed = self._seed(name, f"recheck {agent.judgements}" if fresh else f"{terms.baseline} {agent.since}")
         asked = ask(agent, terms, seed, now(), fresh)
         prepared, policy = await question(self._gate, name, asked), terms.policy
-        short = None if terms.is_pilot else shortfall(prepared, Budget(policy.max_runs, agent.left_usd))
-        too_small = short and shortfall(prepared, Budget(policy.max_runs, policy.budget_usd))
+        # With its whole alpha: a part that a fault has left must not keep every later proposal out.
+        whole = replace(prepared, policy=policy)
+        short = None if terms.is_pilot else shortfall(whole, Budget(policy.max_runs, agent.left_usd))
+        too_small = short and shortfall(whole, Budget(policy.max_runs, policy.budget_usd))
         for event in await self._gate.do(Start(name, agent, asked, too_small, enough_left=short is None)):
             if isinstance(event, JudgementStarted):
                 await hear(self._gate, self._settings, event, prepared)

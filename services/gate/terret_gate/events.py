@@ -54,6 +54,8 @@ class Asked(Model):
     """Those of them that are young enough to be read where a provider may drift."""
     guides: list[int]
     """Judgements against earlier baselines, whose scores show which cases are flaky."""
+    share: float = 1
+    """The part of its attempt's alpha that it may use. A judgement that a fault cut short used the rest."""
     method: int = 1
     """The `METHOD` of the test that it was asked under."""
     rules: int = 1
@@ -93,6 +95,16 @@ class JudgementEnded(Event, name="gate.judgement.ended"):
     """Its attempt is given back."""
     discarded: bool = False
     """Its evidence is never resumed."""
+    share_left: float = 1
+    """The part of the refunded attempt's alpha that is unused."""
+    fault: str | None = None
+    """What kept runs from working, unless the candidate alone was to blame."""
+
+
+class AttemptForfeited(Event, name="gate.attempt.forfeited"):
+    """A proposal held held-out text. Being told so costs an attempt, or authors could guess for free."""
+
+    change: str
 
 
 class RunsWrittenOff(Event, name="gate.runs.written_off"):

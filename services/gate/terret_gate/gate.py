@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 
-import msgspec
 from prometheus_client import Counter
-from sqlalchemy import select
-from sqlalchemy.ext.asyncio import AsyncConnection
 
-from terret.errors import NotFound
 from terret.events import Event
 from terret.events.gate import BestMoved, ProposalJudged
 from terret_gate import announcements
 from terret_gate.agent import AGENT, Agent, Command, unknown
-from terret_gate.tables import versions
+from terret_gate.screening import screen, screened_alike
+from terret_gate.versions import files_of
 from terret_runtime.log import Transaction
 from terret_runtime.service import Runtime
 from terret_trials.store import Trials
+
+__all__ = ["NOTICES", "Gate", "files_of", "handle", "stream"]
 
 NOTICES = "notices"
 VERDICTS = Counter("terret_verdicts", "Proposals that this replica has decided.", ["decision"])
@@ -32,7 +31,14 @@ class Gate:
         return agent
 
     async def do(self, command: Command) -> Sequence[Event]:
+        """Handle a command. It is screened first, so that a long scan does not hold up other writers."""
+        seen = await self.log.load(AGENT, stream(command.agent))
+        async with self.database.read() as sql:
+            screened = await screen(sql, seen, command)
         async with self.log.transaction() as transaction:
+            agent = await transaction.load(AGENT, stream(command.agent))
+            if screened_alike(agent, seen):
+                return await _record(transaction, agent, screened)
             return await handle(transaction, command)
 
     async def files(self, agent: str, digest: str) -> dict[str, str]:
@@ -45,8 +51,13 @@ def stream(agent: str) -> str:
 
 
 async def handle(transaction: Transaction, command: Command) -> Sequence[Event]:
+    """Screen a command for held-out text, and record what it causes."""
+    agent = await transaction.load(AGENT, stream(command.agent))
+    return await _record(transaction, agent, await screen(transaction.sql, agent, command))
+
+
+async def _record(transaction: Transaction, before: Agent, command: Command) -> Sequence[Event]:
     name, stamp = command.agent, command.stamp
-    before = await transaction.load(AGENT, stream(name))
     if not (events := await transaction.handle(AGENT, stream(name), command)):
         return events
     after = await transaction.load(AGENT, stream(name))
@@ -65,12 +76,3 @@ async def handle(transaction: Transaction, command: Command) -> Sequence[Event]:
         if isinstance(event, ProposalJudged):
             transaction.after_commit.append(VERDICTS.labels(event.decision).inc)
     return events
-
-
-async def files_of(sql: AsyncConnection, agent: str, digest: str) -> dict[str, str]:
-    files = await sql.scalar(
-        select(versions.c.files).where(versions.c.agent == agent, versions.c.digest == digest)
-    )
-    if files is None:
-        raise NotFound(f"{agent} has no version {digest[:12]}.")
-    return msgspec.json.decode(files, type=dict[str, str])

@@ -22,7 +22,7 @@ from terret_gate.events import (
     RecheckRequested,
     RunsWrittenOff,
 )
-from terret_gate.gate import files_of
+from terret_gate.versions import files_of
 from terret_gate.views import Approval, Change, State
 from terret_runtime.database import insert, upsert
 from terret_runtime.log import Projection, Record

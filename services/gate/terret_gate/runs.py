@@ -1,22 +1,23 @@
 """A question's runs: made by workers, or read back from the store."""
 
 import asyncio
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 
 import msgspec
 from cachetools import LRUCache
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from terret.errors import Invalid, Refused, Unavailable
+from terret.errors import DatabaseDown, Invalid, Refused, Unavailable
 from terret_gate.events import Asked
 from terret_gate.gate import Gate
-from terret_gate.judging import Arm, Job, Question, Result
+from terret_gate.judging import Arm, Job, Question, Result, is_probe
 from terret_gate.policy import MAX_RUNS
+from terret_gate.prices import DearestPrices, MeanPrices
 from terret_gate.tables import results
 from terret_runtime.database import upsert
-from terret_trials.runs import Ask, BrokenRunner, Run, Setup
+from terret_trials.runs import Ask, Run, Setup
 from terret_trials.suites import Case, fingerprint
 
 GUIDE_RUNS = 60
@@ -37,7 +38,7 @@ async def question(gate: Gate, agent: str, asked: Asked) -> Question:
     guides = await _by_case(gate, agent, [] if config.deterministic else asked.guides, ~usable)
     return Question(
         cases={case.id: case.slices for case in cases},
-        policy=terms.policy,
+        policy=terms.policy.model_copy(update={"alpha": terms.policy.alpha * asked.share}),
         seed=asked.seed,
         claim=terms.claim,
         attempt=asked.attempt,
@@ -77,27 +78,9 @@ async def _by_case(
     return dict(found)
 
 
-class Prices:
-    """What runs have cost, from which those that never reported a cost are priced."""
-
-    def __init__(self, stored: Iterable[Result]) -> None:
-        self._runs: Counter[Arm] = Counter()
-        self._usd: defaultdict[Arm, float] = defaultdict(float)
-        for result in stored:
-            self.learn("baseline", result)
-
-    def learn(self, arm: Arm, result: Result) -> None:
-        if not result.provider_failure:
-            self._runs[arm] += 1
-            self._usd[arm] += result.cost_usd
-
-    def usual(self, arm: Arm) -> float:
-        if self._runs[arm]:
-            return self._usd[arm] / self._runs[arm]
-        return sum(self._usd.values()) / max(1, self._runs.total())
-
-
 class Runs:
+    """One question's runs, with what each is charged."""
+
     def __init__(self, gate: Gate, agent: str, asked: Asked, question: Question) -> None:
         terms = asked.terms
         self._gate, self._number = gate, asked.number
@@ -110,34 +93,26 @@ class Runs:
             self.arms["anchor"] = terms.anchor
         self._unsaved = set(self.arms.values())
         self.made: dict[Job, Result] = {}
+        """Each with the cost that it reported."""
         self.cut_off = 0
         """Runs that were started and never reported, since the last write-off."""
         self.protection: set[str] = set()
-        stored = [result for some in question.stored.values() for result in some]
-        self.worked_before = any(result.score for result in stored)
-        self.dearest_usd = max((result.cost_usd for result in stored), default=0.0)
-        self._prices = Prices(stored)
-        self._unpriced: dict[Job, bool] = {}
-        """The runs that were not yet handed out, and whether each ended with no answer."""
-        self._failures: set[tuple[Arm, str | None]] = set()
+        self._stored = [result for some in question.stored.values() for result in some]
+        self.worked_before = any(result.score for result in self._stored)
+        self.dearest_usd = max((result.cost_usd for result in self._stored), default=0.0)
+        self._failed: set[Job] = set()
+        self._prices = self._new_prices()
+        self._charges: dict[Job, float] = {}
+        """For the runs that were handed out."""
 
     @property
     def cost_usd(self) -> float:
-        return sum(result.cost_usd for result in self.made.values())
-
-    def check_some_finish(self) -> None:
-        """A candidate's failures are its own, unless no version ever finishes a run."""
-        arms, failures = ({pair[part] for pair in self._failures} for part in (0, 1))
-        if None not in failures and arms - {"candidate"}:
-            how = {"crash": "crashed", "timeout": "timed out"}
-            what = " or ".join(sorted(how[str(failure)] for failure in failures))
-            raise BrokenRunner(
-                f"Every run {what}, whichever the version. Check [runner] and [runner.heldout]. "
-                "The errors are not shown, since they may quote held-out cases."
-            )
+        return sum(self._charged(job).cost_usd for job in self.made)
 
     async def recall(self) -> None:
-        """Read back every run that was made for this question, those that nobody awaited any more too."""
+        """Read back every run that was made for this question, and get ready to replay from the first."""
+        self._prices = self._new_prices()
+        self._charges = {}
         self.made = {job: result._replace(replayed=True) for job, result in self.made.items()}
         for arm, digest in self.arms.items():
             for run in await self._gate.trials.stored(self.setup, digest):
@@ -156,30 +131,40 @@ class Runs:
                 self._note(job, run, replayed=False)
         else:
             await asyncio.sleep(0)  # or resuming a long judgement would hold up the whole service
-        return [self._priced(job) for job in jobs]
+        return self._hand_out(jobs)
 
-    async def baseline_breaks(self, jobs: Sequence[Job]) -> bool:
-        """Whether the runner, which broke on these jobs, breaks without the candidate too."""
-        others = [job for job in jobs if job.arm != "candidate"]
+    async def only_candidate_breaks(self, jobs: Sequence[Job]) -> bool:
+        """Whether the runner and its scorer, which broke on these jobs, work without the candidate.
+
+        That takes a fresh run, since a stored one may be from before they broke.
+        """
+        if all(job.arm != "candidate" for job in jobs):
+            return False
         spare = Job("baseline", jobs[0].case, (self._number + 1) * MAX_RUNS - 1)
+        while spare in self.made:
+            spare = spare._replace(trial=spare.trial - 1)
         try:
-            await self.make(others or [spare])
-        except (Invalid, Unavailable) as error:
-            return isinstance(error, Invalid)
-        return False
+            results = await self.make([spare, *(job for job in jobs if job.arm != "candidate")])
+        except DatabaseDown:
+            raise
+        except (Invalid, Unavailable):
+            return False
+        # A run that failed was never scored, so it cannot show that the scorer works.
+        return results[0].answered
 
     async def replay(self, jobs: Sequence[Job]) -> list[Result]:
         if any(job not in self.made for job in jobs):
             raise Refused(
                 "The verdict does not follow from the stored runs: they call for one that is not stored."
             )
-        return [self._priced(job) for job in jobs]
+        return self._hand_out(jobs)
 
     async def keep(self, sql: AsyncConnection, judgement: int) -> None:
         """File the scores for later questions, in the order of their trials and never of their finishing."""
         by_arm = defaultdict(list)
-        for job, result in sorted(self.made.items()):
-            by_arm[job.arm].append((job.case, result._replace(replayed=True)))
+        for job in sorted(self.made):
+            if not is_probe(job):
+                by_arm[job.arm].append((job.case, self._charged(job)._replace(replayed=True)))
         key = {"agent": self.setup.agent, "judgement": judgement}
         rows = [
             {**key, "harness": self.arms[arm], "arm": arm, "body": msgspec.json.encode(scores)}
@@ -199,21 +184,25 @@ class Runs:
         finally:
             self.cut_off += sum(cuts)
 
-    def _priced(self, job: Job) -> Result:
-        """A crash or a time-out reports no cost. It is priced from the runs before it, as a replay will."""
-        if (unanswered := self._unpriced.pop(job, None)) is not None:
-            if unanswered:
-                self.made[job] = self.made[job]._replace(cost_usd=self._prices.usual(job.arm))
-            else:
-                self._prices.learn(job.arm, self.made[job])
-        return self.made[job]
+    def _new_prices(self) -> DearestPrices | MeanPrices:
+        return DearestPrices(self._stored) if self._method > 1 else MeanPrices(self._stored)
+
+    def _hand_out(self, jobs: Sequence[Job]) -> list[Result]:
+        new = {job: self.made[job] for job in jobs if job not in self._charges}
+        self._charges |= self._prices.charge(new, self._failed)
+        return [self._charged(job) for job in jobs]
+
+    def _charged(self, job: Job) -> Result:
+        if job not in self._failed:
+            return self.made[job]
+        return self.made[job]._replace(cost_usd=self._charges.get(job, self.dearest_usd))
 
     def _note(self, job: Job, run: Run, replayed: bool) -> None:
         failed = run.failure is not None and self._method > 1
         self.made[job] = Result(
             run.score, run.cost_usd, run.seconds, run.cached, run.provider_failure, replayed, failed
         )
-        self._unpriced[job] = run.failure is not None and not run.cost_usd
+        if run.failure:
+            self._failed.add(job)
         self.dearest_usd = max(self.dearest_usd, run.cost_usd)
         self.protection.add(run.protection)
-        self._failures.add((job.arm, run.failure))

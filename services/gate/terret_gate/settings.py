@@ -10,6 +10,8 @@ class GateSettings(Settings):
     """A judgement that can make no run for this long ends with no verdict."""
     first_answer_s: float = Field(default=15, gt=0)
     """The same, for a runner that has never answered."""
+    longest_crashing_s: float = Field(default=20, gt=0)
+    """The same, while every version's runs crash. Their cause is unknown, and may well need a person."""
     webhook_url: AnyHttpUrl | None = None
     webhook_secret: SecretStr | None = Field(default=None, min_length=24, validate_default=True)
     """Any text, or `whsec_` and a key in base64."""

@@ -30,6 +30,10 @@ class Apply(Command):
     again: bool = False
     """Ask once more for what was declined."""
 
+    def asks_for_controls(self, agent: Agent) -> bool:
+        """Whether it would put its controls on the record."""
+        return any(isinstance(event, AgentRegistered | ControlsProposed) for event in self.decide(agent))
+
     def decide(self, agent: Agent) -> Iterator[Event]:
         if not agent.registered:
             digest = harness.digest(self.files)
@@ -62,7 +66,7 @@ class Renew(Command):
             raise Refused("Only a person can renew the gate's attempts and budget.")
         if agent.judging:
             raise Refused(f"{agent.judging.change} is being judged. Renew once it has its verdict.")
-        if agent.attempts or agent.spent_usd or agent.out_of_budget:
+        if agent.attempts or agent.spent_usd or agent.out_of_budget or agent.share < 1:
             yield AllowanceRenewed(**self.stamp, actor=self.actor, reason=self.reason)
 
 

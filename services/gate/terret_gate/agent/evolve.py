@@ -7,6 +7,7 @@ from terret.events import Event
 from terret.events import gate as told
 from terret_gate.agent.state import Agent, Amendment, Canary, Emergency, Inquiry, Proposal, Release, id_of
 from terret_gate.events import (
+    AttemptForfeited,
     BudgetSpent,
     EmergenciesLapsed,
     JudgementEnded,
@@ -41,7 +42,14 @@ def _controls(agent: Agent, event: Event) -> Agent:
             agent = replace(agent, controls=controls, policy=policy, amendment=None, out_of_budget=still_out)
             return _requeue(agent, event.stale)
         case told.AllowanceRenewed():
-            return replace(agent, attempts=0, since=agent.judgements, spent_usd=0.0, out_of_budget=False)
+            # Whatever led to a rejection may have been mended since, so none is replayed.
+            inquiries = {
+                key: inquiry._replace(closed=inquiry.closed or inquiry.rejected)
+                for key, inquiry in agent.inquiries.items()
+            }
+            return replace(_restart_attempts(agent), inquiries=inquiries, spent_usd=0.0, out_of_budget=False)
+        case AttemptForfeited():
+            return replace(agent, attempts=agent.attempts + 1, share=1.0)
         case BudgetSpent():
             return replace(agent, out_of_budget=True)
     return agent
@@ -67,13 +75,13 @@ def _proposals(agent: Agent, event: Event) -> Agent:
             proposal = _queued(agent, event.proposal)
             anchor = proposal.digest if proposal.claim == "better" else agent.anchor
             chain = (*agent.chain, replace(proposal, anchor=anchor, answered=True))
-            return replace(_dequeue(agent, event.proposal), chain=chain, attempts=0, since=agent.judgements)
+            return replace(_restart_attempts(_dequeue(agent, event.proposal)), chain=chain)
         case told.ProposalJudged():
             return _dequeue(agent, event.proposal)
         case RecheckRequested() | PilotRequested():
             return replace(agent, queue=(*agent.queue, event))
         case PilotEnded():
-            return _dequeue(agent, event.change)
+            return replace(_dequeue(agent, event.change), fault=agent.fault if event.dropped else None)
         case told.VersionRechecked():
             # A recheck says that the model or the tools have changed, so earlier runs are out of date.
             return replace(_dequeue(agent, event.change), inquiries={} if event.evidence else agent.inquiries)
@@ -82,15 +90,8 @@ def _proposals(agent: Agent, event: Event) -> Agent:
 
 def _judgements(agent: Agent, event: Event) -> Agent:
     match event:
-        case JudgementStarted(asked=asked):
-            agent = replace(agent, judging=event, judgements=event.judgement)
-            if isinstance(agent.queue[0], RecheckRequested):
-                return agent
-            key = asked.terms.key
-            known = agent.inquiries[key] if event.resumes else None
-            inquiry = (known or Inquiry(asked, event.at))._replace(judgement=event.judgement)
-            attempts = agent.attempts + (known is None and not asked.terms.is_pilot)
-            return replace(agent, inquiries={**agent.inquiries, key: inquiry}, attempts=attempts)
+        case JudgementStarted():
+            return _start(agent, event)
         case RunsWrittenOff() if agent.judging:
             judging = event.taken_from(agent.judging)
             return replace(agent, judging=judging, spent_usd=agent.spent_usd + event.cost_usd)
@@ -99,23 +100,54 @@ def _judgements(agent: Agent, event: Event) -> Agent:
     return agent
 
 
+def _start(agent: Agent, started: JudgementStarted) -> Agent:
+    agent = replace(agent, judging=started, judgements=started.judgement, took_attempt=False)
+    if isinstance(agent.queue[0], RecheckRequested):
+        return agent
+    terms = started.asked.terms
+    inquiry = agent.inquiries[terms.key] if started.resumes else Inquiry(started.asked, started.at)
+    if not terms.is_pilot and (inquiry.refunded or not started.resumes):
+        agent = _take_attempt(agent)
+    inquiry = inquiry._replace(judgement=started.judgement, refunded=False)
+    return replace(agent, inquiries={**agent.inquiries, terms.key: inquiry})
+
+
+def _take_attempt(agent: Agent) -> Agent:
+    """The alpha that a refunded question left unused goes to this one, so that one cannot go on as well."""
+    inquiries = {key: inquiry for key, inquiry in agent.inquiries.items() if not inquiry.refunded}
+    return replace(agent, inquiries=inquiries, attempts=agent.attempts + 1, took_attempt=True, share=1.0)
+
+
+def _restart_attempts(agent: Agent) -> Agent:
+    return replace(agent, attempts=0, share=1.0, took_attempt=False, since=agent.judgements)
+
+
 def _account(agent: Agent, started: JudgementStarted, ended: JudgementEnded) -> Agent:
-    inquiries, key = dict(agent.inquiries), started.asked.terms.key
-    inquiry = inquiries.get(key)
+    key = started.asked.terms.key
+    inquiry = agent.inquiries.get(key)
+    only_replayed = started.resumes and inquiry is not None and ended.runs == inquiry.concluded_runs
+    runs_work = ended.verdict is not None and not only_replayed
+    agent = replace(agent, judging=None, fault=None if runs_work else ended.fault or agent.fault)
     if inquiry is None or inquiry.judgement != started.judgement:  # a recheck
-        return replace(agent, judging=None, spent_usd=agent.spent_usd + ended.cost_usd)
+        return replace(agent, spent_usd=agent.spent_usd + ended.cost_usd)
+    if ended.refunded:
+        agent = replace(agent, attempts=max(0, agent.attempts - 1), share=ended.share_left)
     cost_usd = max(inquiry.cost_usd, ended.cost_usd)
-    runs = ended.runs if ended.verdict else inquiry.concluded_runs
-    inquiries[key] = inquiry._replace(cost_usd=cost_usd, concluded_runs=runs)
+    inquiries = dict(agent.inquiries)
+    inquiries[key] = _concluded(inquiry, ended)._replace(cost_usd=cost_usd, refunded=ended.refunded)
     if ended.discarded:
         del inquiries[key]
-    return replace(
-        agent,
-        judging=None,
-        inquiries=inquiries,
-        attempts=max(0, agent.attempts - ended.refunded),
-        spent_usd=agent.spent_usd + cost_usd - inquiry.cost_usd,
-    )
+    return replace(agent, inquiries=inquiries, spent_usd=agent.spent_usd + cost_usd - inquiry.cost_usd)
+
+
+def _concluded(inquiry: Inquiry, ended: JudgementEnded) -> Inquiry:
+    """A rejection that rests on the candidate's failures is not replayed, since their cause may pass."""
+    verdict = ended.verdict
+    if verdict is None:
+        return inquiry
+    rejected = verdict.decision == "rejected"
+    had_failures = verdict.candidate is not None and verdict.candidate.failed > 0
+    return inquiry._replace(concluded_runs=ended.runs, rejected=rejected, closed=rejected and had_failures)
 
 
 def _reviews(agent: Agent, event: Event) -> Agent:

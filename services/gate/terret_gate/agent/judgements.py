@@ -24,6 +24,7 @@ from terret_gate.agent.command import Command, Stamp
 from terret_gate.agent.state import Agent, Inquiry, Proposal, Queued, id_of
 from terret_gate.events import (
     Asked,
+    AttemptForfeited,
     BudgetSpent,
     Fault,
     FaultFound,
@@ -43,17 +44,32 @@ NO_BUDGET = f"The gate is closed: its budget is spent. {RENEW}"
 NO_ATTEMPTS = f"The gate is closed: its attempts are spent. {RENEW}"
 TOO_SMALL = "The gate's budget is too small for one verdict. `terret plan` tells a reviewer what would do."
 UNJUDGED = {
-    "invalid": "It could not be judged: the runner or its scorer is broken. A reviewer can see how.",
+    "invalid": "It could not be judged: the runner, its scorer or the baseline fails. A reviewer sees how.",
     "unavailable": "It could not be judged: the runner or its provider stayed down.",
 }
+NOT_RECORDED = "Its files and its words were not recorded."
 BROKE_ALONE = "Only this version broke it, so that took an attempt."
 
 
 class Failure(NamedTuple):
+    """Why a judgement ended with no verdict."""
+
     fault: Fault
     detail: str
     """It may tell where in the held-out suite the runner broke, so no author sees it."""
+    support: float = 1.0
+    """The evidence for the candidate by then. Under 1 it was losing."""
     candidates_own: bool = False
+    would_recur: bool = False
+    """Its stored runs would end it in the same way if they were replayed."""
+
+
+def closed_reason(agent: Agent) -> str | None:
+    """Why a proposal that arrives now can take no attempt. One that is being used may yet be an accept."""
+    if not agent.affords_runs:
+        return NO_BUDGET
+    in_use = int(agent.judging is not None and agent.took_attempt)
+    return NO_ATTEMPTS if agent.attempts - in_use >= agent.policy.attempts else None
 
 
 @dataclass(frozen=True)
@@ -64,6 +80,33 @@ class Submit(Command):
         if len(agent.queue) >= MAX_QUEUE and not self.proposal.campaign:
             raise Throttled(f"{MAX_QUEUE:,} proposals already wait for the gate. Try again later.")
         yield self.proposal
+
+
+@dataclass(frozen=True)
+class TurnAway(Command):
+    """Drops a proposal on arrival. It is recorded as a copy of best, with none of its author's text."""
+
+    proposal: ProposalReceived
+    best: dict[str, str]
+    reason: str
+    forfeits: bool
+    """Whether it costs an attempt."""
+
+    def decide(self, agent: Agent) -> Iterator[Event]:
+        change = self.proposal.proposal
+        versions = {"parent": agent.best, "digest": agent.best}
+        words = {"summary": NOT_RECORDED, "ref": None, "commit": None}
+        yield self.proposal.model_copy(update={**versions, **words, "files": self.best})
+        yield ProposalJudged(
+            **self.stamp,
+            proposal=change,
+            parent=agent.best,
+            digest=agent.best,
+            decision="dropped",
+            reason=self.reason,
+        )
+        if self.forfeits:
+            yield AttemptForfeited(**self.stamp, change=change)
 
 
 @dataclass(frozen=True)
@@ -128,9 +171,13 @@ class Rebase(Step):
 @dataclass(frozen=True)
 class Drop(Step):
     reason: str
+    forfeits: bool = False
+    """Whether it costs an attempt."""
 
     def take(self, agent: Agent) -> Iterator[Event]:
         yield answer(agent.queue[0], self.stamp, "dropped", self.reason)
+        if self.forfeits:
+            yield AttemptForfeited(**self.stamp, change=id_of(agent.queue[0]))
 
 
 @dataclass(frozen=True)
@@ -144,9 +191,10 @@ class Start(Step):
     def take(self, agent: Agent) -> Iterator[Event]:
         head, terms = agent.queue[0], self.asked.terms
         known = None if isinstance(head, RecheckRequested) else agent.resumable(terms)
+        takes_attempt = isinstance(head, Proposal) and (known is None or known.refunded)
         if not agent.affords_runs:
             yield answer(head, self.stamp, "dropped", NO_BUDGET)
-        elif not known and not agent.open and isinstance(head, Proposal):
+        elif takes_attempt and not agent.open:
             yield answer(head, self.stamp, "dropped", NO_ATTEMPTS)
         elif not known and self.shortfall:
             yield FaultFound(**self.stamp, change=id_of(head), fault="invalid", detail=self.shortfall)
@@ -195,39 +243,59 @@ class End(Command):
         started = agent.judging
         if started is None or started.judgement != self.judgement:
             return
-        needed = agent.still_asks(started)
-        verdict, failure = (self.verdict, self.failure) if needed else (None, None)
-        # Run again, a candidate that breaks the runner whenever it is about to fail would get a second try.
-        forfeited = bool(self.failure and self.failure.candidates_own)
-        refunded = bool(failure and not forfeited and self._refunds(agent, started, failure.fault))
-        if not started.asked.is_current:
-            refunded = not started.resumes
-        yield JudgementEnded(
-            **self.stamp,
-            change=started.change,
-            runs=self.runs,
-            cost_usd=self.cost_usd,
-            verdict=verdict,
-            refunded=refunded,
-            discarded=refunded or forfeited,
+        ended = JudgementEnded(
+            **self.stamp, change=started.change, runs=self.runs, cost_usd=self.cost_usd, verdict=None
         )
-        if failure:
-            blame = f" {BROKE_ALONE}" * (forfeited and isinstance(agent.queue[0], Proposal))
-            detail = failure.detail + blame
-            yield FaultFound(**self.stamp, change=started.change, fault=failure.fault, detail=detail)
-            yield answer(agent.queue[0], self.stamp, "dropped", UNJUDGED[failure.fault] + blame)
-        elif verdict:
-            recorded = evidence(started, verdict) | {"protection": " and ".join(self.protection)}
-            yield answer(agent.queue[0], self.stamp, verdict.decision, verdict.why, recorded)
-            if verdict.limit == "budget_usd":
+        if not agent.still_asks(started):
+            yield self._overtaken(agent, started, ended)
+        elif self.failure:
+            yield from self._fail(agent, started, ended, self.failure)
+        elif self.verdict:
+            yield ended.model_copy(update={"verdict": self.verdict})
+            recorded = evidence(started, self.verdict) | {"protection": " and ".join(self.protection)}
+            yield answer(agent.queue[0], self.stamp, self.verdict.decision, self.verdict.why, recorded)
+            if self.verdict.limit == "budget_usd":
                 yield BudgetSpent(**self.stamp)
-        elif needed and started.asked.terms.is_pilot:
-            yield PilotEnded(**self.stamp, change=started.change, dropped=False, reason="It has run.")
+        else:
+            yield ended
+            if started.asked.terms.is_pilot:
+                yield PilotEnded(**self.stamp, change=started.change, dropped=False, reason="It has run.")
 
-    def _refunds(self, agent: Agent, started: JudgementStarted, fault: Fault) -> bool:
-        """Evidence that an outage cut short is kept, and so is its attempt."""
-        took_one = isinstance(agent.queue[0], Proposal) and started.asked.number == started.judgement
-        return took_one and (fault == "invalid" or not self.runs)
+    def _overtaken(self, agent: Agent, started: JudgementStarted, ended: JudgementEnded) -> Event:
+        """A judgement that an upgrade cut short starts afresh, and so has its attempt back."""
+        if not started.asked.is_current:
+            return ended.model_copy(update={"refunded": agent.took_attempt, "discarded": True})
+        return ended.model_copy(update={"discarded": bool(self.failure and self.failure.candidates_own)})
+
+    def _fail(
+        self, agent: Agent, started: JudgementStarted, ended: JudgementEnded, failure: Failure
+    ) -> Iterator[Event]:
+        head = agent.queue[0]
+        blame = ""
+        if failure.candidates_own:
+            # Run again, a candidate that breaks the runner when it is about to fail would get a second try.
+            yield ended.model_copy(update={"discarded": True})
+            blame = f" {BROKE_ALONE}" if isinstance(head, Proposal) else ""
+        else:
+            yield ended.model_copy(update=self._refund(agent, started, failure))
+        yield FaultFound(
+            **self.stamp, change=started.change, fault=failure.fault, detail=failure.detail + blame
+        )
+        yield answer(head, self.stamp, "dropped", UNJUDGED[failure.fault] + blame)
+
+    def _refund(self, agent: Agent, started: JudgementStarted, failure: Failure) -> dict[str, object]:
+        """Give the attempt back, with as much of its alpha as the evidence so far has left unused.
+
+        A useless candidate with support s is still accepted with a chance of at most s times alpha. Whoever
+        takes the attempt next gets just that, so a fault is no second try for a candidate that was losing.
+        """
+        can_resume = failure.fault == "unavailable" and self.runs > 0
+        return {
+            "refunded": agent.took_attempt,
+            "share_left": started.asked.share * min(1.0, failure.support),
+            "discarded": failure.would_recur or (agent.took_attempt and not can_resume),
+            "fault": failure.detail,
+        }
 
 
 def answer(

@@ -26,6 +26,7 @@ def ask(agent: Agent, terms: Terms, seed: int, at: datetime, fresh: bool = False
         terms=terms,
         number=agent.judgements + 1,
         attempt=1 if fresh else min(agent.attempts + 1, terms.policy.attempts),
+        share=1 if fresh else agent.share,
         seed=seed,
         reuses=[one.judgement for one in reuses[-MOST_REUSED:]],
         recent=[one.judgement for one in reuses[-MOST_REUSED:] if at - one.since < YOUNG],

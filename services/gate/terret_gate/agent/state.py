@@ -86,6 +86,11 @@ class Inquiry(NamedTuple):
     cost_usd: float = 0.0
     concluded_runs: int = 0
     """The runs behind its latest verdict."""
+    rejected: bool = False
+    closed: bool = False
+    """The same terms make a new question. Its runs of the baseline can still be reused."""
+    refunded: bool = False
+    """An outage gave its attempt back. It can resume, and take that again, until another question does."""
 
 
 NOTHING = Release("", "")
@@ -115,10 +120,16 @@ class Agent:
     inquiries: Mapping[str, Inquiry] = field(default_factory=dict)
     """By the key of their terms: those whose evidence still counts."""
     attempts: int = 0
+    took_attempt: bool = False
+    """Whether the judgement under way took one of them."""
+    share: float = 1.0
+    """The part of the next attempt's alpha that is unused."""
     since: int = 0
     """How many judgements there had been when the attempts last started again."""
     spent_usd: float = 0.0
     out_of_budget: bool = False
+    fault: str | None = None
+    """What kept runs from working, until they work again."""
 
     @property
     def registered(self) -> bool:
@@ -206,7 +217,7 @@ class Agent:
     def resumable(self, terms: Terms) -> Inquiry | None:
         """The earlier question whose evidence a question on these terms goes on from, if there is one."""
         inquiry = self.inquiries.get(terms.key)
-        return inquiry if inquiry and inquiry.asked.is_current else None
+        return inquiry if inquiry and inquiry.asked.is_current and not inquiry.closed else None
 
     def is_judging(self, judgement: int) -> bool:
         return self.judging is not None and self.judging.judgement == judgement
