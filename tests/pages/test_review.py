@@ -20,6 +20,7 @@ def test_a_reviewer_reads_approves_and_rolls_back(tab, stack):
     assert figures[:2] == ["+90.0", "+10.0"]
     assert {HOSTILE, "level.txt"} == set(tab.locator(".file summary code").all_text_contents())
     assert "obeyU+202E me" in tab.locator(".added td:last-child").all_text_contents()
+    assert "Baseline" in tab.get_by_role("region", name="Each version by itself").text_content()
     assert "beyond what the proposer may edit" in tab.text
     assert HOSTILE in tab.get_by_role("region", name="Slices").text_content()
     expect(tab.get_by_role("img", name="Claimed +90.0 points. Measured +10.0")).to_be_visible()
@@ -56,6 +57,23 @@ def test_a_freeze_stops_an_approval_and_a_change_can_be_declined(tab, stack):
     assert (status["frozen"], status["awaiting"], status["best"]) == (False, [], status["live"])
 
 
+def test_a_change_shows_all_that_it_releases_and_an_earlier_decline(tab, stack):
+    tab.open(stack.propose(step=8))
+    tab.get_by_label("Reason").fill(HOSTILE)
+    tab.press("Decline")
+    again = stack.propose(step=8)
+    top = stack.propose(step=16)
+    tab.open("/gate/")
+    assert "Releases 2 changes" in tab.text
+    tab.open(top)
+    total = stack.status["awaiting"][-1]["release"]["gain"]
+    assert tab.locator(".figures strong").first.text_content() == f"{100 * total:+.1f}"
+    assert tab.get_by_role("region", name="Included changes").locator("tbody tr").count() == 2
+    assert f"reviewer declined it. {HOSTILE}" in tab.text
+    tab.open(again)
+    tab.press("Decline")
+
+
 def test_the_page_follows_a_judgement_to_its_verdict(tab, stack):
     tab.open(stack.propose(step=7, wait=0, **{"slow.md": "Take your time."}))
     assert "Accepted" not in tab.text
@@ -65,7 +83,7 @@ def test_the_page_follows_a_judgement_to_its_verdict(tab, stack):
 
 def test_an_author_learns_only_that_it_was_not_accepted(tab, stack):
     tab.open(change := stack.propose(step=-10))
-    evidence = ["Rejected", "Held-out runs", "Slices", "<svg"]
+    evidence = ["Rejected", "Held-out runs", "Slices", "<svg", "Each version by itself"]
     assert all(word in tab.content() for word in evidence)
 
     tab.sign_in("gate", stack.terminal.local["tokens"]["author"])

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 from collections import Counter
+from typing import NamedTuple
 
 from sqlalchemy import select
 
@@ -39,6 +40,18 @@ class Recomputed(Model):
     same: bool
     recorded: Verdict
     recomputed: Verdict
+
+
+class Replay(NamedTuple):
+    """All that it takes to go through a judgement again.
+
+    A replay never waits, so run it in a thread, or it holds up the whole service.
+    """
+
+    question: Question
+    runs: Runs
+    budget: Budget
+    recorded: Verdict
 
 
 async def diff(gate: Gate, name: str, id: str, caller: Caller) -> Diff:
@@ -77,14 +90,21 @@ async def course(gate: Gate, name: str, id: str) -> Course:
 
 async def recompute(gate: Gate, name: str, id: str) -> Recomputed:
     """Judge again from the stored runs alone. Nothing is run, and nothing is recorded."""
+    replay = await prepare_replay(gate, name, id)
+    verdict = await asyncio.to_thread(
+        asyncio.run, examine(replay.question, replay.runs.replay, replay.budget)
+    )
+    return Recomputed(same=verdict == replay.recorded, recorded=replay.recorded, recomputed=verdict)
+
+
+async def prepare_replay(gate: Gate, name: str, id: str) -> Replay:
     started, recorded = await _judgement(gate, name, id)
     if recorded is None:
         raise Refused(f"{id} has no verdict.")
-    asked, budget = await question(gate, name, started.asked), Budget(started.max_runs, started.max_usd)
-    await (runs := Runs(gate, name, started.asked, asked)).recall()
-    # A replay never waits, so it would hold up the whole service.
-    verdict = await asyncio.to_thread(asyncio.run, examine(asked, runs.replay, budget))
-    return Recomputed(same=verdict == recorded, recorded=recorded, recomputed=verdict)
+    asked = await question(gate, name, started.asked)
+    runs = Runs(gate, name, started.asked, asked)
+    await runs.recall()
+    return Replay(asked, runs, Budget(started.max_runs, started.max_usd), recorded)
 
 
 async def next_question(gate: Gate, name: str) -> tuple[Question, Budget]:

@@ -6,12 +6,12 @@ from fastapi import APIRouter, Query
 
 from terret.events.gate import Claim
 from terret.model import Model, new_id
-from terret_gate import evidence, intake, queries
+from terret_gate import evidence, inspection, intake, queries
 from terret_gate.agent.judgements import Pilot, Recheck
 from terret_gate.api.parts import HARNESS_BYTES, PREFIX, Examiner, Id, Member, Name, Overseer
 from terret_gate.gate import Gate
 from terret_gate.views import ChangeInReview, Changes, Course, State
-from terret_runtime.auth import Author, Reviewer
+from terret_runtime.auth import Author, Inspector, Reviewer
 
 
 class RecheckRequest(Model):
@@ -69,5 +69,12 @@ def router(gate: Gate) -> APIRouter:
     async def recomputed(agent: Name, id: Id, _: Examiner) -> evidence.Recomputed:
         """The verdict, worked out again from the stored runs."""
         return await evidence.recompute(gate, agent, id)
+
+    @routes.post("/changes/{id}/inspections")
+    async def inspect(
+        agent: Name, id: Id, body: inspection.InspectionRequest, caller: Inspector
+    ) -> inspection.Inspection:
+        """Read a page of the held-out cases that it broke or fixed. The ledger records each reading."""
+        return await inspection.inspect(gate, agent, id, caller.actor, body)
 
     return routes

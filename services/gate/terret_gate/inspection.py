@@ -1,0 +1,144 @@
+"""Reading the held-out runs of the cases that a change fixed or broke. Each reading goes to the ledger."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from statistics import fmean
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from terret.errors import Forbidden, Refused
+from terret.events import Actor
+from terret.events.gate import RunsInspected
+from terret.model import Model, now
+from terret_gate import evidence
+from terret_gate.gate import Gate
+from terret_gate.intake import Text
+from terret_gate.judging import changed_cases
+from terret_gate.policy import MAX_RUNS
+from terret_gate.review import inspections_stream
+from terret_trials.runs import Run
+
+Outcome = Literal["fixed", "broken"]
+MOST_ANSWERS = 5
+
+
+class InspectionRequest(Model):
+    reason: Annotated[Text, Field(pattern=r"\S")]
+    """It goes to the ledger, so it must quote no case."""
+    only: Outcome | None = None
+    offset: int = Field(0, ge=0)
+    limit: int = Field(10, ge=1, le=100)
+
+
+class RunAnswer(Model):
+    output: JsonValue
+    score: float
+    error: str | None
+
+
+class VersionRuns(Model):
+    """What one version did on one case."""
+
+    runs: int
+    score: float | None
+    """The mean of the runs."""
+    answers: list[RunAnswer]
+    """Up to five that differ, from the lowest score to the highest."""
+
+
+class InspectedCase(Model):
+    id: str
+    outcome: Outcome
+    slices: tuple[str, ...]
+    input: JsonValue
+    expected: JsonValue
+    baseline: VersionRuns
+    candidate: VersionRuns
+
+
+class Inspection(Model):
+    change: str
+    fixed: int
+    broken: int
+    cases: list[InspectedCase]
+    """The broken ones come first."""
+    next: int | None
+    """Give this as `offset` for the following ones."""
+
+
+async def inspect(gate: Gate, name: str, id: str, actor: Actor, request: InspectionRequest) -> Inspection:
+    """One page of a verdict's fixed and broken cases. The reading is committed before it is returned."""
+    if actor.machine:
+        raise Forbidden("Only a person may read held-out runs.")
+    replay = await evidence.prepare_replay(gate, name, id)
+    if replay.recorded.fixed is None:
+        raise Refused(f"The verdict on {id} is older than the counting of fixed and broken cases.")
+    replaying = changed_cases(replay.question, replay.runs.replay, replay.budget)
+    outcomes = await asyncio.to_thread(asyncio.run, replaying)
+    wanted = [case for case, outcome in outcomes.items() if request.only in (None, outcome)]
+    wanted.sort(key=lambda case: (outcomes[case] != "broken", case))
+    end = request.offset + request.limit
+    page = {case: outcomes[case] for case in wanted[request.offset : end]}
+    cases = await _read_cases(gate, replay, page)
+
+    reading = RunsInspected(
+        agent=name, at=now(), change=id, actor=actor, reason=request.reason, cases=len(cases)
+    )
+    async with gate.log.transaction() as transaction:
+        await transaction.append(inspections_stream(name), [reading])
+
+    fixed = sum(outcome == "fixed" for outcome in outcomes.values())
+    return Inspection(
+        change=id,
+        fixed=fixed,
+        broken=len(outcomes) - fixed,
+        cases=cases,
+        next=end if end < len(wanted) else None,
+    )
+
+
+async def _read_cases(gate: Gate, replay: evidence.Replay, page: dict[str, Outcome]) -> list[InspectedCase]:
+    suite = {case.id: case for case in await gate.trials.cases(replay.runs.setup.suite) if case.id in page}
+    baseline = await _runs_by_case(gate, replay, replay.runs.arms[replay.question.against], page)
+    candidate = await _runs_by_case(gate, replay, replay.runs.arms["candidate"], page)
+    return [
+        InspectedCase(
+            id=id,
+            outcome=outcome,
+            slices=suite[id].slices,
+            input=suite[id].input,
+            expected=suite[id].expected,
+            baseline=_summarise(baseline[id]),
+            candidate=_summarise(candidate[id]),
+        )
+        for id, outcome in page.items()
+    ]
+
+
+async def _runs_by_case(
+    gate: Gate, replay: evidence.Replay, digest: str, cases: Collection[str]
+) -> dict[str, list[Run]]:
+    """A version's runs for this verdict or, on a case where it made none, the earlier ones that it reused."""
+    own = defaultdict(list)
+    earlier = defaultdict(list)
+    for run in await gate.trials.stored(replay.runs.setup, digest):
+        if run.case not in cases:
+            continue
+        question_number = run.trial // MAX_RUNS
+        if question_number == replay.question.number:
+            own[run.case].append(run)
+        elif question_number < replay.question.number:
+            earlier[run.case].append(run)
+    return {case: own[case] or earlier[case] for case in cases}
+
+
+def _summarise(runs: Sequence[Run]) -> VersionRuns:
+    answers = [RunAnswer(output=run.output, score=run.score, error=run.error) for run in runs]
+    distinct = {answer.model_dump_json(): answer for answer in answers}
+    by_score = sorted(distinct.values(), key=lambda answer: answer.score)
+    shown = by_score[:-1][: MOST_ANSWERS - 1] + by_score[-1:]  # always the lowest and the highest
+    return VersionRuns(
+        runs=len(runs), score=fmean(run.score for run in runs) if runs else None, answers=shown
+    )
