@@ -13,10 +13,14 @@ from tests.support.servers import wait_for
 
 FORMAT = Path(__file__).with_name("format-1")
 USERS = "/preferences/v1/agents/support/users"
+# Worded afresh for each request, so they are no part of what was stored.
+REWORDED = {"/gate/v1/agents/other.canary.evidence.why"}
 
 
 def differences(recorded, found, place):
     """Where `found` lacks or changes something that was recorded. It may have new fields."""
+    if place in REWORDED:
+        return
     if isinstance(recorded, dict) and isinstance(found, dict):
         for key, value in recorded.items():
             yield from differences(value, found.get(key, "<missing>"), f"{place}.{key}")
@@ -111,7 +115,8 @@ def test_work_goes_on(stack):
     stack.command("reviewer", "rollback", first_version, "--reason", "Start again.")
     assert support.live()["digest"] == first_version
 
-    assert support.run_campaign()["stopped"] == "rounds"
+    # The proposer remembers the only edits that it may make, which have just been rolled back.
+    assert support.run_campaign()["stopped"] == "exhausted"
 
     other = story.Agent(stack, "other")
     canary = other.status()["canary"]["digest"]
