@@ -103,8 +103,8 @@ class Agent:
         send(self.stack, *events)
 
     def finish_canary(self):
-        self.send_outcomes(range(100, 260))
-        wait_for(lambda: self.status()["canary"] is None, 120)
+        self.send_outcomes(range(100, 1300))
+        wait_for(lambda: self.status()["canary"] is None, 40)
 
     def run_campaign(self):
         campaigns = f"/proposer/v1/agents/{self.name}/campaigns"
