@@ -11,16 +11,16 @@ import re
 import zipfile
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Literal, NamedTuple
 
 from pydantic import JsonValue
 
 from terret.errors import Invalid
-from terret_trials.phrases import PhraseIndex, words
+from terret_trials.phrases import PhraseIndex, Text
 from terret_trials.records import SPREADSHEETS
-from terret_trials.suites import Case, as_text
+from terret_trials.suites import Case, texts
 
 # An input of this many bytes or words is in no file by chance.
 LONG_BYTES = 40
@@ -30,13 +30,32 @@ SHORT_BYTES = 20
 # A shorter one counts only with its answer and with others, if the two have this many bytes together.
 BRIEF_BYTES = 14
 SEVERAL = 3
+# Short inputs turn up inside others' sentences by chance, but not this share of a suite.
+CHANCE_SHARE = 0.02
 NEAR_WORDS = 6
 MAX_PLACES = 64
 MAX_UNPACKED_BYTES = 32 * 2**20
 
 IDENTIFIER = re.compile(r"[!-~]+")
 ZIP = b"PK\x03\x04"
-COMPRESSED = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+COMPRESSED: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZ": bz2.open,
+    b"\xfd7": lzma.open,
+}
+UNPACKING_ERRORS = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    zipfile.BadZipFile,
+    lzma.LZMAError,
+    zlib.error,
+)
+
+
+Strength = Literal["certain", "likely", "embedded", "brief"]
+"""How much a match shows. Each kind needs its own number of cases before a file counts as holding them."""
 
 
 class Quotation(NamedTuple):
@@ -61,44 +80,37 @@ class Detector:
         for quotation in quotations:
             self._by_phrase[quotation.phrases[0]].append(quotation)
         self._index = PhraseIndex({phrase for quotation in quotations for phrase in quotation.phrases})
-        self._brief_cases = len({quotation.case for quotation in quotations if quotation.size < SHORT_BYTES})
+        brief = {quotation.case for quotation in quotations if quotation.size < SHORT_BYTES}
+        self._needed: dict[Strength, float] = {
+            "certain": 1,
+            "likely": SEVERAL,
+            "embedded": max(SEVERAL, len(heldout) * CHANCE_SHARE),
+            # A table of small numbers matches a few brief cases by chance, but not half of them.
+            "brief": max(SEVERAL, len(brief) / 2),
+        }
 
     def find(self, path: Path, data: bytes) -> str | None:
         """The id of a case that `data` holds. `path` only tells the kind of file, and is never opened."""
-        cases = (self._quoted_in(words(text)) for text in _readings(path, data))
-        return next(filter(None, cases), None)
+        return next(iter(self.find_all(path, data)), None)
 
-    def _quoted_in(self, text: list[str]) -> str | None:
-        places = self._index.find(text)
-        likely: set[str] = set()
-        brief: set[str] = set()
-        for quotation in (quotation for phrase in places for quotation in self._by_phrase.get(phrase, ())):
-            if not all(phrase in places for phrase in quotation.phrases):
-                continue
-            if any(map(_is_long, quotation.phrases)) or quotation.size >= LONG_BYTES:
-                return quotation.case
-            is_answered = _is_answered(quotation, text, places)
-            if quotation.size >= SHORT_BYTES:
-                if is_answered:
-                    return quotation.case
-                likely.add(quotation.case)
-            elif is_answered or (not quotation.answer and " " in quotation.phrases[0]):
-                brief.add(quotation.case)
-                if " " in quotation.phrases[0] and quotation.size + _size(quotation.answer) >= BRIEF_BYTES:
-                    likely.add(quotation.case)
-        if len(likely) >= SEVERAL:
-            return min(likely)
-        # A table of small numbers matches a few brief cases by chance, but not half of them.
-        return min(brief) if len(brief) >= max(SEVERAL, self._brief_cases / 2) else None
+    def find_all(self, path: Path, data: bytes) -> list[str]:
+        """The ids of the cases in the first reading of `data` that holds any."""
+        readings = (self._quoted_in(Text(text)) for text in _readings(path, data))
+        return sorted(next(filter(None, readings), ()))
 
-
-def texts(value: JsonValue) -> Iterator[str]:
-    """Every string, number and other plain value inside `value`, as text."""
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from texts(item)
-    else:
-        yield as_text(value)
+    def _quoted_in(self, text: Text) -> set[str]:
+        places = self._index.find(text.words)
+        found: dict[Strength, set[str]] = defaultdict(set)
+        for phrase in places:
+            for quotation in self._by_phrase.get(phrase, ()):
+                for strength in _strengths(quotation, text, places):
+                    found[strength].add(quotation.case)
+        return {
+            case
+            for strength, cases in found.items()
+            if len(cases) >= self._needed[strength]
+            for case in cases
+        }
 
 
 def _quotations(cases: Sequence[Case]) -> list[Quotation]:
@@ -150,7 +162,7 @@ def _shared_length(phrases: list[str]) -> int:
 
 
 def _phrases(value: JsonValue) -> tuple[str, ...]:
-    phrases = (" ".join(words(text)) for text in texts(value))
+    phrases = (" ".join(Text(text).words) for text in texts(value))
     return tuple(dict.fromkeys(filter(None, phrases)))
 
 
@@ -162,6 +174,28 @@ def _user_turns(value: JsonValue) -> Iterator[JsonValue]:
             yield from _user_turns(item)
 
 
+def _strengths(quotation: Quotation, text: Text, places: dict[str, list[int]]) -> Iterator[Strength]:
+    """The kinds of match that the text has with one case."""
+    if not all(phrase in places for phrase in quotation.phrases):
+        return
+    if quotation.size >= LONG_BYTES or any(map(_is_long, quotation.phrases)):
+        yield "certain"
+        return
+    phrase = quotation.phrases[0]
+    is_answered = _is_answered(quotation, text.words, places)
+    is_brief = quotation.size < SHORT_BYTES
+    if is_brief:
+        if not (is_answered or (" " in phrase and not quotation.answer)):
+            return
+        yield "brief"
+        if " " not in phrase or quotation.size + _size(quotation.answer) < BRIEF_BYTES:
+            return
+    if not _stands_alone(phrase, text, places[phrase]):
+        yield "embedded"
+    else:
+        yield "certain" if is_answered and not is_brief else "likely"
+
+
 def _size(phrase: str) -> int:
     return len(phrase.encode())
 
@@ -170,7 +204,15 @@ def _is_long(phrase: str) -> bool:
     return _size(phrase) >= SHORT_BYTES and phrase.count(" ") + 1 >= LONG_WORDS
 
 
-def _is_answered(quotation: Quotation, text: list[str], places: dict[str, list[int]]) -> bool:
+def _stands_alone(phrase: str, text: Text, starts: list[int]) -> bool:
+    """Whether the phrase is anywhere more than a part of a longer sentence."""
+    length = phrase.count(" ") + 1
+    return any(
+        not (text.continues_at(start) or text.continues_at(start + length)) for start in starts[:MAX_PLACES]
+    )
+
+
+def _is_answered(quotation: Quotation, words: list[str], places: dict[str, list[int]]) -> bool:
     """Whether the case's answer stands just before or just after a part of its input."""
     if not quotation.answer:
         return False
@@ -178,7 +220,7 @@ def _is_answered(quotation: Quotation, text: list[str], places: dict[str, list[i
     for phrase in quotation.phrases:
         for start in places[phrase][:MAX_PLACES]:
             end = start + phrase.count(" ") + 1
-            around = ["", *text[max(start - reach, 0) : start], "", *text[end : end + reach], ""]
+            around = ["", *words[max(start - reach, 0) : start], "", *words[end : end + reach], ""]
             if f" {quotation.answer} " in " ".join(around):
                 return True
     return False
@@ -205,7 +247,7 @@ def _readings(path: Path, data: bytes) -> Iterator[str]:
 
 def _unpacked(data: bytes) -> Iterator[bytes]:
     yield data
-    with contextlib.suppress(OSError, EOFError, RuntimeError, zipfile.BadZipFile, lzma.LZMAError, zlib.error):
+    with contextlib.suppress(*UNPACKING_ERRORS):
         if data.startswith(ZIP):
             remaining = MAX_UNPACKED_BYTES
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -214,4 +256,4 @@ def _unpacked(data: bytes) -> Iterator[bytes]:
                     remaining -= len(member)
                     yield member
         elif data[:2] in COMPRESSED:
-            yield COMPRESSED[data[:2]](io.BytesIO(data)).read(MAX_UNPACKED_BYTES)  # type: ignore[operator]
+            yield COMPRESSED[data[:2]](io.BytesIO(data)).read(MAX_UNPACKED_BYTES)

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +24,25 @@ Hashes = NDArray[np.uint64]
 Places = NDArray[np.intp]
 
 
-def words(text: str) -> list[str]:
-    """The text's words without escapes, letter case or punctuation. In an unspaced script, its letters."""
-    text = ESCAPE.sub(_unescaped, CONTINUED_LINE.sub("", html.unescape(text)))
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins escaped surrogates
-    return WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+class Text:
+    """A text as its words, without escapes, letter case or punctuation. An unspaced script gives letters."""
+
+    def __init__(self, text: str) -> None:
+        text = ESCAPE.sub(_unescaped, CONTINUED_LINE.sub("", html.unescape(text)))
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins escaped surrogates
+        self._text = unicodedata.normalize("NFKC", text)
+        self._written = WORD.findall(self._text)
+        self.words: list[str] = list(map(str.casefold, self._written))
+
+    def continues_at(self, place: int) -> bool:
+        """Whether the word at `place` carries on the sentence of the word before it."""
+        if not 0 < place < len(self.words) or self._gaps[place] not in (" ", ", "):
+            return False
+        return self._written[place].islower() or self._written[place] == "I"
+
+    @cached_property
+    def _gaps(self) -> list[str]:
+        return WORD.split(self._text)
 
 
 class PhraseIndex:

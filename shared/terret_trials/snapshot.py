@@ -13,9 +13,11 @@ from terret.errors import Invalid, TooLarge
 from terret.harness import walk
 from terret.model import Model
 from terret_trials.config import RunnerConfig, Side
-from terret_trials.leaks import Detector, texts
-from terret_trials.project import CODE, entry_points, is_named, left_out, programs, runner_files
-from terret_trials.suites import Case
+from terret_trials.leaks import Detector
+from terret_trials.project import CODE, entry_points, environments, is_named, left_out, programs, runner_files
+from terret_trials.readable import samples
+from terret_trials.site import Site
+from terret_trials.suites import Case, texts
 
 MAX_BYTES = 32 * 2**20
 MAX_FILES = 10_000
@@ -89,6 +91,8 @@ def take(
 ) -> Runner:
     """Snapshot the runner's files. None that holds one of the `heldout` cases goes in.
 
+    Raise Invalid where dev runs or the proposer could read such a case all the same.
+
     `shared` is what dev runs are handed, such as inputs and settings, which may name files.
     """
     project = project.resolve()
@@ -101,6 +105,7 @@ def take(
     for path in walk(harness) if harness.is_dir() else ():
         if case := detector.find(path, _read(path)):
             raise _leak(path, case, "the proposer and the ledger get the harness")
+    _check_readable(project, config.for_side("dev"), suites, detector)
     code: dict[str, File] = {}
     reasons: dict[Path, Reason] = dict.fromkeys(suites, "suite")
     reasons[harness] = "harness"
@@ -125,6 +130,24 @@ def take(
         and not (is_named(path, open_texts) or runner.spells(path.name) or path.suffix in CODE)
     )
     return runner.model_copy(update={"left_out": others, "attached": attached})
+
+
+def _check_readable(project: Path, dev: RunnerConfig, suites: Collection[Path], detector: Detector) -> None:
+    """Refuse held-out cases among the `reads` and `writes` of the dev side, whose traces authors see."""
+    site = Site(project)
+    local = [program for program in dev.programs if program.is_local]
+    roots = [site.path(name) for program in local for name in (*program.reads, *program.writes)]
+    if not roots:
+        return
+    # The held-out suite's own file is hidden from runs, and the dev suite is no secret.
+    for path, data in samples(roots, [*suites, *site.private, *environments(project)]):
+        if cases := detector.find_all(path, data):
+            listed = ", ".join(map(repr, cases[:5])) + (", …" if len(cases) > 5 else "")
+            raise Invalid(
+                f"{path} holds {len(cases):,} held-out case(s) (ids: {listed}), and dev runs can read it "
+                "through `reads` or `writes`. Move the file, take the cases out of it, or name its folder "
+                "only under [runner.heldout]."
+            )
 
 
 def _leak(path: Path, case: str, why: str) -> Invalid:

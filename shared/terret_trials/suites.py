@@ -4,7 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -88,6 +88,15 @@ def fingerprint(input: JsonValue) -> str:
 
 def as_text(value: JsonValue) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def texts(value: JsonValue) -> Iterator[str]:
+    """Every string, number and other plain value inside `value`, as text."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts(item)
+    else:
+        yield as_text(value)
 
 
 def read_suite(path: Path, columns: Columns | None = None, encoding: str | None = None) -> list[Case]:

@@ -129,3 +129,10 @@ def test_the_index_finds_what_a_plain_search_finds():
         for phrase in phrases
     }
     assert PhraseIndex(phrases).find(text) == {phrase: at for phrase, at in places.items() if at}
+
+
+def test_a_short_input_inside_a_longer_sentence_is_no_copy():
+    cases = suite(["My card stopped working", "Is there an age limit?", "Can I cancel a transfer"], "help")
+    assert found(cases, "Q: Out of the blue, my card stopped working.\nA: help") is None
+    assert found(cases, "Q: Is there an age limit to open an account?\nA: help") is None
+    assert found(cases, " ".join(f"for {case.input.lower()} say help" for case in cases)) == "0"

@@ -3,12 +3,13 @@ import io
 import json
 import os
 import zipfile
+from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
 
 from terret.errors import Invalid, TooLarge
-from terret_trials import snapshot
+from terret_trials import readable, snapshot
 from terret_trials.config import RunnerConfig
 from terret_trials.snapshot import Runner
 from terret_trials.suites import Case
@@ -175,6 +176,45 @@ def test_a_harness_that_holds_a_case_is_refused(project, config):
     with pytest.raises(Invalid, match=r"prompt\.md holds a held-out case, the one with the id '1'") as raised:
         take(write(project, {"harness/prompt.md": f"For example: {QUESTION}"}), HELDOUT, **config)
     assert "carte" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"reads": ["data"]},
+        {"reads": ["."]},
+        {"reads": ["data/raw/all.csv"]},
+        {"writes": ["data"]},
+        {"dev": {"reads": ["data"]}},
+        {"scorer": {"python": "agent:run", "reads": ["data"]}},
+    ],
+)
+def test_held_out_cases_that_dev_runs_can_read_are_refused(project, config):
+    write(project, {"data/raw/all.csv": f"{QUESTION},card", "data/faq.txt": "Returns take 30 days."})
+    with pytest.raises(Invalid, match=r"data/raw/all\.csv holds 1 held-out case.*'1'") as raised:
+        taken(project, **config)
+    assert "carte" not in str(raised.value)
+
+
+def test_what_dev_runs_cannot_read_may_hold_held_out_cases(project):
+    write(project, dict.fromkeys(["hidden/all.csv", "heldout.csv", ".terret/gate.db"], QUESTION))
+    (project / "kb/link").symlink_to(project / "heldout.csv")
+    taken(project, reads=["kb", "missing", ".terret"])
+    scorer = {"python": "agent:run", "reads": ["hidden"]}
+    config = RunnerConfig(python="agent:run", heldout={"scorer": scorer})
+    assert snapshot.take(project, config, Path("harness"), [Path("heldout.csv")], HELDOUT).code.keys() == OWN
+
+
+@pytest.mark.parametrize("name", ["all.csv", "all.csv.gz"])
+def test_a_large_corpus_is_sampled_and_hides_no_suite(project, monkeypatch, name):
+    monkeypatch.setattr(readable, "MAX_BYTES", 20_000)
+    monkeypatch.setattr(readable, "MAX_FILES", 10)
+    write(project, {f"data/{number}.json": "word " * 5_000 for number in range(30)})
+    write(project, {"data/weights.bin": bytes(100_000)})
+    assert sum(len(data) for _, data in readable.samples([project / "data"], [])) <= 40_000
+    copy = gzip.compress(QUESTION.encode()) if name.endswith("gz") else "other,row\n" * 9_000 + QUESTION
+    with pytest.raises(Invalid, match=name):
+        taken(write(project, {f"data/{name}": copy}), reads=["data"])
 
 
 def test_a_runner_elsewhere_needs_no_files(project):
