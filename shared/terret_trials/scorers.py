@@ -1,6 +1,5 @@
 """The built-in scorers that compare an output with the expected answer. Each gives 0 or 1."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -10,12 +9,10 @@ from pydantic import JsonValue
 
 from terret.errors import Invalid
 from terret_trials.config import RunnerConfig
-from terret_trials.suites import Case, as_text
+from terret_trials.mentions import folded, letters_among, letters_named, mentions
+from terret_trials.quantities import count_quantities, final_quantity
+from terret_trials.suites import Case, as_text, texts
 
-# A hyphen after a letter or a digit is no minus sign, and commas group only in threes.
-NUMBER = re.compile(
-    r"(?:(?<![\w)])-[$€£]?)?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][-+]?\d+)?"
-)
 FENCED = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
 
 
@@ -23,16 +20,21 @@ def exact(output: JsonValue, expected: JsonValue) -> bool:
     """The same text, but for space at either end. A cell's "7" matches the number 7."""
     if isinstance(output, str) and isinstance(expected, str):
         return _composed(output).strip() == _composed(expected).strip()
-    return same_json(output, expected)
+    return output is not None and same_json(output, expected)
 
 
 def contains(output: JsonValue, expected: JsonValue) -> bool:
-    """Has the expected text, or each of a list, in any letter case and spacing. "7" is not in "17"."""
-    text = _folded(output)
-    return all(
-        re.search(rf"(?<!\d(?=\d))(?<!\d\.(?=\d)){re.escape(_folded(wanted))}(?!(?<=\d)\.?\d)", text)
-        for wanted in (expected if isinstance(expected, list) else [expected])
-    )
+    """Has the expected text, or each of a list, as a whole. "7" is not in "17", nor "safe" in "unsafe"."""
+    if output is None:
+        return False
+    # As JSON alone, a line break would join its "n" to the next word.
+    text = output if isinstance(output, str) else "\n".join([*texts(output), as_text(output)])
+    answers = _answers(expected)
+    choices = {answer for answer in answers if re.fullmatch("[a-z]", answer)}
+    if choices and not choices <= (letters_named(text) if len(answers) == 1 else letters_among(text)):
+        return False
+    text = folded(text)
+    return all(answer and mentions(text, answer) for answer in answers if answer not in choices)
 
 
 def matches(output: JsonValue, expected: JsonValue) -> bool:
@@ -41,8 +43,9 @@ def matches(output: JsonValue, expected: JsonValue) -> bool:
 
 def same_number(output: JsonValue, expected: JsonValue) -> bool:
     """The last number in the output is the expected one, but for a float's rounding."""
-    found, wanted = _numbers(output), _numbers(expected)
-    return bool(found) and math.isclose(found[-1], wanted[-1], rel_tol=1e-14)
+    found = final_quantity(as_text(output))
+    wanted = final_quantity(as_text(expected))
+    return found is not None and wanted is not None and found.equals(wanted)
 
 
 def same_json(output: JsonValue, expected: JsonValue) -> bool:
@@ -68,12 +71,10 @@ def check_cases(cases: Sequence[Case], config: RunnerConfig, source: object) -> 
 
 
 def _fault(scorer: str, expected: JsonValue) -> str | None:
-    if expected is None or (scorer == "contains" and (expected == [] or not _folded(expected))):
+    if expected is None or (scorer == "contains" and (expected == [] or not all(_answers(expected)))):
         return 'an expected answer. If its column has another name, give columns = { expected = "NAME" }'
-    if scorer == "number" and len(_numbers(expected)) != 1 and "####" not in as_text(expected):
+    if scorer == "number" and not _is_one_number(as_text(expected)):
         return "one number as the expected answer, with a point before any decimals"
-    if scorer == "number" and not _numbers(expected):
-        return "a number as the expected answer"
     if scorer == "regex":
         try:
             re.compile(as_text(expected))
@@ -86,12 +87,16 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\r\n", "\n")
 
 
-def _folded(value: JsonValue) -> str:
-    return " ".join(_composed(as_text(value)).casefold().split())
+def _answers(expected: JsonValue) -> list[str]:
+    return [folded(as_text(answer)) for answer in (expected if isinstance(expected, list) else [expected])]
 
 
-def _numbers(value: JsonValue) -> list[float]:
-    return [float(re.sub("[,$€£]", "", n)) for n in NUMBER.findall(as_text(value).replace("−", "-"))]
+def _is_one_number(text: str) -> bool:
+    """A worked solution has many, and marks its result with "####" or a box."""
+    quantity = final_quantity(text)
+    if quantity is None or not quantity.value.is_finite():
+        return False
+    return "####" in text or "\\boxed" in text or count_quantities(text) == 1
 
 
 def _parsed(value: JsonValue) -> JsonValue:
@@ -113,4 +118,6 @@ def _equal(a: JsonValue, b: JsonValue) -> bool:
         return a.keys() == b.keys() and all(_equal(a[key], b[key]) for key in a)
     if isinstance(a, list) and isinstance(b, list):
         return len(a) == len(b) and all(map(_equal, a, b))
+    if isinstance(a, str) and isinstance(b, str):
+        return _composed(a) == _composed(b)
     return a == b and isinstance(a, bool) == isinstance(b, bool)

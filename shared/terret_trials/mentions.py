@@ -1,0 +1,100 @@
+"""Whether a text has an answer as a whole: not as a part of a longer word, label or number."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from terret_trials.quantities import CURRENCY, SCALE, ungrouped
+from terret_trials.scripts import UNSPACED, plain_typography
+
+# `\w` lacks the marks that Indic scripts, Arabic and Hebrew write their vowels with.
+MARKS = "".join(chr(code) for code in range(0x300, 0xE00) if unicodedata.category(chr(code))[0] == "M")
+LETTER = rf"(?:[^\W_{UNSPACED}]|[{MARKS}])"
+IS_LETTER = re.compile(LETTER)
+# Korean attaches its particles to the end of a word.
+HANGUL = re.compile("[가-힣]")
+
+# Each matches at an edge of the answer where what stands beyond the edge belongs to it.
+WORD_BEFORE = re.compile(
+    rf"(?<={LETTER})|(?<={LETTER}[-_])|(?<={LETTER}__)|(?<=\w')(?=(?:[dmst]|ll|re|ve)\b)"
+)
+WORD_AFTER = re.compile(rf"(?![가-힣])(?:-|_{{0,2}}){LETTER}|'t\b")
+NUMBER_BEFORE = re.compile(rf"(?<=\d[.,/:^])|(?<=[\s(]\.)|(?<=^\.)|(?<=(?<!-)-)|(?<=-{CURRENCY})|(?<=√)")
+NUMBER_AFTER = re.compile(rf"(?!\.0++(?!\.?\d))[-.,/:^]?\d|[⁰¹²³⁴-⁹¼-¾⅐-⅞]|[ -]?{SCALE}|k\b")
+NUMBER = re.compile(rf"-?{CURRENCY}?[\d.]+")
+
+SINGLE_LETTER = re.compile(rf"(?<!{LETTER})(?<!\w[-_'.])[A-Za-z](?!{LETTER}|[-_'.]\w)")
+ANSWER_IS = re.compile(r"(?i)(?:answer|choice|boxed)(?: is| would be)?(?:\W{1,8}option)?\W{1,8}\Z")
+NEXT_WORD = re.compile(r" [*\"']{0,2}([a-z]+|\d)")
+# Words that follow the name of a choice, and neither the article "a" nor the pronoun "I".
+AFTER_CHOICE = {"is", "and", "or", "because", "since", "as", "seems", "appears", "fits", "matches", "looks"}
+
+
+def folded(text: str) -> str:
+    """The text without differences of letter case, spacing, typography or digit grouping."""
+    text = ungrouped(plain_typography(text).replace("\\_", "_").replace("{,}", ","))
+    return " ".join(text.replace("**", "").replace("`", "").casefold().split())
+
+
+def mentions(text: str, answer: str) -> bool:
+    """Whether `answer` stands whole in `text`. Both are `folded`."""
+    start = text.find(answer)
+    while start >= 0:
+        if not (_runs_in(text, answer, start) or _runs_on(text, answer, start + len(answer))):
+            return True
+        start = text.find(answer, start + 1)
+    return False
+
+
+def letters_named(text: str) -> set[str]:
+    """The letters that stand alone as choices, in lower case. A stated answer outweighs the rest."""
+    text = plain_typography(text)
+    letters = list(_choices(text))
+    stated = [
+        letter for letter in letters if ANSWER_IS.search(text, max(letter.start() - 40, 0), letter.start())
+    ]
+    return {letter[0].lower() for letter in stated[-1:] or letters}
+
+
+def letters_among(text: str) -> set[str]:
+    """Every letter that stands alone as a choice, in lower case."""
+    return {letter[0].lower() for letter in _choices(plain_typography(text))}
+
+
+def _choices(text: str) -> Iterator[re.Match[str]]:
+    return (letter for letter in SINGLE_LETTER.finditer(text) if not _is_word(text, letter))
+
+
+def _is_word(text: str, letter: re.Match[str]) -> bool:
+    """Whether the letter is the article "a" or the pronoun "I", as far as its neighbours tell."""
+    if letter[0] not in "aAiI":
+        return False
+    following = NEXT_WORD.match(text, letter.end())
+    if following is None:
+        return (
+            letter[0] == "a"
+            and re.match(r" [*\"'$]{0,2}\w", text[letter.end() : letter.end() + 4]) is not None
+        )
+    if following[1] in AFTER_CHOICE:
+        return False
+    # The article has a capital only where a sentence starts.
+    is_mid_sentence = re.fullmatch(r"[a-z,] ", text[max(letter.start() - 2, 0) : letter.start()])
+    return not (letter[0] == "A" and is_mid_sentence)
+
+
+def _runs_in(text: str, answer: str, start: int) -> bool:
+    if NUMBER.match(answer) and answer[0] != ".":
+        if answer[0] == "-":
+            return text[start - 1 : start].isalnum() and IS_LETTER.match(text, start - 1) is not None
+        if NUMBER_BEFORE.match(text, start):
+            return True
+    return bool(IS_LETTER.match(answer) and WORD_BEFORE.match(text, start))
+
+
+def _runs_on(text: str, answer: str, end: int) -> bool:
+    if answer[-1].isdecimal() and NUMBER_AFTER.match(text, end):
+        return True
+    # A unit may follow a number, as in "5kg" and "7-day".
+    if NUMBER.fullmatch(answer) or HANGUL.match(answer[-1]):
+        return False
+    return bool(IS_LETTER.match(answer[-1]) and WORD_AFTER.match(text, end))
