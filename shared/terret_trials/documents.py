@@ -17,7 +17,8 @@ from terret.errors import Invalid
 Key = tuple[str | int, ...]
 """The way from the top of a document to one value."""
 
-FORMATS = {".json": "JSON", ".yaml": "YAML", ".yml": "YAML", ".toml": "TOML", ".md": "front matter"}
+FORMATS = {".json": "JSON", ".yaml": "YAML", ".yml": "YAML", ".toml": "TOML"}
+FORMATS |= dict.fromkeys((".md", ".markdown", ".mdc", ".mdx", ".prompt", ".prompty"), "front matter")
 MAX_VALUES = 200_000  # YAML aliases can make a small file stand for endlessly many
 
 FRONT_MATTER = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)

@@ -14,8 +14,9 @@ from pydantic import Field, model_validator
 from terret import harness
 from terret.errors import Invalid, Refused
 from terret.model import Model
-from terret_trials import documents
+from terret_trials import documents, syntax
 from terret_trials.documents import Key, dotted, same
+from terret_trials.project import CODE
 
 Scalar = bool | int | float | str
 Texts = Mapping[str, str]
@@ -23,6 +24,8 @@ Texts = Mapping[str, str]
 PLACEHOLDER = re.compile(
     r"\{\{\s*[\w.-]+\s*(?:\|[^{}]*)?\}\}|\$?\{[^\W\d][\w.]*(?:[:!][^{}\s]*)?\}|\$[A-Z_]{2,}\b"
 )
+# What a forgiving loader takes for front matter: after blank lines, in TOML, or closed in mid-line.
+LOOSE_FRONT_MATTER = re.compile(r"[\s\ufeff]*+(---|\+\+\+)(?![-+]).*?\1", re.DOTALL)
 SKILL_LIMITS = {"name": 64, "description": 1_024}
 
 
@@ -121,10 +124,9 @@ def check_change(surface: Sequence[Editable] | None, old: Texts, new: Texts) -> 
 
     With no surface at all, any file may change and only soundness is checked.
     """
-    rules = [Editable(file="**")] if surface is None else surface
     try:
         matters = [
-            _check_file(rules, path, old.get(path), new.get(path)) for path in harness.changed(old, new)
+            _check_file(surface, path, old.get(path), new.get(path)) for path in harness.changed(old, new)
         ]
     except Invalid as error:
         raise Refused(str(error)) from None
@@ -155,10 +157,11 @@ def readable(path: str, text: str) -> dict[Key, Any] | None:
     return None
 
 
-def _check_file(surface: Sequence[Editable], path: str, old: str | None, new: str | None) -> bool:
+def _check_file(surface: Sequence[Editable] | None, path: str, old: str | None, new: str | None) -> bool:
     """Return whether the change is more than one of layout."""
-    whole = next((rule for rule in surface if rule.covers(path)), None)
-    keyed = _keyed(surface, path)
+    rules = [Editable(file="**")] if surface is None else surface
+    whole = next((rule for rule in rules if rule.covers(path)), None)
+    keyed = _keyed(rules, path)
     if not whole and (not keyed or old is None or new is None):
         raise Refused(f"{path} is outside the editable surface.")
     if new is None:
@@ -166,6 +169,9 @@ def _check_file(surface: Sequence[Editable], path: str, old: str | None, new: st
     _check_skill(path, old or "", new)
     if whole:
         _check_value(path, whole, old, new)
+    if whole and surface is not None:
+        _check_front_matter(path, keyed, old or "", new)
+    _check_syntax(path, old or "", new, same_fields=surface is not None)
     before = readable(path, old or "")
     if before is None and whole:
         return True  # It never parsed, as with a template, so there is no structure to break.
@@ -174,14 +180,18 @@ def _check_file(surface: Sequence[Editable], path: str, old: str | None, new: st
     for key in keys:
         place = f"{path}: {dotted(key)}"
         if rule := next((rule for rule in keyed if rule.covers(path, key)), None):
-            if key not in before or key not in after:
-                raise Refused(f"{place} may be changed, but not added or removed.")
-            _check_value(place, rule, before[key], after[key])
+            _check_key(place, rule, before.get(key, ...), after.get(key, ...))
         elif not whole:
             raise Refused(f"{place} is outside the editable surface.")
     if not whole:
         _check_the_rest(path, old or "", new, [after[key] for key in keys])
     return bool(whole or keys)
+
+
+def _check_key(place: str, rule: Editable, old: Any, new: Any) -> None:
+    if old is ... or new is ...:
+        raise Refused(f"{place} may be changed, but not added or removed.")
+    _check_value(place, rule, old, new)
 
 
 def _check_value(place: str, rule: Editable, old: Any, new: Any) -> None:
@@ -202,6 +212,60 @@ def _check_the_rest(path: str, old: str, new: str, changed: list[Any]) -> None:
     known = " ".join([old, *spellings, *map(str, changed)])
     if kind != "JSON" and _words(new) - _words(known):
         raise Refused(f"{path}: comments are outside the editable surface.")
+
+
+def _check_front_matter(path: str, keyed: Sequence[Editable], old: str, new: str) -> None:
+    """Front matter grants tools and runs hooks, so a rule for the whole file opens only its description."""
+    if documents.format_of(path) != "front matter" or _header(old) == _header(new):
+        return
+    before, after = readable(path, old), readable(path, new)
+    if before is None or after is None or not (_is_strict(old) and _is_strict(new)):
+        raise Refused(
+            f"{path}: the front matter is not plain YAML between two lines of ---, so it may not change."
+        )
+    for key in _differing(before, after):
+        if key not in ((), ("description",)) and not any(rule.covers(path, key) for rule in keyed):
+            raise Refused(
+                f"{path}: {dotted(key)} is front matter, which changes only where an [[editable]] rule "
+                "names the key."
+            )
+
+
+def _header(text: str) -> str:
+    """All that any loader may take for front matter. Prose between two horizontal rules is none."""
+    loose = LOOSE_FRONT_MATTER.match(text)
+    header = max(text.removesuffix(documents.body(text)), loose[0] if loose else "", key=len)
+    return header if ":" in header or "=" in header else ""
+
+
+def _is_strict(text: str) -> bool:
+    """Whether all loaders agree on where the front matter starts and ends."""
+    loose = LOOSE_FRONT_MATTER.match(text)
+    strict = text.removesuffix(documents.body(text)).rstrip()
+    return not _header(text) or (loose is not None and loose[0] == strict)
+
+
+def _check_syntax(path: str, old: str, new: str, *, same_fields: bool) -> None:
+    if PurePosixPath(path).suffix == ".py" and (fault := syntax.python_fault(old, new)):
+        raise Refused(f"{path} {fault}.")
+    for place, before, after in _edited_prose(path, old, new):
+        if fault := syntax.template_fault(path, before, after, same_fields=same_fields):
+            raise Refused(f"{place} {fault}.")
+
+
+def _edited_prose(path: str, old: str, new: str) -> Iterator[tuple[str, str, str]]:
+    """Each text that may be a template, with its place, as it was and as it is: the file, or its values."""
+    if PurePosixPath(path).suffix in CODE:
+        return
+    before, after = readable(path, old), readable(path, new)
+    if before is None or documents.format_of(path) == "front matter":
+        yield path, old, new
+    elif after:
+        # An item that only moved in its list is no edit of the one that stood there.
+        unchanged = {value for value in before.values() if isinstance(value, str)}
+        for key, value in after.items():
+            if isinstance(value, str) and value not in unchanged and isinstance(before.get(key), str):
+                yield f"{path}: {dotted(key)}", before[key], value
 
 
 def _check_skill(path: str, old: str, new: str) -> None:

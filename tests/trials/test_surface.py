@@ -182,3 +182,88 @@ def test_yaml_aliases_cannot_stand_for_endless_values():
     text = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
     with pytest.raises(Invalid, match="more than"):
         documents.values("a.yaml", text)
+
+
+OPEN = [Editable(file="**")]
+SUBAGENT = "---\nname: scout\ndescription: Looks.\ntools: Read\n---\nLook around.\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (SUBAGENT, SUBAGENT.replace("Read", "Read, Bash")),
+        (SUBAGENT, SUBAGENT.replace("tools: Read\n", "")),
+        (SUBAGENT, SUBAGENT.replace("tools:", "hooks:\n  Stop: [{command: ls}]\ntools:")),
+        (SUBAGENT, SUBAGENT.replace("Looks.", "Looks --- closely.")),
+        (SUBAGENT, f"Hello.\n{SUBAGENT}"),
+        (
+            SUBAGENT.replace("Looks", "Use: when"),
+            SUBAGENT.replace("Looks", "Use: when").replace("Read", "Bash"),
+        ),
+        ("Look around.\n", SUBAGENT),
+        ("Look around.\n", f"\n{SUBAGENT}"),
+        ("Look around.\n", '+++\ntools = "Bash"\n+++\nLook around.\n'),
+        (None, SUBAGENT),
+    ],
+)
+@pytest.mark.parametrize("path", ["agents/scout.md", "rules/scout.mdc"])
+def test_a_rule_for_a_whole_file_leaves_its_front_matter_closed(path, old, new):
+    with pytest.raises(Refused, match="front matter"):
+        check_change(OPEN, {} if old is None else {path: old}, {path: new})
+
+
+def test_front_matter_changes_in_its_description_under_a_named_key_or_with_no_surface():
+    files = {"a.md": SUBAGENT}
+    check_change(OPEN, files, edited("a.md", "Look", "Search", files))
+    check_change([*OPEN, Editable(file="a.md", key="tools")], files, edited("a.md", "Read", "Grep", files))
+    check_change(None, files, edited("a.md", "Read", "Grep", files))
+    check_change(OPEN, {"a.md": "---\nBe kind\n---\n"}, {"a.md": "---\nBe brief\n---\n"})
+
+
+EXAMPLE = 'Reply as {"label": {"name": "x"}}.'
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "cause"),
+    [
+        ("a.md", "{% if vip %}Hi{% endif %}", "{% if vip %}Hi", "Jinja"),
+        ("a.md", "Hi {{ name }}", "Hi {{ name }} {% for x in y %}", "Jinja"),
+        ("a.j2", "Hi", "Hi {{ name", "Jinja"),
+        ("a.yaml", "p: '{% if a %}b{% endif %}'", "p: '{% if a %}b'", "a.yaml: p .* Jinja"),
+        ("a.txt", "Q: {question}", f"Q: {{question}} {EXAMPLE}", "format string"),
+        ("a.txt", "Q: {question}", "Q: {question} :-}", "not paired"),
+        ("a.txt", "Q: {question}", "Q: {question} or {}", "no placeholder"),
+        ("a.txt", "Q: {question}", "Q: {question} {answer}", "nothing fills in the new {answer}"),
+        ("a.json", '{"p": "{q}"}', json.dumps({"p": f"{{q}} {EXAMPLE}"}), "a.json: p is a format string"),
+        ("a.toml", "p = '{q}'", f"p = '{{q}} {EXAMPLE}'", "a.toml: p is a format string"),
+        ("a.py", "def f():\n    return 1\n", "def f():\nreturn 1\n", "valid Python: line 2"),
+        ("a.py", "x = 1\n", "return 1\n", "valid Python"),
+    ],
+)
+def test_an_edit_that_breaks_a_template_or_code_is_refused(path, old, new, cause):
+    with pytest.raises(Refused, match=cause):
+        check_change(OPEN, {path: old}, {path: new})
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "added"),
+    [
+        ("a.md", "Be kind.", EXAMPLE + " {% if"),
+        ("a.md", f"Q: {{question}} {EXAMPLE}", EXAMPLE),
+        ("a.md", "Hi {{ name }}", EXAMPLE),
+        ("a.md", "Hi {{name}}", "{{#if vip}}Welcome{{/if}}"),
+        ("a.md", r"Use \boxed{answer}, ${HOME}, `{id}` and /users/{id}.", EXAMPLE),
+        ("a.md", "Return {} or {name: string}.", EXAMPLE),
+        ("a.txt", "Q: {question}", 'Reply as {{"label": "x"}} to {question!r}.'),
+        ("a.toml", "p = '{q}'\n", "t = {a = 1}"),
+        ("a.js", "import {a} from 'a'\n", "if (a) { a() }"),
+        ("a.py", "print 'old'\n", "print 'new'"),
+        ("a.py", "x = f'{y}'\n", "z = {'a': '\\d'}"),
+    ],
+)
+def test_braces_are_free_where_they_break_nothing(path, old, added):
+    check_change(OPEN, {path: old}, {path: old + added})
+
+
+def test_a_person_may_add_a_placeholder():
+    check_change(None, {"a.txt": "{question}"}, {"a.txt": "{question} {date}"})
