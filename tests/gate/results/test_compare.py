@@ -57,8 +57,59 @@ def test_errors_and_missing_cases_stay_in_the_denominator():
     assert (report.decision, report.gain) == ("rejected", pytest.approx(-2 / 3))
     assert report.notes == [
         "Cases that the candidate lacks, counted as failed: 30.",
-        "Runs of the candidate with an error or no score, counted as 0: 30.",
+        "Runs of the candidate with an error or no score: 30.",
+        "Where both sides answered, the score goes from 1.000 to 1.000.",
     ]
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+@pytest.mark.parametrize("runs", [[[None]] * 200, [[None]] * 120 + [[1]] * 80, [[0]] * 200])
+def test_errors_on_both_sides_are_no_tie(runs, deterministic):
+    report = compare(results(runs), results(runs), Policy(), "no-worse", deterministic)
+    assert report.decision == "inconclusive"
+    assert report.baseline.failed == report.candidate.failed == runs.count([None])
+    assert "inconclusive" in markdown(report)
+
+
+def test_errors_on_both_sides_do_not_dilute_a_loss():
+    old, new = results([[1, None, None, None]] * 100), results([[0.9, None, None, None]] * 100)
+    assert compare(old, new, Policy(), "no-worse").gain == pytest.approx(-0.1)
+
+
+@pytest.mark.parametrize("errors", [28, 80])
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_the_baselines_errors_cannot_win_it_for_the_candidate(errors, deterministic):
+    old = results([[None]] * errors + [[1]] * (80 - errors))
+    report = compare(old, results([[1]] * 80), Policy(), deterministic=deterministic)
+    assert (report.decision != "accepted", report.gain) == (True, 0)
+    assert (report.baseline.runs, report.baseline.failed) == (80, errors)
+
+
+def test_the_candidates_errors_count_against_it_and_a_few_errors_hide_no_gain():
+    old = results([[1]] * 40 + [[0]] * 40)
+    assert compare(old, results([[None]] * 39 + [[1]] * 41), Policy()).decision != "accepted"
+    assert (
+        compare(old | results([[None]] * 3), results([[None]] + [[1]] * 79), Policy()).decision == "accepted"
+    )
+
+
+def test_a_slice_in_error_is_named_and_stops_an_accept_where_it_is_protected():
+    broken = results([[None]] * 5, slices=("tools",))
+    old, new = results([[0]] * 60) | broken, results([[1]] * 60) | broken
+    assert "`tools` | 0 | – | – | not measured" in markdown(compare(old, new, Policy()))
+    assert compare(old, new, Policy(protected={"tools": 0.2})).decision == "inconclusive"
+
+
+@pytest.mark.parametrize(("first_slice", "accepts"), [(0.0, range(3)), (0.75, range(36, 41))])
+def test_the_ruin_of_one_slice_in_twelve_is_not_accepted(first_slice, accepts):
+    random = Random(0)
+
+    def sliced(rates):
+        cases = [(f"{name}-{n}", str(name), rate) for name, rate in enumerate(rates) for n in range(20)]
+        return {c: [Row("", c, float(random.random() < rate), slices=(name,))] for c, name, rate in cases}
+
+    reports = [compare(sliced([0.35] * 12), sliced([first_slice] + [0.75] * 11), Policy()) for _ in range(40)]
+    assert sum(report.decision == "accepted" for report in reports) in accepts
 
 
 def test_different_suites_are_refused():

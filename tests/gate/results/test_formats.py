@@ -152,3 +152,57 @@ def test_real_files():
     tau = scores(folder / "tau_bench_airline.json")
     assert (len(tau), sum(len(set(runs)) > 1 for runs in tau.values())) == (50, 26)
     assert len(scores(folder / "terminal_bench_2.csv", system="tb2.0/capy_gpt-5.5")) == 89
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "case,status\na,error\nb,failed\n"),
+        ("a.csv", "case,score,status\na,0,Timeout\nb,0,done\n"),
+        ("a.csv", "case,passed,error\na,0,429 Too Many Requests\nb,0,None\n"),
+        ("a.csv", "case,passed,error\na,0,true\nb,0,0.25\n"),
+        (
+            "a.json",
+            [{"task_id": "a", "reward": 0, "info": {"error": "quota"}}, {"task_id": "b", "reward": 0}],
+        ),
+        (
+            "a.xml",
+            '<testsuite><testcase name="a"><failure message="openai.RateLimitError: quota"/></testcase>'
+            '<testcase name="b"><failure message="AssertionError: wrong"/></testcase></testsuite>',
+        ),
+        (
+            "a.json",
+            {
+                "eval": {},
+                "samples": [
+                    {"id": "a", "error": "quota", "scores": {"match": {"value": "I"}}},
+                    {"id": "b", "error": None, "scores": {"match": {"value": "I"}}},
+                ],
+            },
+        ),
+        (
+            "a.json",
+            {
+                "results": {
+                    "results": [
+                        {"testIdx": 0, "success": False, "response": {"error": "quota"}},
+                        {"testIdx": 1, "success": False, "error": "Expected another output"},
+                    ]
+                }
+            },
+        ),
+        (
+            "a.json",
+            [
+                {
+                    "task_name": task,
+                    "verifier_result": {"rewards": {"reward": 0}},
+                    "exception_info": {"exception_type": exception},
+                }
+                for task, exception in (("a", "RuntimeError"), ("b", "AgentTimeoutError"))
+            ],
+        ),
+    ],
+)
+def test_an_error_is_told_from_a_wrong_answer(read, name, content):
+    assert list(read(name, content).values()) == [[None], [0]]

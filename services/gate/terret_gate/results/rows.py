@@ -9,6 +9,7 @@ from unicodedata import normalize
 from terret.errors import Invalid
 
 PASSED = {"1", "true", "t", "yes", "y", "pass", "passed", "ok", "success", "correct", "resolved"}
+ERRORS = {"error", "errored", "exception", "crash", "crashed", "timeout", "timed out"}
 FAILED = {
     "0",
     "false",
@@ -18,8 +19,6 @@ FAILED = {
     "fail",
     "failed",
     "failure",
-    "error",
-    "timeout",
     "incorrect",
     "unresolved",
 }
@@ -29,7 +28,7 @@ class Row(NamedTuple):
     place: str
     case: str
     score: float | None
-    """None where the run ended without one. That counts as 0."""
+    """None where the run ended in an error, or without a score."""
     trial: str | None = None
     cost_usd: float | None = None
     cached: bool = False
@@ -40,6 +39,15 @@ class Row(NamedTuple):
 
 def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
+
+
+def is_error(status: object) -> bool:
+    return str(status).strip().casefold() in ERRORS
+
+
+def unless_crashed(score: float | None, crashed: object) -> float | None:
+    """Tools write 0 for a run that crashed, which is no wrong answer. Credit that a run earned stands."""
+    return None if crashed and not score else score
 
 
 def label(value: object) -> str:
@@ -59,8 +67,8 @@ def score(value: object, place: str) -> float | None:
 
 
 def flag(value: object, place: str) -> float | None:
-    """1 for a pass or a yes, 0 for a failure or a no."""
-    if is_blank(value):
+    """1 for a pass or a yes, 0 for a failure or a no, and None for an error."""
+    if is_blank(value) or is_error(value):
         return None
     word = str(value).strip().casefold()
     if word in PASSED or _number(value) == 1:

@@ -24,6 +24,8 @@ def markdown(report: Report) -> str:
 
 
 def headline(report: Report) -> str:
+    if not report.cases:
+        return "No change in score is measured."
     sure = (
         "exactly" if report.confidence == 1 else f"{100 * report.confidence:.4g}% interval {_range(report)}"
     )
@@ -34,11 +36,12 @@ def headline(report: Report) -> str:
 
 
 def sides(report: Report) -> tuple[list[str], list[list[str]]]:
-    return ["", "Score", "Runs", "Cost of a run"], [
+    return ["", "Score", "Runs", "Failed", "Cost of a run"], [
         [
             name,
             f"{side.score:.3f}",
             f"{side.runs:,}",
+            f"{side.failed:,}",
             "–" if side.usd_per_run is None else f"${side.usd_per_run:.4f}",
         ]
         for name, side in (("Baseline", report.baseline), ("Candidate", report.candidate))
@@ -48,6 +51,8 @@ def sides(report: Report) -> tuple[list[str], list[list[str]]]:
 def slices(report: Report) -> tuple[list[str], list[list[str]]]:
     return ["Slice", "Cases", "Gain", "Interval", "Outcome"], [
         [name, f"{found.cases:,}", f"{found.gain:+.3f}", _range(found), OUTCOMES[found.passed]]
+        if found.cases
+        else [name, "0", "–", "–", "not measured: every case is in error"]
         for name, found in report.slices.items()
     ]
 

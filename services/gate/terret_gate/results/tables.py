@@ -16,12 +16,16 @@ COLUMNS = {
              "id", "task", "task_name", "test", "name"),
     "score": ("score", "reward"),
     "passed": ("passed", "pass", "success", "resolved", "correct", "result", "outcome", "status"),
+    "status": ("status", "outcome", "result"),
+    "error": ("error", "exception", "error_message"),
     "trial": ("trial", "epoch", "attempt", "repeat"),
     "cost": ("cost", "cost_usd", "total_cost"),
     "cached": ("cached",),
     "system": ("system", "agent", "model"),
     "slices": ("slices", "slice"),
 }  # fmt: skip
+# A number other than a flag's 1 is a measure, such as the distance from the right answer.
+NO_ERROR = re.compile(r"(?!1$)[-\d.,]*|false|no|none|null|nan|n/?a", re.IGNORECASE)
 FOOTER = re.compile(r"((grand )?totals?|average|overall):?|```", re.IGNORECASE)
 
 
@@ -61,17 +65,26 @@ def _row(record: Record, columns: dict[str, str], place: str) -> Row:
     if "case" not in text:
         raise Invalid(f"{place}: the case has no id.")
     score = rows.score(cells.get("score"), place)
+    if score is None:
+        score = rows.flag(cells.get("passed"), place)
     slices = cells.get("slices")
     return Row(
         place=place,
         case=text["case"],
-        score=rows.flag(cells.get("passed"), place) if score is None else score,
+        score=rows.unless_crashed(score, _crashed(record, cells)),
         trial=text.get("trial"),
         cost_usd=rows.cost(cells.get("cost"), place),
         cached=bool(rows.flag(cells.get("cached"), place)),
         system=text.get("system"),
         slices=tuple(map(rows.label, slices)) if isinstance(slices, list) else _split(text.get("slices", "")),
     )
+
+
+def _crashed(record: Record, cells: dict[str, object]) -> bool:
+    info = record.fields.get("info")  # where tau-bench notes an exception
+    error = cells.get("error") or (info.get("error") if isinstance(info, dict) else None)
+    has_error = bool(error) and not NO_ERROR.fullmatch(str(error).strip())
+    return has_error or rows.is_error(cells.get("status"))
 
 
 @lru_cache(maxsize=1024)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from math import isnan
 from pathlib import Path
@@ -15,6 +16,9 @@ from terret_gate.results.rows import Row
 
 INSPECT_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 PROMPTFOO_ERROR = 2
+# pytest reports an exception in a test's body as a failure, and opens the message with its class.
+RAISED = re.compile(r"(?![\w.]*Assert)[\w.]*(?:Error|Exception|Timeout)(?::|$)")
+JUNIT_RETRIES = {"flakyFailure": 0.0, "rerunFailure": 0.0, "flakyError": None, "rerunError": None}
 SWE_BENCH_LISTS = {"resolved_ids": 1.0, "unresolved_ids": 0.0, "empty_patch_ids": 0.0, "error_ids": None}
 
 
@@ -32,7 +36,7 @@ def read_inspect(samples: list[Any], path: Path, metric: str | None) -> Iterator
         yield Row(
             place,
             rows.label(case),
-            _grade(rows.pick(values, metric, place), place),
+            rows.unless_crashed(_grade(rows.pick(values, metric, place), place), sample.get("error")),
             trial=str(epoch),
             cost_usd=rows.cost(sum(costs), place) if costs and None not in costs else None,
         )
@@ -54,13 +58,14 @@ def read_promptfoo(results: list[Any], path: Path, metric: str | None) -> Iterat
             "score": result.get("score"),
             **(result.get("namedScores") or {}),
         }
-        crashed = result.get("failureReason") == PROMPTFOO_ERROR
+        response = result.get("response") or {}
+        crashed = result.get("failureReason") == PROMPTFOO_ERROR or response.get("error")
         yield Row(
             place,
             _promptfoo_case(result),
             None if crashed else rows.score(rows.pick(metrics, metric or "success", place), place),
             cost_usd=rows.cost(result.get("cost"), place),
-            cached=bool((result.get("response") or {}).get("cached")),
+            cached=bool(response.get("cached")),
             system=str(result.get("promptIdx", 0)),
         )
 
@@ -89,14 +94,16 @@ def read_harbor(trials: list[Any], path: Path, metric: str | None) -> Iterator[R
     for trial in trials:
         place = f"{path}, trial {trial.get('trial_name') or trial['task_name']}"
         rewards = (trial.get("verifier_result") or {}).get("rewards") or {}
-        # An agent that timed out is still verified, so a reward stands beside an exception.
         reward = rows.pick(rewards, metric or ("reward" if "reward" in rewards else None), place)
+        # An agent that used up its time is still verified, so its reward stands, even as 0.
+        exception = trial.get("exception_info")
+        crashed = exception and exception.get("exception_type") != "AgentTimeoutError"
         agent = trial.get("agent_info") or {}
         names = [agent.get("name"), (agent.get("model_info") or {}).get("name")]
         yield Row(
             place,
             rows.label(trial["task_name"]),
-            rows.score(reward, place),
+            rows.unless_crashed(rows.score(reward, place), crashed),
             cost_usd=rows.cost((trial.get("agent_result") or {}).get("cost_usd"), place),
             system="/".join(filter(None, names)) or None,
         )
@@ -114,8 +121,10 @@ def read_junit(data: bytes, path: Path) -> Iterator[Row]:
             if "skipped" in marks:
                 continue
             # Surefire lists a test once, with the failures of its other tries inside it.
-            retries = sum(
-                mark in ("flakyFailure", "flakyError", "rerunFailure", "rerunError") for mark in marks
-            )
-            last = 0.0 if "failure" in marks else None if "error" in marks else 1.0
-            yield from (Row(f"{path}, {case}", case, score) for score in [*[0.0] * retries, last])
+            scores = [JUNIT_RETRIES[mark] for mark in marks if mark in JUNIT_RETRIES]
+            failure = test.find("{*}failure")
+            if failure is None:
+                scores.append(None if "error" in marks else 1.0)
+            else:
+                scores.append(None if RAISED.match(failure.get("message", "")) else 0.0)
+            yield from (Row(f"{path}, {case}", case, score) for score in scores)
