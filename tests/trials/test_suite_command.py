@@ -32,3 +32,18 @@ def test_a_file_is_split_into_suites_that_its_project_reads(shell):
 def test_a_projects_suite_is_checked_for_its_scorer(shell):
     write(shell.folder, {"dev.jsonl": '{"input": "a", "category": null}'})
     assert "case 1: the exact scorer needs" in shell.run("suite", "check", "dev.jsonl", status=2).stderr
+
+
+def test_no_file_is_written_where_one_would_be_lost(shell):
+    write(shell.folder, {"heldout.jsonl": "mine"})
+    assert "--force" in shell.run("suite", "split", "all.csv", status=2).stderr
+    assert not (shell.folder / "dev.jsonl").exists()
+    assert (shell.folder / "heldout.jsonl").read_text() == "mine"
+    (shell.folder / "dev.jsonl").hardlink_to(shell.folder / "all.csv")
+    assert "the suite itself" in shell.run("suite", "split", "all.csv", "--force", status=2).stderr
+
+
+def test_repeated_inputs_are_reported(shell):
+    write(shell.folder, {"few.csv": "text,category\n" + "One,a\nTwo,b\none ,a\n" * 5})
+    assert "earlier input: 13, so there are 2 different" in shell.run("suite", "check", "few.csv").stdout
+    assert sum(side["repeats"] for side in shell.json("suite", "split", "few.csv").values()) == 13

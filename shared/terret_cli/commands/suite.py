@@ -1,6 +1,6 @@
 """`terret suite`: reading and splitting suites, with no stack."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -30,11 +30,11 @@ SHOWN_CASES, SHOWN_SLICES = 5, 30
 @command(suite)
 def check(file: File, input: Column = None, expected: Column = None, encoding: Encoding = None) -> Answer:
     """Read a suite as the services would, and show what was understood."""
-    from terret_trials.suites import as_text, digest, fingerprint
+    from terret_trials.suites import as_text, digest
 
     cases = _read(file, input, expected, encoding)
     slices = Counter(name for case in cases for name in case.slices)
-    repeats = len(cases) - len({fingerprint(case.input) for case in cases})
+    repeats, repeats_note = _repeats(cases)
     unanswered = sum(case.expected is None for case in cases)
     rows = [
         [
@@ -47,7 +47,6 @@ def check(file: File, input: Column = None, expected: Column = None, encoding: E
         "Slices": ", ".join(f"{name} ({count:,})" for name, count in slices.most_common(SHOWN_SLICES)),
         "Kept as metadata": ", ".join(dict.fromkeys(name for case in cases for name in case.metadata)),
         "Cases with no expected answer": unanswered,
-        "Cases that repeat an earlier input": repeats,
     }
     return Answer(
         {
@@ -60,6 +59,7 @@ def check(file: File, input: Column = None, expected: Column = None, encoding: E
             f"{file} has {len(cases):,} {'case' if len(cases) == 1 else 'cases'}.",
             table(["id", "input", "expected", "slices"], rows),
             *(f"{name}: {fact}" for name, fact in facts.items() if fact),
+            *repeats_note,
         ],
     )
 
@@ -87,21 +87,33 @@ def split(
     for path in (dev, heldout):
         if path.suffix != ".jsonl":
             raise Invalid(f"{path} would hold JSON Lines, so its name must end in .jsonl.")
-        if path.exists() and not force:
+        if path.is_dir() or (path.exists() and file.exists() and path.samefile(file)):
+            raise Invalid(f"{path} is a folder or the suite itself. Choose another name.")
+        if (path.exists() or path.is_symlink()) and not force:
             raise Invalid(f"{path} exists. Choose another name, or replace it with --force.")
     paths = {"dev": dev, "heldout": heldout}
     whole = _read(file, input, expected, encoding)
     sides = dict(zip(paths, split(whole, share, group_by, seed), strict=True))
     for side, path in paths.items():
         _write(path, sides[side])
+    repeats = {side: _repeats(cases)[0] for side, cases in sides.items()}
     slices = {side: Counter(name for case in cases for name in case.slices) for side, cases in sides.items()}
     names = [name for name, _ in (slices["dev"] + slices["heldout"]).most_common(SHOWN_SLICES)]
     rows = [["all", *(f"{len(cases):,}" for cases in sides.values())]]
     rows += [[name, *(f"{counts[name]:,}" for counts in slices.values())] for name in names]
     return Answer(
-        {side: {"file": paths[side], "cases": len(sides[side]), "slices": slices[side]} for side in sides},
+        {
+            side: {
+                "file": paths[side],
+                "cases": len(sides[side]),
+                "slices": slices[side],
+                "repeats": repeats[side],
+            }
+            for side in sides
+        },
         [
             table(["cases", str(dev), str(heldout)], rows),
+            *_repeats(whole)[1],
             f"Keep {heldout} and {file} out of git, and away from whoever edits the harness.",
         ],
     )
@@ -129,6 +141,22 @@ def _read(file: Path, input: str | None, expected: str | None, encoding: str | N
         with suppress(Invalid):  # another file may well have the project's columns, but need not
             return read_suite(file, columns, encoding)
     return read_suite(file, Columns(**stated), encoding)
+
+
+def _repeats(cases: Sequence["Case"]) -> tuple[int, list[str]]:
+    """How many cases repeat an earlier input, and a line that says so where any do."""
+    from terret_trials.suites import fingerprint
+
+    ids = defaultdict(list)
+    for case in cases:
+        ids[fingerprint(case.input)].append(case.id)
+    repeats = len(cases) - len(ids)
+    commonest = max(ids.values(), key=len)
+    note = (
+        f"Cases that repeat an earlier input: {repeats:,}, so there are {len(ids):,} different inputs. "
+        f"The commonest is that of case {commonest[0]}, {len(commonest):,} times."
+    )
+    return repeats, [note] if repeats else []
 
 
 def _write(path: Path, cases: Sequence["Case"]) -> None:
