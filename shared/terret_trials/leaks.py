@@ -22,6 +22,8 @@ from terret_trials.phrases import PhraseIndex, Text
 from terret_trials.records import SPREADSHEETS
 from terret_trials.suites import Case, texts
 
+__all__ = ["COMPRESSED", "UNPACKING_ERRORS", "ZIP", "Detector", "texts"]
+
 # An input of this many bytes or words is in no file by chance.
 LONG_BYTES = 40
 LONG_WORDS = 8

@@ -31,7 +31,7 @@ class Text:
         text = ESCAPE.sub(_unescaped, CONTINUED_LINE.sub("", html.unescape(text)))
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins escaped surrogates
         self._text = unicodedata.normalize("NFKC", text)
-        self._written = WORD.findall(self._text)
+        self._written: list[str] = WORD.findall(self._text)
         self.words: list[str] = list(map(str.casefold, self._written))
 
     def continues_at(self, place: int) -> bool:
