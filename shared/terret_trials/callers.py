@@ -1,13 +1,12 @@
 """The ways to call the user's code. Each takes a request, and gives the JSON that came back."""
 
 import asyncio
-import contextlib
 import os
 import re
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from terret.errors import Unavailable
-from terret_runtime.confine import Boundary, protection
+from terret_runtime.confine import Boundary
 from terret_trials.config import Program
-from terret_trials.process import MAX_ANSWER_BYTES, Process
+from terret_trials.folders import remove
+from terret_trials.process import MAX_ANSWER_BYTES
 from terret_trials.site import Site
 from terret_trials.snapshot import Runner
 
@@ -28,23 +28,24 @@ if TYPE_CHECKING:
 
 Request = dict[str, Any]
 
-CHILD = Path(__file__).with_name("child.py").read_text()
 TOO_LONG = f"The answer is longer than {MAX_ANSWER_BYTES // 2**20} MiB."
 OUTAGE = b'{"provider_failure": true}'
-# What interpreters say when the program itself is at fault, whatever the case and the harness.
-UNSTARTABLE = re.compile(
-    r"^(ModuleNotFoundError|ImportError|SyntaxError|IndentationError)\b|(can't open file|No module named"
-    r"|Cannot find (?:module|package)|command not found|error while loading shared libraries)",
-    re.MULTILINE,
-)
+# 520 to 530 are what Cloudflare answers for a server that is down, and 529 is Anthropic's "overloaded".
+OUTAGE_STATUSES = (408, 429, 502, 503, 504, *range(520, 531))
+FAULT_STATUSES = (401, 402, 403, 404, 405, 407, 415, 501)
+CACHE_HEADERS = ("cache-status", "x-cache", "x-cache-status", "cf-cache-status")
 
 
 class Crashed(Exception):
-    """The code ran and failed."""
+    """The code ran and failed. `killed` says that a signal ended it, which may have come from outside."""
+
+    def __init__(self, words: str, killed: bool = False) -> None:
+        super().__init__(words)
+        self.killed = killed
 
 
 class Raised(Crashed):
-    """A function raised an exception, and its process is still sound."""
+    """The code failed, and its caller is still sound."""
 
 
 class Unusable(Exception):
@@ -52,6 +53,24 @@ class Unusable(Exception):
 
     def __init__(self, cause: str, detail: str = "") -> None:
         self.cause, self.detail = cause, detail
+
+
+@dataclass
+class Libraries:
+    """The installed libraries that sessions import, which templates then import for them."""
+
+    wanted: list[str] = field(default_factory=list)
+    given_up: bool = False
+    """Whether importing them has spoiled a template."""
+    _first_importers: dict[str, str | None] = field(default_factory=dict)
+
+    def note(self, names: list[str], version: str | None) -> None:
+        """`version` is given where it has code of its own. It cannot alone choose what others import."""
+        known = set(self.wanted)
+        for name in dict.fromkeys(names):
+            first = self._first_importers.setdefault(name, version)
+            if name not in known and (version is None or version != first):
+                self.wanted.append(name)
 
 
 @dataclass
@@ -63,7 +82,12 @@ class Installed:
     site: Site
     boundary: Boundary
     scratch: Path
+    keeps_state: bool
+    """Whether calls for one version may share a process, as they may where a rerun gives the same answer."""
     has_answered: bool = False
+    unforkable: bool = False
+    """Whether importing the user's module leaves something that forks would share."""
+    libraries: Libraries = field(default_factory=Libraries)
 
     @cached_property
     def links(self) -> dict[Path, Path]:
@@ -82,6 +106,8 @@ class Caller(ABC):
     protection = "remote"
     complaints = ""
     """The end of what the last call wrote on standard error."""
+    cached = False
+    """Whether an HTTP cache gave the last answer."""
 
     def __init__(self, installed: Installed) -> None:
         self.installed, self.program = installed, installed.program
@@ -104,161 +130,13 @@ class Caller(ABC):
 
     async def tidy(self) -> bool:
         """Clear away a call's files, and say whether the next can follow."""
-        try:
-            if os.listdir(self.artifacts):  # noqa: PTH208
-                await asyncio.to_thread(_empty, Path(self.artifacts))
-        except OSError:
-            return False
+        if os.listdir(self.artifacts):  # noqa: PTH208
+            await asyncio.to_thread(_empty, Path(self.artifacts))
         return True
 
-
-class LocalCaller(Caller):
-    """Runs in a copy of the snapshot of its own, so what it writes beside its code harms no other."""
-
-    def __init__(self, installed: Installed) -> None:
-        super().__init__(installed)
-        self.process: Process | None = None
-        self.code, self.home, self.temporary = (self.folder / name for name in ("code", "home", "tmp"))
-        self.protection = protection()
-        if self.protection != "none" and (self.program.writes or self.program.sockets):
-            self.protection += " with declared openings"
-
-    def lay_out(self) -> None:
-        """A fresh copy of the code, and no temporary files. The home folder stays, for tools' caches."""
-        for folder in (self.code, self.home, self.temporary):
-            folder.mkdir(exist_ok=True)
-        _empty(self.code)
-        _empty(self.temporary)
-        self.installed.runner.unpack(self.code)
-        for name, target in self.installed.links.items():
-            with contextlib.suppress(FileExistsError):
-                (self.code / name).parent.mkdir(parents=True, exist_ok=True)
-                (self.code / name).symlink_to(target)
-
-    async def prepare(self) -> None:
-        await asyncio.to_thread(self.lay_out)
-
-    async def close(self) -> None:
-        if self.process:
-            self.process.kill()
-        await super().close()
-
-    async def start(self, argv: list[str], artifacts: str) -> Process:
-        boundary = self.installed.boundary
-        boundary = replace(
-            boundary, writes=(*boundary.writes, self.code, self.home, self.temporary, Path(artifacts))
-        )
-        try:
-            self.process = Process(argv, self.code, self._environment(), boundary)
-        except OSError as error:
-            raise Unusable(f"it cannot be started: {error.strerror}") from None
-        await self.process.connect()
-        return self.process
-
-    def _environment(self) -> dict[str, str]:
-        search = os.get_exec_path()
-        # As in the shell that the project was developed in, `python` is the project's.
-        search.insert(
-            0 if self.installed.site.own_python else len(search), str(Path(self.installed.site.python).parent)
-        )
-        given = {"PATH": os.pathsep.join(search), "HOME": str(self.home), "TMPDIR": str(self.temporary)}
-        given |= {"LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"}
-        if self.installed.runner.config.deterministic:
-            given["PYTHONHASHSEED"] = "0"
-        return given | {name: os.environ[name] for name in self.program.env if name in os.environ}
-
-
-class PythonCaller(LocalCaller):
-    """Keeps its process from call to call, so imports and caches are paid for once."""
-
-    @property
-    def alive(self) -> bool:
-        return bool(self.process and self.process.alive)
-
-    async def prepare(self) -> None:
-        await super().prepare()
-        argv = [self.installed.site.python, "-c", CHILD, str(self.program.python)]
-        try:
-            mark, reply = await self._reply(await self.start(argv, self.artifacts))
-        except Crashed as crash:
-            raise Unusable("its process ended while it was being loaded", str(crash)) from None
-        if mark == b"?":
-            cause, detail = msgspec.json.decode(reply, type=tuple[str, str])
-            raise Unusable(f"it cannot be loaded: {cause}", detail)
-
-    async def call(self, request: Request) -> bytes:
-        assert self.process
-        if harness := request.get("harness"):  # the child reads the files once, from the folder
-            request = request | {"harness": {"digest": harness["digest"], "dir": harness["dir"]}}
-        self.process.send(msgspec.json.encode(request) + b"\n")
-        mark, reply = await self._reply(self.process)
-        if mark == b"!":
-            raise Raised(msgspec.json.decode(reply, type=str))
-        if mark == b"?":  # the process has seen a case by now, so none of its words are safe
-            raise Unusable("its answer cannot be written as JSON", reply.decode(errors="replace"))
-        return reply
-
-    async def _reply(self, process: Process) -> tuple[bytes, bytes]:
-        try:
-            line = await process.stdout.readline()
-        except ValueError:
-            raise Crashed(TOO_LONG) from None
-        if not line.endswith(b"\n"):
-            status, errors = await process.ending()
-            raise Crashed(f"The process ended with status {status}.\n{errors}")
-        return line[:1], line[1:]
-
-
-class CommandCaller(LocalCaller):
-    """Starts a process for each call."""
-
-    async def call(self, request: Request) -> bytes:
-        folder = request.get("harness", {}).get("dir", "")
-        values = {"harness": folder, "case": request["case"]["id"], "trial": request.get("trial", "")}
-        values["artifacts"] = request["artifacts"]
-        argv = [
-            re.sub(
-                r"\{(harness|case|trial|artifacts)\}", lambda m: str(values[m[1]]), self._in_snapshot(word)
-            )
-            for word in self.program.command or ()
-        ]
-        process = await self.start(argv, request["artifacts"])
-        try:
-            process.send(msgspec.json.encode(request) + b"\n")
-            process.stdin.close()
-            output = bytearray()
-            while chunk := await process.stdout.read(2**20):
-                output += chunk
-                del output[:-MAX_ANSWER_BYTES]
-            status, errors = await process.ending()
-        finally:
-            process.kill()
-        if status:
-            raise self._failure(status, errors, folder)
-        self.installed.has_answered, self.complaints = True, errors
-        answer = bytes(output).rstrip().rpartition(b"\n")[2].rpartition(b"\r")[2]
-        if len(answer) >= MAX_ANSWER_BYTES - 2:
-            raise Crashed(TOO_LONG)
-        return answer
-
-    async def tidy(self) -> bool:
-        try:
-            await asyncio.to_thread(self.lay_out)
-        except OSError:
-            return False
-        return await super().tidy()
-
-    def _failure(self, status: int, errors: str, harness: str) -> Exception:
-        if not self.installed.has_answered and not (harness and harness in errors):
-            if found := UNSTARTABLE.search(errors):
-                return Unusable(f"it cannot start: {found[0]}", errors)
-            if status in (126, 127):
-                return Unusable(f"it cannot start: exit status {status}", errors)
-        return Crashed(f"The command ended with status {status}.\n{errors}")
-
-    def _in_snapshot(self, word: str) -> str:
-        name = word.removeprefix(f"{self.installed.site.project}/")
-        return str(self.code / name) if name != word and name in self.installed.runner.code else word
+    async def renew(self) -> bool:
+        """Forget all that was kept for one version, and say whether another can follow."""
+        return True
 
 
 class UrlCaller(Caller):
@@ -271,7 +149,7 @@ class UrlCaller(Caller):
         # Well under any server's own limit, or its closing an idle connection would look like a crash.
         limits = httpx.Limits(keepalive_expiry=1)
         self.client = httpx.AsyncClient(
-            headers={"content-type": "application/json"} | headers,
+            headers={"content-type": "application/json", "cache-control": "no-cache, no-store"} | headers,
             timeout=httpx.Timeout(None, connect=min(10, self.program.timeout_s / 2)),
             limits=limits,
             verify=_trust(),
@@ -282,6 +160,7 @@ class UrlCaller(Caller):
 
         assert self.client
         url, body = str(self.program.url), bytearray()
+        self.client.cookies.clear()  # or the server would take this run for the last one's sequel
         try:
             async with self.client.stream("POST", url, content=msgspec.json.encode(request)) as response:
                 async for chunk in response.aiter_bytes():
@@ -295,9 +174,10 @@ class UrlCaller(Caller):
         except httpx.HTTPError as error:
             raise Crashed(f"The connection failed: {type(error).__name__}.") from None
         status, text = response.status_code, body[:2000].decode(errors="replace")
-        if status in (429, 502, 503, 504):
+        self.cached = _is_from_cache(response.headers)
+        if status in OUTAGE_STATUSES:
             return OUTAGE
-        if response.is_redirect or status in (401, 403, 404, 405, 415, 501):
+        if response.is_redirect or status in FAULT_STATUSES:
             raise Unusable(f"it answers {status} {httpx.codes.get_reason_phrase(status)}", text)
         if response.is_error:
             raise Crashed(f"The server answered {status}.\n{text}")
@@ -317,6 +197,12 @@ class UrlCaller(Caller):
         return re.sub(r"\$\{(\w+)\}", value, header)
 
 
+def _is_from_cache(headers: "httpx.Headers") -> bool:
+    """A cache gives a fresh answer an `Age` of 0, or none."""
+    statuses = " ".join(headers.get(name, "") for name in CACHE_HEADERS).lower()
+    return headers.get("age", "0") != "0" or "hit" in re.split("[^a-z]", statuses)
+
+
 @cache
 def _trust() -> "ssl.SSLContext":
     import httpx
@@ -327,4 +213,4 @@ def _trust() -> "ssl.SSLContext":
 def _empty(folder: Path) -> None:
     """The folder itself stays, since a boundary is tied to it."""
     for path in folder.iterdir():
-        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        remove(path)

@@ -62,6 +62,8 @@ class Report(msgspec.Struct, frozen=True, omit_defaults=True):
     pace_s: float = 0
     cost_usd: float = 0
     error: str = ""
+    lost_usd: float = 0
+    """The part of `cost_usd` that was paid for a run which an error then kept from being stored."""
 
 
 @dataclass
@@ -91,6 +93,7 @@ class Batch:
         self._heard, self._patience = time.monotonic(), SILENCE_S
         self._error: Exception | None = None
         self._reclaimed = 0
+        self.lost_usd = 0.0
 
     @property
     def unattended(self) -> bool:
@@ -161,9 +164,10 @@ class Batch:
             await message.respond(b"go" if sent else b"")
 
     def _note(self, report: Report) -> None:
+        self._paid(report.cost_usd)
+        self.lost_usd += report.lost_usd
         if report.state == "done":
             self._waiting.extendleft(reversed(self._sent.pop(report.job).job.keys[report.finished :]))
-            self._paid(report.cost_usd)
             if report.pace_s:
                 self._paces[self._setup.runner] = report.pace_s
         elif report.state in ("broken", "unavailable"):

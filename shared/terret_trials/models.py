@@ -126,6 +126,8 @@ class Chat:
     ) -> Reply[str]:
         response = await self._request(instructions, prompt, max_tokens, form)
         cost = self._price(response.usage) or 0
+        if response.finish_reason == "error":
+            raise Unavailable(f"{self.name} failed in the middle of a reply.")
         if response.finish_reason == "length":
             raise BadReply(f"The reply was cut off at {max_tokens:,} tokens.", cost)
         if response.finish_reason == "content_filter":
@@ -159,7 +161,12 @@ class Chat:
         except errors.ModelHTTPError as error:
             if error.status_code in (408, 409, 429) or error.status_code >= 500:
                 raise Unavailable(f"{self.name} keeps answering {error.status_code}.") from None
-            hint = {401: "Check the key.", 403: "Check the key.", 404: "Check its name and base_url."}
+            hint = {
+                401: "Check the key.",
+                402: "Check the account.",
+                403: "Check the key.",
+                404: "Check its name and base_url.",
+            }
             raise Invalid(
                 f"{self.name} refuses the request with status {error.status_code}. "
                 + hint.get(error.status_code, "Check that the server supports it.")

@@ -20,6 +20,10 @@ MISSING = re.compile(r"No such file|ENOENT|FileNotFoundError|No module named|Can
 DENIED = re.compile(
     r"\[Errno 13\]|EACCES|: ?[Pp]ermission denied(?! \(publickey)|unable to open database file"
 )
+SHORTAGE = re.compile(
+    r"No space left on device|Disk quota exceeded|disk is full|Too many open files|Cannot allocate memory"
+    r"|Resource temporarily unavailable|can't start new thread|\b(ENOSPC|EMFILE|ENFILE|ENOMEM)\b"
+)
 PATH = re.compile(r"""(?<=['"])[^'"\n]+(?=['"])|[^\s'"`‘’:,()\[\]\\]+""")
 ABSOLUTE = re.compile(r"""(?<=["'\s>=])/(?!dev/(?:std|fd))\w[\w./-]*""")
 SCANNED_CHARS = 4_000
@@ -106,6 +110,11 @@ class Obstacles:
 
     def _named(self, name: str, otherwise: str) -> str:
         return name if self.quoting or self.runner.spells(name) else otherwise
+
+
+def tells_of_shortage(error: str) -> bool:
+    """Whether an error says that the machine ran out of disk, descriptors, memory or processes."""
+    return SHORTAGE.search(error) is not None
 
 
 def foreseen(runner: Runner, site: Site) -> list[str]:

@@ -1,87 +1,191 @@
-"""A confined child process, which is never left running."""
+"""The worker's end of the `child` program: starting it, talking to it, and never leaving it running."""
 
 import asyncio
 import contextlib
 import os
-import signal
+import socket
 import subprocess
-import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
-from terret_runtime.confine import Boundary, die_with_parent
+import msgspec
+
+from terret.errors import Unavailable
+from terret_runtime.confine import Boundary
 
 MAX_ANSWER_BYTES = 16 * 2**20
 TAIL_BYTES = 4_000
+STOPPING_S = 5
+
+CHILD = Path(__file__).resolve().with_name("child")
+# The package gets a name of its own, since the project's Python may have another Terret, or none.
+START_CHILD = f"""
+import sys, types
+sys.modules["terret_child"] = types.ModuleType("terret_child")
+sys.modules["terret_child"].__path__ = [{str(CHILD)!r}]
+from terret_child.template import main
+arguments = sys.argv[1:]
+del sys.argv[2:]
+main(*arguments)
+"""
 
 
-class Process(asyncio.Protocol):
-    """Event loops give their children sockets, on which /dev/stdin fails, so the pipes are made here."""
+Loader = Literal["template", "session"]
+"""The process that imports the user's own module."""
 
-    stdin: asyncio.WriteTransport
 
-    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], boundary: Boundary) -> None:
-        def prepare() -> None:
-            boundary.enter()
-            die_with_parent()
+class Ended(Exception):
+    """The process at the other end of a channel has ended."""
 
-        pipe, self._loop = subprocess.PIPE, asyncio.get_running_loop()
-        self._child = subprocess.Popen(
-            argv, 0, None, pipe, pipe, pipe, prepare, cwd=cwd, env=env, start_new_session=True
-        )
-        self._transports: list[asyncio.BaseTransport] = []
+
+class TooLong(Exception):
+    """A line is longer than an answer may be."""
+
+
+class Report(msgspec.Struct):
+    """What is said after an import, and when a session starts or ends."""
+
+    fault: str = ""
+    """Why the user's function cannot be loaded. Only `detail` holds the error's own words."""
+    detail: str = ""
+    obstacle: str | None = None
+    """Why the template cannot be forked."""
+    libraries: list[str] = []
+    """The installed modules that loading the function imported."""
+    status: int = 0
+
+
+class Channel:
+    """Lines over a socket. No transport is given the descriptor, so only `close` ever closes it."""
+
+    def __init__(self, end: socket.socket) -> None:
+        end.setblocking(False)
+        self.socket = end
+        self._loop = asyncio.get_running_loop()
+        self._unread = b""
+
+    async def send(self, value: object) -> None:
+        try:
+            await self._loop.sock_sendall(self.socket, msgspec.json.encode(value) + b"\n")
+        except ConnectionError:
+            raise Ended from None
+
+    async def receive(self) -> bytes:
+        line = bytearray()
+        while True:
+            part, newline, self._unread = self._unread.partition(b"\n")
+            line += part
+            if len(line) > MAX_ANSWER_BYTES:
+                raise TooLong
+            if newline:
+                return bytes(line)
+            with contextlib.suppress(ConnectionError):
+                self._unread = await self._loop.sock_recv(self.socket, 2**16)
+            if not self._unread:
+                raise Ended
+
+    def close(self) -> None:
+        self.socket.close()
+
+
+class Template:
+    """A process that has imported a function, or that runs commands where `target` is empty."""
+
+    def __init__(
+        self,
+        python: Sequence[str],
+        target: str,
+        loader: Loader,
+        cwd: Path,
+        env: Mapping[str, str],
+        boundary: Boundary | None,
+    ) -> None:
+        if boundary:
+            boundary = replace(boundary, reads=(*boundary.reads, CHILD))
+        ours, theirs = socket.socketpair()
+        self._control = Channel(ours)
+        try:
+            with theirs:
+                self._supervisor = subprocess.Popen(
+                    [*python, "-c", START_CHILD, target, loader, str(theirs.fileno())],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    pass_fds=[theirs.fileno()],
+                    preexec_fn=boundary.enter if boundary else None,
+                    cwd=cwd,
+                    env=env,
+                    start_new_session=True,
+                )
+        except BaseException:
+            ours.close()
+            raise
+        assert self._supervisor.stdin
+        assert self._supervisor.stdout
+        self._lifeline = self._supervisor.stdin
+        self._output = self._supervisor.stdout
         self._tail = b""
-        self._ended, self._drained = asyncio.Event(), asyncio.Event()
-        self.stdout = asyncio.StreamReader(MAX_ANSWER_BYTES)
-        threading.Thread(target=self._watch, daemon=True).start()
-
-    async def connect(self) -> None:
-        self.stdin, _ = await self._loop.connect_write_pipe(asyncio.Protocol, self._child.stdin)
-        self._transports.append(self.stdin)
-        reader = asyncio.StreamReaderProtocol(self.stdout)
-        self._transports.append((await self._loop.connect_read_pipe(lambda: reader, self._child.stdout))[0])
-        self._transports.append((await self._loop.connect_read_pipe(lambda: self, self._child.stderr))[0])
+        self._loop = asyncio.get_running_loop()
+        os.set_blocking(self._output.fileno(), False)
+        self._loop.add_reader(self._output.fileno(), self._read_output)
 
     @property
     def alive(self) -> bool:
-        return self._child.returncode is None
+        return not self._lifeline.closed and self._supervisor.poll() is None
 
-    def send(self, data: bytes) -> None:
-        if not self.stdin.is_closing():
-            self.stdin.write(data)
+    async def report(self) -> Report:
+        return msgspec.json.decode(await self._control.receive(), type=Report)
 
-    async def ending(self) -> tuple[int, str]:
-        """The exit status, and the last of what it wrote on standard error."""
-        await self._ended.wait()
-        await self._drained.wait()
-        return self._child.returncode, self._tail.decode(errors="replace").strip()
+    async def import_libraries(self, names: list[str]) -> Report:
+        await self._control.send(names)
+        return await self.report()
 
-    def kill(self) -> None:
-        if self.alive:
-            self._kill_group()
-        self._disconnect()
+    async def open_session(self, keep: bool) -> tuple[Channel, Report]:
+        """Have a process stand ready for one request or, with `keep`, for many."""
+        ours, theirs = socket.socketpair()
+        session = Channel(ours)
+        try:
+            with theirs:
+                socket.send_fds(self._control.socket, [msgspec.json.encode(keep) + b"\n"], [theirs.fileno()])
+            return session, msgspec.json.decode(await session.receive(), type=Report)
+        except BaseException as error:
+            session.close()
+            if isinstance(error, Ended | ConnectionError):
+                raise Unavailable("A worker could not start a process for a run.") from None
+            raise
 
-    def data_received(self, data: bytes) -> None:
-        self._tail = (self._tail + data)[-TAIL_BYTES:]
+    def take_output(self) -> str:
+        """The end of what was printed since this was last called."""
+        if not self._output.closed:
+            self._read_output()
+        tail = self._tail
+        self._tail = b""
+        return tail.decode(errors="replace").strip()
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._drained.set()
+    async def stop(self) -> int:
+        """End the template and every process beneath it. Gives its exit status, in the manner of a shell."""
+        self._lifeline.close()
+        self._control.close()
+        try:
+            return await asyncio.to_thread(self._wait)
+        finally:
+            if not self._output.closed:
+                self._read_output()
+                self._loop.remove_reader(self._output.fileno())
+                self._output.close()
 
-    def _watch(self) -> None:
-        self._child.wait()
-        self._kill_group()
-        with contextlib.suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._end)
+    def _wait(self) -> int:
+        try:
+            return self._supervisor.wait(STOPPING_S)
+        except subprocess.TimeoutExpired:
+            self._supervisor.kill()
+            return self._supervisor.wait()
 
-    def _end(self) -> None:
-        self._ended.set()
-        if not self._drained.is_set() or not self.stdout.at_eof():
-            self._loop.call_later(2, self._disconnect)  # a daemon that it started may hold the pipes open
-
-    def _kill_group(self) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._child.pid, signal.SIGKILL)
-
-    def _disconnect(self) -> None:
-        while self._transports:
-            self._transports.pop().close()
+    def _read_output(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            chunk = os.read(self._output.fileno(), 2**16)
+            self._tail = (self._tail + chunk)[-TAIL_BYTES:]
+            if not chunk:
+                self._loop.remove_reader(self._output.fileno())

@@ -5,8 +5,7 @@ import shutil
 import tempfile
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -16,12 +15,16 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from terret import harness
 from terret.errors import Unavailable, explain
 from terret.model import Score
-from terret_trials import callers
-from terret_trials.callers import Caller, Crashed, Installed, Raised, Request, Unusable
+from terret_runtime.confine import Boundary, protection
+from terret_trials import comparing
+from terret_trials.callers import Caller, Crashed, Installed, Request, Unusable, UrlCaller
 from terret_trials.chat import ModelCaller, grade
 from terret_trials.config import CustomScorer, Judge, Price, Program, RunnerConfig, Side
+from terret_trials.folders import SavedFolders
+from terret_trials.local import CommandCaller, PythonCaller
 from terret_trials.models import BadReply, Chat
-from terret_trials.obstacles import Obstacles
+from terret_trials.obstacles import Obstacles, tells_of_shortage
+from terret_trials.pool import Pool
 from terret_trials.runs import BrokenRunner
 from terret_trials.scorers import COMPARISONS
 from terret_trials.site import Site
@@ -30,10 +33,11 @@ from terret_trials.suites import Case
 
 A = TypeVar("A", bound="Scored")
 
-LOADING_S = 120
 SCORER_PAUSES_S = (0.1, 1.0, 3.0)
 HARNESSES_KEPT = 64
 ERROR_CHARS = 4_000
+SEARCHED_CHARS = 50_000
+FULL_DISK_BYTES = 2**20
 
 
 class Scored(BaseModel):
@@ -56,52 +60,6 @@ class Answer(Scored):
     cached: bool | None = None
 
 
-class Pool:
-    """Callers at rest. One is lent again under the same key, and never after a time-out or a hard crash."""
-
-    def __init__(self, make: Callable[[], Caller], size: int) -> None:
-        self._make, self._size = make, size
-        self._resting: list[tuple[str, Caller]] = []
-
-    @asynccontextmanager
-    async def lend(self, key: str) -> AsyncIterator[Caller]:
-        caller = await self._take(key)
-        sound = False
-        try:
-            yield caller
-            sound = True
-        except Raised:
-            sound = True
-            raise
-        finally:
-            if sound and await caller.tidy():
-                self._resting.append((key, caller))
-            else:
-                await caller.close()
-            if len(self._resting) > self._size:
-                await self._resting.pop(0)[1].close()
-
-    async def _take(self, key: str) -> Caller:
-        while keys := [at for at, (own, _) in enumerate(self._resting) if own == key]:
-            if (caller := self._resting.pop(keys[-1])[1]).alive:
-                return caller
-            await caller.close()
-        caller = self._make()
-        try:
-            async with asyncio.timeout(max(LOADING_S, caller.program.timeout_s)):
-                await caller.prepare()
-        except BaseException as error:
-            await caller.close()
-            raise (
-                Unusable("it takes too long to load") if isinstance(error, TimeoutError) else error
-            ) from None
-        return caller
-
-    async def close(self) -> None:
-        while self._resting:
-            await self._resting.pop()[1].close()
-
-
 class Rig:
     def __init__(self, runner: Runner, side: Side, site: Site, scratch: Path) -> None:
         self.config, self._runner, self._side, self._site = runner.config, runner, side, site
@@ -110,47 +68,77 @@ class Rig:
         self._harnesses = self._folder / "harnesses"
         self._harnesses.mkdir()
         self._users: Counter[str] = Counter()
+        self._saved_harnesses: dict[str, SavedFolders] = {}
         self._obstacles = Obstacles(runner, site, self._folder, quoting=side == "dev")
         self._runners = self._pool(self.config)
         self._scorers = self._pool(scorer) if isinstance(scorer := self.config.scorer, CustomScorer) else None
+        self._comparisons = self._comparison_pool()
 
     async def run(
-        self, digest: str, files: Mapping[str, str], case: Case, number: int, trial: int
+        self,
+        digest: str,
+        files: Mapping[str, str],
+        case: Case,
+        number: int,
+        trial: int,
+        lost: Callable[[float], None] = lambda _: None,
     ) -> dict[str, Any]:
-        """The fields of a `Run`. `number` is the case's place in its suite, counted from 1."""
+        """The fields of a `Run`. `number` is the case's place in its suite, counted from 1.
+
+        Where an error is raised in place of a run, `lost` is told what had been paid.
+        """
         run: dict[str, Any] = {"harness": digest, "case": case.id, "trial": trial, "score": 0}
         request = {
             "harness": {"digest": digest, "dir": self._unpack(digest, files), "files": files},
             "case": {"id": case.id, "input": case.input},
             "trial": trial,
         }
-        # In the gate a candidate never shares a process with the baseline, which it could spoil.
-        key, who = digest if self._side == "heldout" else "", f"The runner {self.config.name}"
         if self.config.scorer == "judge":
             await self._judge()  # before any run is paid for
         self._users[digest] += 1
         try:
-            async with self._runners.lend(key) as caller:
+            await self._make(request, case, number, run)
+        except BaseException:
+            lost(run.get("cost_usd", 0))
+            raise
+        finally:
+            self._users[digest] -= 1
+            saved = self._saved_harnesses.get(digest)
+            if saved and not saved.are_unchanged():
+                saved.restore()
+        return run
+
+    async def _make(self, request: Request, case: Case, number: int, run: dict[str, Any]) -> None:
+        who = f"The runner {self.config.name}"
+        try:
+            async with self._runners.lend(run["harness"]) as caller:
                 answer = await self._answer(caller, request, run)
                 if not answer.provider_failure:
-                    run["score"], cost = await self._score(case, number, answer, caller, key)
-                    run["cost_usd"] += cost
+                    run["score"] = await self._score(case, number, answer, caller, run)
                     if not run["score"]:
                         self._check_it_was_fair(caller, answer.output, answer.trace)
         except Crashed as crash:
+            self._check_disk()
             if self.config.is_local and (cause := self._obstacles.behind_crash(str(crash))):
                 raise self._broken(who, case, number, Unusable(cause, str(crash))) from None
             run |= {"failure": "crash", "error": str(crash).strip()[-ERROR_CHARS:]}
+            # A run can fake these signs, so they count as its own report of an outage would.
+            if crash.killed or tells_of_shortage(run["error"]):
+                run["provider_failure"] = True
         except TimeoutError:
             run |= {"failure": "timeout", "error": f"No answer in {self.config.timeout_s:g} s."}
+            if self.config.model:  # its one call is waiting for the provider, or for a rate limit
+                run["provider_failure"] = True
         except Unusable as fault:
+            self._check_disk()
             raise self._broken(who, case, number, fault) from None
-        finally:
-            self._users[digest] -= 1
-        return run
+
+    def _check_disk(self) -> None:
+        if self.config.is_local and shutil.disk_usage(self._folder).free < FULL_DISK_BYTES:
+            raise Unavailable("A worker's disk is full.")
 
     async def close(self) -> None:
-        for part in (self._runners, self._scorers, *self._chats.values()):
+        for part in (self._runners, self._scorers, self._comparisons, *self._chats.values()):
             if part:
                 await part.close()
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -167,71 +155,98 @@ class Rig:
             for name in ("trace", "cached", "provider_failure")
             if (value := getattr(answer, name)) is not None
         }
+        if caller.cached:
+            run["cached"] = True
         return answer
 
     def _check_it_was_fair(self, caller: Caller, *said: object) -> None:
         """Code may catch an error and answer all the same. Then a missing file looks like a poor harness."""
         text = "\n".join(map(str, (caller.complaints, *said)))
+        if len(text) > 2 * SEARCHED_CHARS:
+            text = f"{text[:SEARCHED_CHARS]}\n{text[-SEARCHED_CHARS:]}"
         if caller.program.is_local and (cause := self._obstacles.behind_poor_answer(text)):
             raise Unusable(cause)
 
     async def _score(
-        self, case: Case, number: int, answer: Answer, ran: Caller, key: str
-    ) -> tuple[float, float]:
-        """The score, and what it cost."""
+        self, case: Case, number: int, answer: Answer, ran: Caller, run: dict[str, Any]
+    ) -> float:
+        """The score. What scoring costs is added to the run's cost, whether or not it succeeds."""
         scorer = self.config.scorer
         if scorer == "runner":
-            return answer.given_score(), 0
+            return answer.given_score()
         if isinstance(scorer, str) and "output" not in answer.model_fields_set:
             raise Unusable("its answer has no `output`")
-        if isinstance(scorer, str) and scorer in COMPARISONS:
-            return float(COMPARISONS[scorer](answer.output, case.expected)), 0
         name = f"The scorer {scorer if isinstance(scorer, str) else scorer.name}"
-        pauses, wasted = iter(SCORER_PAUSES_S), 0.0
+        pauses = iter(SCORER_PAUSES_S)
         while True:
             try:
-                score, cost = await self._ask_scorer(case, answer, ran, key)
-                return score, cost + wasted
+                if isinstance(scorer, str) and scorer in COMPARISONS:
+                    return await self._compare(scorer, answer.output, case.expected)
+                return await self._ask_scorer(case, answer, ran, run)
             except Unusable as fault:
                 raise self._broken(name, case, number, fault) from None
             except (Crashed, TimeoutError, BadReply, Unavailable) as failure:
-                wasted += failure.cost_usd if isinstance(failure, BadReply) else 0
+                run["cost_usd"] += failure.cost_usd if isinstance(failure, BadReply) else 0
                 if (pause := next(pauses, None)) is not None:
                     await asyncio.sleep(pause)
                 elif isinstance(failure, Unavailable):
                     raise
                 else:
+                    self._check_disk()
                     how = "timed out" if isinstance(failure, TimeoutError) else "failed"
                     cause = f"it {how} {len(SCORER_PAUSES_S) + 1} times in a row"
                     raise self._broken(name, case, number, Unusable(cause, str(failure))) from None
 
-    async def _ask_scorer(self, case: Case, answer: Answer, ran: Caller, key: str) -> tuple[float, float]:
+    async def _compare(self, scorer: str, output: Any, expected: Any) -> float:
+        if comparing.is_quick(scorer, output, expected):
+            return float(COMPARISONS[scorer](output, expected))
+        async with self._comparisons.lend("") as caller:
+            try:
+                scored = await _call(
+                    caller, {"scorer": scorer, "output": output, "expected": expected}, Scored
+                )
+            except TimeoutError:
+                hint = ". Its pattern may backtrack, as (a+)+ does" if scorer == "regex" else ""
+                raise Unusable(f"it gave no score in {caller.program.timeout_s:g} s{hint}") from None
+        return scored.given_score()
+
+    async def _ask_scorer(self, case: Case, answer: Answer, ran: Caller, run: dict[str, Any]) -> float:
         if self._scorers is None:
-            return await grade(*await self._judge(), case, answer.output)
-        async with self._scorers.lend(key) as caller:
+            score, cost = await grade(*await self._judge(), case, answer.output)
+            run["cost_usd"] += cost
+            return score
+        async with self._scorers.lend(run["harness"]) as caller:
             # A copy, so that a failed try spoils nothing, and the run cannot read what the scorer adds.
             await asyncio.to_thread(_copy, ran.artifacts, caller.artifacts)
             request = {"case": vars(case), "output": answer.output, "artifacts": caller.artifacts}
             scored = await _call(caller, request, Scored)
+            run["cost_usd"] += scored.cost_usd or 0
             if not (scored.score or scored.passed):
                 self._check_it_was_fair(caller)
         if scored.provider_failure:
             raise Unavailable(f"The scorer {caller.program.name} reports an outage.")
-        return scored.given_score(), scored.cost_usd or 0
+        return scored.given_score()
 
     def _pool(self, program: Program) -> Pool:
         boundary = self._site.for_runs(program)
         boundary = replace(boundary, reads=(*boundary.reads, self._harnesses))
-        installed = Installed(program, self._runner, self._site, boundary, self._folder)
+        keeps_state = self.config.deterministic and bool(program.python)
+        installed = Installed(program, self._runner, self._site, boundary, self._folder, keeps_state)
 
         def make() -> Caller:
             if program is self.config and self.config.model:
                 return ModelCaller(installed, self._chat(self.config))
             if program.python:
-                return callers.PythonCaller(installed)
-            return callers.CommandCaller(installed) if program.command else callers.UrlCaller(installed)
+                return PythonCaller(installed)
+            return CommandCaller(installed) if program.command else UrlCaller(installed)
 
-        return Pool(make, self.config.concurrency * (2 if self._side == "heldout" else 1))
+        return Pool(make, self.config.concurrency, by_version=keeps_state)
+
+    def _comparison_pool(self) -> Pool:
+        timeout_s = min(self.config.timeout_s, comparing.LONGEST_S)
+        program = Program(python="terret_trials.comparing:compare", timeout_s=timeout_s)
+        installed = Installed(program, self._runner, self._site, Boundary(), self._folder, keeps_state=True)
+        return Pool(lambda: comparing.ComparisonCaller(installed), self.config.concurrency, by_version=False)
 
     async def _judge(self) -> tuple[Chat, Judge]:
         config = self.config
@@ -251,7 +266,11 @@ class Rig:
             for old in [old for old, users in self._users.items() if not users][:-HARNESSES_KEPT]:
                 shutil.rmtree(self._harnesses / old, ignore_errors=True)
                 del self._users[old]
+                if old in self._saved_harnesses:
+                    self._saved_harnesses.pop(old).discard()
             harness.write(files, self._harnesses / digest)
+            if files and self.config.is_local and protection() == "none":  # nothing stops a run's writes
+                self._saved_harnesses[digest] = SavedFolders([self._harnesses / digest], self._folder)
         return f"{self._harnesses}/{digest}"
 
     def _broken(self, who: str, case: Case, number: int, fault: Unusable) -> BrokenRunner:
@@ -284,5 +303,8 @@ def _copy(source: str, target: str) -> None:
         if Path(file).is_file():
             shutil.copy2(file, to, follow_symlinks=False)
 
-    with suppress(OSError):
+    try:
         shutil.copytree(source, target, symlinks=True, copy_function=plain, dirs_exist_ok=True)
+    except OSError as error:
+        if tells_of_shortage(str(error)):
+            raise Unavailable("A worker lacks the room to give a scorer a run's files.") from None

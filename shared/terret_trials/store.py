@@ -64,12 +64,17 @@ class Trials:
         return [Run.model_validate_json(body) for body in await self._shelf.series(setup, harness)]
 
     async def run(
-        self, setup: Setup, asks: Sequence[Ask], cut_off: Callable[[int], None] = lambda _: None
+        self,
+        setup: Setup,
+        asks: Sequence[Ask],
+        cut_off: Callable[[int], None] = lambda _: None,
+        lost: Callable[[float], None] = lambda _: None,
     ) -> list[Run]:
         """The runs, in the order asked. Only those that are not stored are made, and cancelling stops that.
 
         Raises `BrokenRunner`, or `Unavailable` where a runner's URL or a scorer's provider is down.
-        `cut_off` is told how many runs were started and never reported.
+        `cut_off` is told how many runs were started and never reported. `lost` is told the dollars that are
+        known to have been paid for those, as when a judge fails after the agent has answered.
         """
         positions = (await self._shelf.suite(setup.suite)).positions
         if any(case not in positions for _, case, _ in asks):
@@ -77,7 +82,7 @@ class Trials:
         keys = [(harness, positions[case], trial) for harness, case, trial in asks]
         found = await self._shelf.find(setup, keys)
         while missing := [key for key in dict.fromkeys(keys) if key not in found]:
-            await self._make(setup, missing, cut_off)
+            await self._make(setup, missing, cut_off, lost)
             found |= await self._shelf.find(setup, missing)
         return [Run.model_validate_json(found[key]) for key in keys]
 
@@ -87,7 +92,9 @@ class Trials:
         unattended = any(batch.unattended for batch in self._batches)
         return [Problem("Runs are waiting, and no worker takes them.", remedy)] if unattended else []
 
-    async def _make(self, setup: Setup, keys: list[Key], cut_off: Callable[[int], None]) -> None:
+    async def _make(
+        self, setup: Setup, keys: list[Key], cut_off: Callable[[int], None], lost: Callable[[float], None]
+    ) -> None:
         self._batches.add(batch := Batch(self._bus, setup, keys, self._paces, self._spend.inc))
         try:
             with span("make runs"):
@@ -95,3 +102,4 @@ class Trials:
         finally:
             self._batches.remove(batch)
             cut_off(batch.cut_off)
+            lost(batch.lost_usd)

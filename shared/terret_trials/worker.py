@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import time
 import traceback
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -99,6 +99,13 @@ class Worker:
             await self._tell(job, Report(job.id, "broken", error=str(error)))
             await message.ack()
             return None
+        except OSError as error:
+            if isinstance(error, OUTAGES):
+                raise
+            cause = f"A worker could not make a run: {error.strerror}."
+            await self._tell(job, Report(job.id, "unavailable", error=cause))
+            await message.ack()
+            return None
         station = self._stations[runner]
         setup = Setup(agent=agent, suite=suite, runner=runner, rules=job.rules)
         task = asyncio.create_task(self._do(message, job, setup, station))
@@ -127,22 +134,30 @@ class Worker:
             return False
 
     async def _outcome(self, job: Job, setup: Setup, rig: Rig) -> Report:
+        """Make the job's runs, and report what was paid however that ended."""
+        made: dict[Key, dict[str, Any]] = {}
+        lost: list[float] = []
         try:
-            return await self._make(job, setup, rig)
+            report = await self._make(job, setup, rig, made, lost.append)
         except Invalid as error:
-            return Report(job.id, "broken", error=str(error))
+            report = Report(job.id, "broken", error=str(error))
         except DatabaseDown:
             raise
         except Unavailable as error:
-            return Report(job.id, "unavailable", error=str(error))
+            report = Report(job.id, "unavailable", error=str(error))
         except Exception as error:  # its message may quote a case
             cause = error.strerror if isinstance(error, OSError) else type(error).__name__
             logger.error("A job failed: %s\n%s", cause, "".join(traceback.format_tb(error.__traceback__)))
-            return Report(job.id, "unavailable", error=f"A worker could not make a run: {cause}.")
+            report = Report(job.id, "unavailable", error=f"A worker could not make a run: {cause}.")
+        stored_usd = sum(run.get("cost_usd", 0) for run in made.values())
+        return msgspec.structs.replace(report, cost_usd=stored_usd + sum(lost), lost_usd=sum(lost))
 
-    async def _make(self, job: Job, setup: Setup, rig: Rig) -> Report:
+    async def _make(
+        self, job: Job, setup: Setup, rig: Rig, made: dict[Key, dict[str, Any]], lost: Callable[[float], None]
+    ) -> Report:
         """Make the job's runs in turn. If they prove slow, the rest go back to the asker to be shared out."""
-        keys, made, finished = job.keys, {}, 0
+        keys = job.keys
+        finished = 0
         cases = (await self._shelf.suite(setup.suite)).all
         harnesses = {digest: await self._shelf.harness(digest) for digest in job.harnesses}
         async with self._alone(setup, keys):
@@ -153,7 +168,7 @@ class Worker:
                     if key not in stored:
                         digest, position, trial = key
                         made[key] = await rig.run(
-                            digest, harnesses[digest], cases[position], position + 1, trial
+                            digest, harnesses[digest], cases[position], position + 1, trial, lost
                         )
                     finished += 1
                     if time.monotonic() - began > 3 * JOB_S:
@@ -162,8 +177,7 @@ class Worker:
             finally:
                 if made:
                     await self._keep(setup, made)
-        cost = sum(run.get("cost_usd", 0) for run in made.values())
-        return Report(job.id, "done", finished, seconds / len(made) if made else 0, cost)
+        return Report(job.id, "done", finished, seconds / len(made) if made else 0)
 
     @contextlib.asynccontextmanager
     async def _alone(self, setup: Setup, keys: list[Key]) -> AsyncIterator[None]:

@@ -4,7 +4,6 @@ Workers are real processes on a real nats-server and SQLite.
 """
 
 import asyncio
-import random
 import statistics
 import sys
 import tempfile
@@ -31,6 +30,13 @@ WAITING = """
         return {"passed": draw.random() < float(request["harness"]["files"]["rate"])}
 """
 INSTANT = "def run(request): return {'output': request['case']['input'].upper()}"
+GOAL_MS = 5
+KINDS = {
+    "python": ("", {"python": "agent:run"}),
+    "python, with pydantic_ai imported": ("import pydantic_ai\n", {"python": "agent:run"}),
+    "python, deterministic": ("", {"python": "agent:run", "deterministic": True}),
+    "command": ("", {"command": ["echo", '{"output": ""}']}),
+}
 
 
 @contextmanager
@@ -69,37 +75,34 @@ async def all_pulling(node, count):
         await asyncio.sleep(0.1)
 
 
-async def own_cost(folder):
-    runner = take(write(folder / "project", {"agent.py": INSTANT}), python="agent:run")
+async def own_cost(folder, kind):
+    """Print what a run of one kind costs, and say whether that meets the goal."""
+    imports, config = KINDS[kind]
+    runner = take(write(folder / "project", {"agent.py": imports + INSTANT}), **config)
     async with Nats(folder / "nats") as nats, World(folder, nats) as world:
         node = await world.start(service("gate", workers=0))
-        trials, setup, first = await prepare(node, runner, cases := numbered(10_000))
-        second = await trials.save_harness({"prompt.md": "Be thorough."})
+        trials, setup, first = await prepare(node, runner, cases := numbered(500))
+        versions = (first, await trials.save_harness({"prompt.md": "Be thorough."}))
+
+        def pairs(some, trial):
+            return [Ask(version, case.id, trial) for case in some for version in versions]
+
+        large = [pairs(cases, trial) for trial in range(1, 4)]
+        small = [pairs(cases[:8], trial) for trial in range(10, 60)]
+        cpu_ms = []
         with workers(node, 1):
-            await trials.run(
-                setup, [Ask(harness, case.id) for case in cases[:500] for harness in (first, second)]
-            )
-            large = [[Ask(first, case.id, trial) for case in cases] for trial in range(1, 6)]
-            draw = random.Random(1)
-            small = [
-                [
-                    Ask(harness, draw.choice(cases).id, 10 + 8 * n + k)
-                    for k in range(8)
-                    for harness in (first, second)
-                ]
-                for n in range(500)
-            ]
-            for name, batches in {"10,000": large, "16": small, "10,000, all stored": large}.items():
-                cpu, seconds = cpu_seconds(), []
+            await trials.run(setup, pairs(cases, 0))
+            for name, batches in {"1,000": large, "16": small, "1,000, all stored": large}.items():
+                cpu = cpu_seconds()
+                seconds = []
                 for batch in batches:
                     began = time.perf_counter()
-                    assert all(run.score == 1 for run in await trials.run(setup, batch))
+                    assert not any(run.failure for run in await trials.run(setup, batch))
                     seconds.append(time.perf_counter() - began)
-                median, each = statistics.median(seconds), (cpu_seconds() - cpu) / sum(map(len, batches))
-                print(
-                    f"Batches of {name}: {median * 1e3:.1f} ms a batch, "
-                    f"{median / len(batches[0]) * 1e3:.3f} ms a run, {each * 1e3:.3f} ms of CPU a run"
-                )
+                wall_ms = statistics.median(seconds) / len(batches[0]) * 1e3
+                cpu_ms.append((cpu_seconds() - cpu) / sum(map(len, batches)) * 1e3)
+                print(f"{kind}, batches of {name}: {wall_ms:.3f} ms a run, {cpu_ms[-1]:.3f} ms of CPU a run")
+    return max(cpu_ms) < GOAL_MS
 
 
 def cpu_seconds():
@@ -111,7 +114,8 @@ def cpu_seconds():
 
 async def main():
     with tempfile.TemporaryDirectory() as folder:
-        await own_cost(Path(folder, "cost"))
+        missed = [kind for n, kind in enumerate(KINDS) if not await own_cost(Path(folder, f"cost{n}"), kind)]
+        print(f"Over the goal of {GOAL_MS} ms of CPU a run: {'; '.join(missed) or 'none'}")
         (one, alone), (four, shared) = [await verdict_with(n, Path(folder, str(n))) for n in (1, 4)]
     outcomes = [(verdict.decision, verdict.runs, verdict.gain) for verdict in (one, four)]
     print(f"1 worker: {alone:.1f} s; 4 workers: {shared:.1f} s; {alone / shared:.2f}× as fast (target 3.5×)")

@@ -63,8 +63,8 @@ async def test_a_held_out_run_leaves_no_file_outside_its_own_folder(runner, proj
     for folder in (project, project / ".terret/proposer", tmp_path):
         assert (await run(f"open({str(folder / 'note')!r}, 'w')")).output == "denied"
     assert (await run("open(request['harness']['dir'] + '/prompt.md', 'w')")).output == "denied"
-    note = (await run("open('note', 'w').close() or os.path.abspath('note')")).output
-    assert (await (await runner(TRY, python="agent:run"))(f"open({note})")).output == "denied"
+    own = (await run("os.path.abspath('agent.py')")).output
+    assert (await (await runner(TRY, python="agent:run"))(f"open({own})")).output == "denied"
 
 
 async def test_declared_paths_open_but_never_the_secrets(runner, project, secrets, tmp_path):

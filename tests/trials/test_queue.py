@@ -1,6 +1,7 @@
 import asyncio
 import time
 
+import psutil
 import pytest
 
 from terret.errors import NotFound
@@ -150,6 +151,38 @@ async def test_held_out_text_is_in_no_error_and_never_on_nats(sqlite_world, tmp_
     assert len(messages) >= 3
     assert not any(b"zebra" in data for data in [*messages, *files, str(raised.value).encode()])
     assert len(await trials.stored(setup, harness)) == 1
+
+
+async def test_a_run_that_its_scorer_loses_is_still_paid_for(sqlite_world, tmp_path):
+    code = "run = lambda request: {'output': 1, 'cost_usd': 0.25}\nscore = lambda request: {'cost_usd': 0.5}"
+    project = write(tmp_path / "project", {"agent.py": code})
+    runner = take(project, python="agent:run", scorer={"python": "agent:score"})
+    trials, setup, harness = await prepare(await sqlite_world.start(service("gate")), runner, numbered(1))
+    lost = []
+
+    with pytest.raises(BrokenRunner, match="The scorer"):
+        await trials.run(setup, [Ask(harness, "0")], lost=lost.append)
+
+    assert lost == [0.75]
+    assert await trials.stored(setup, harness) == []
+
+
+async def test_nothing_outlives_a_killed_worker(sqlite_world, tmp_path):
+    script = "(setsid sleep 612.75 &); sleep 612.75"
+    runner = take(write(tmp_path / "project", {"agent.sh": script}), command=["bash", "agent.sh"])
+    node = await sqlite_world.start(service("gate", workers=0))
+    trials, setup, harness = await prepare(node, runner, numbered(1))
+    asking = asyncio.create_task(trials.run(setup, [Ask(harness, "0")]))
+    with start_worker(node) as doomed:
+        descendants = lambda: psutil.Process(doomed.pid).children(recursive=True)  # noqa: E731
+        try:
+            await eventually(lambda: [process.name() for process in descendants()].count("sleep") == 2, 60)
+            _, *beneath_supervisor = descendants()
+        finally:
+            doomed.kill()
+    asking.cancel()
+
+    await eventually(lambda: not any(process.is_running() for process in beneath_supervisor))
 
 
 async def queued(node):

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import socket
 import sys
@@ -148,17 +149,19 @@ async def test_a_scorer_gets_the_whole_case_and_this_runs_artifacts(runner):
     assert [(await run(expected="1", trial=trial)).score for trial in (0, 1, 2)] == [0, 1, 0]
 
 
-async def test_a_scorers_failure_is_tried_again_and_never_scored(runner):
+async def test_a_scorers_failure_is_tried_again_and_never_scored(runner, project):
     check = """
-        tries = []
+        import os
         def score(request):
-            tries.append(1)
-            if len(tries) != 2:
+            os.mkdir(f"tries/{len(os.listdir('tries'))}")
+            if len(os.listdir("tries")) != 2:
                 raise ValueError(request["case"]["input"])
             return {"score": 0.5}
     """
     files = agent("return {'output': 1}") | {"check.py": check}
-    run = await runner(files, "heldout", python="agent:run", scorer={"python": "check:score"})
+    (project / "tries").mkdir()
+    scorer = {"python": "check:score", "writes": ["tries"]}
+    run = await runner(files, "heldout", python="agent:run", scorer=scorer)
     assert (await run()).score == 0.5
     with pytest.raises(BrokenRunner, match=r"scorer check:score.*failed 3 times") as raised:
         await run()
@@ -171,9 +174,13 @@ def url():
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["content-length"])))
             self.send_response(request["trial"])
+            self.send_header("set-cookie", "seen=1")
+            if ": " in request["case"]["input"]:
+                self.send_header(*request["case"]["input"].split(": "))
             self.end_headers()
             output = [self.headers["authorization"], request["harness"]["files"]]
-            self.wfile.write(json.dumps({"output": output}).encode())
+            trace = [self.headers["cookie"], self.headers["cache-control"]]
+            self.wfile.write(json.dumps({"output": output, "trace": trace}).encode())
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Agent) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -186,9 +193,25 @@ async def test_a_url_is_posted_the_request(runner, url, monkeypatch):
     run = await runner(url=url, env=["KEY"], headers={"Authorization": "Bearer ${KEY}"})
     assert (await run(expected=["Bearer k", HARNESS], trial=200)).score == 1
     assert (await run(trial=500)).failure == "crash"
-    assert (await run(trial=503)).provider_failure
-    with pytest.raises(BrokenRunner, match="404"):
-        await run(trial=404)
+    for status in (408, 429, 503, 529):
+        assert (await run(trial=status)).provider_failure
+    for status in (401, 402, 404):
+        with pytest.raises(BrokenRunner, match=str(status)):
+            await run(trial=status)
+
+
+async def test_a_url_gets_no_cookie_back_and_a_caches_answer_is_marked(runner, url):
+    run = await runner(url=url)
+    headers = [
+        "Age: 0",
+        "X-Cache: Miss from cloudfront",
+        "Age: 7",
+        "X-Cache: TCP_HIT",
+        "Cache-Status: a; hit",
+    ]
+    runs = [await run(header, trial=200) for header in headers]
+    assert [made.cached for made in runs] == [False, False, True, True, True]
+    assert runs[-1].trace == [None, "no-cache, no-store"]
 
 
 async def test_a_url_that_is_down_is_unavailable(runner):
@@ -205,6 +228,47 @@ async def test_a_prompt_and_a_model_make_a_runner(runner):
     assert (server.asked[0].instructions.strip(), server.asked[0].prompt) == ("Be brief.", "zebra")
     assert [(one.score, one.provider_failure) for one in (right, cut_off, outage)] == [(1, 0), (0, 0), (0, 1)]
     assert right.cost_usd == cut_off.cost_usd > 0
+
+
+async def test_a_model_that_is_out_of_reach_gives_no_wrong_answer(runner):
+    with ModelServer(Fail(401)) as server, pytest.raises(BrokenRunner, match="Check the key"):
+        await (await runner(model="openai:gpt-4o-mini", base_url=server.url))()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        assert (await (await runner(model="openai:mine", base_url=url, timeout_s=0.1))()).provider_failure
+
+
+async def test_a_pattern_that_backtracks_is_an_error_and_holds_up_no_other_run(runner):
+    code = agent("return {'output': request['case']['input']}")
+    run = await runner(code, python="agent:run", scorer="regex", timeout_s=1)
+    sentence = "Your order has been shipped and should arrive within three business days."
+    stuck = asyncio.create_task(run(sentence, r"^(\w+\s?)+$"))
+    assert [(await run("zebra", pattern)).score for pattern in ("^z", "^e")] == [1, 0]
+    with pytest.raises(BrokenRunner, match=r"scorer regex.*no score in 1 s"):
+        await stuck
+
+
+async def test_a_long_output_is_scored_outside_the_worker(runner, monkeypatch):
+    monkeypatch.setitem(rig.COMPARISONS, "contains", None)
+    run = await runner(
+        agent("return {'output': 'a ' * 10**5 + 'zebra'}"), python="agent:run", scorer="contains"
+    )
+    assert [(await run(expected=expected)).score for expected in ("zebra", "horse")] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("body", "is_outage"),
+    [("os.write(os.open('/dev/full', 1), b'x')", True), ("os.kill(os.getpid(), 15)", True), ("1 / 0", False)],
+)
+async def test_a_crash_that_may_be_the_machines_is_marked_as_an_outage(runner, body, is_outage):
+    run = await (await runner(agent(body), python="agent:run"))()
+    assert (run.failure, run.provider_failure) == ("crash", is_outage)
+
+
+async def test_a_crash_on_a_full_disk_is_no_run(runner, monkeypatch):
+    monkeypatch.setattr(rig, "FULL_DISK_BYTES", 2**70)
+    with pytest.raises(Unavailable, match="disk is full"):
+        await (await runner(agent("1 / 0"), python="agent:run"))()
 
 
 async def test_a_stated_price_is_what_a_run_costs(runner):

@@ -1,0 +1,48 @@
+"""Making a run of a `command`."""
+
+# ruff: noqa: TID252
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+from io import BufferedReader, BufferedWriter
+from typing import Any
+
+from .reaping import IS_LINUX, end_descendants, wait_for
+
+
+def run_command(request: dict[str, Any]) -> bytes:
+    """Run a command to its end, end whatever it started, and give the reply: its last line of output."""
+    pipe = subprocess.PIPE
+    try:
+        process = subprocess.Popen(request["argv"], stdin=pipe, stdout=pipe, preexec_fn=os.setpgrp)
+    except OSError as error:
+        return f"${error.errno}".encode()
+    output = bytearray()
+    reader = threading.Thread(target=_keep_end, args=(process.stdout, output, request["limit"]), daemon=True)
+    writer = threading.Thread(target=_write, args=(process.stdin, request["input"]), daemon=True)
+    reader.start()
+    writer.start()
+    process.returncode = wait_for(process.pid)
+    with contextlib.suppress(OSError):
+        os.killpg(process.pid, signal.SIGKILL)
+    end_descendants()
+    reader.join(None if IS_LINUX else 2)  # with no subreaper, a daemon may hold the pipe open
+    if process.returncode:
+        return f"#{process.returncode}".encode()
+    return b"=" + bytes(output).rstrip().rpartition(b"\n")[2].rpartition(b"\r")[2]
+
+
+def _keep_end(pipe: BufferedReader, output: bytearray, limit: int) -> None:
+    with pipe:
+        for chunk in iter(pipe.read1, b""):
+            output += chunk
+            del output[:-limit]
+
+
+def _write(pipe: BufferedWriter, text: str) -> None:
+    with contextlib.suppress(BrokenPipeError), pipe:
+        pipe.write(f"{text}\n".encode())
