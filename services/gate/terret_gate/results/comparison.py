@@ -210,7 +210,7 @@ def _looks_ruined(cases: list[Runs]) -> bool:
 
 def _too_few(answered: int, cases: int) -> Finding:
     why = (
-        f"Only {answered:,} of the {cases:,} cases have an answer from both sides, and errors show nothing. "
+        f"Both sides answered {answered:,} of the {cases:,} cases, and errors show nothing. "
         "Mend their cause, and run again."
     )
     return Finding("inconclusive", why, UNMEASURED, {})
