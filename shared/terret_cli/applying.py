@@ -85,6 +85,12 @@ def apply(session: Session, parts: Parts, *, again: bool) -> dict[str, Any]:
     if applied["state"] != "unchanged" and (repeats := applied["repeats"]):
         listed = ", ".join(repeats[:5]) + (", …" if len(repeats) > 5 else "")
         show(err, f"{len(repeats):,} held-out case(s) repeat dev cases, and are left out: {listed}")
+    if applied["state"] != "unchanged" and (duplicates := applied["duplicates"]):
+        show(
+            err,
+            f"{duplicates:,} held-out case(s) repeat the input of an earlier one. "
+            "They do not widen what a verdict holds for.",
+        )
     if applied["state"] == "pending":
         show(err, f"The controls have changed. The old ones hold until `terret approve {applied['change']}`.")
     if declined := applied["declined"]:

@@ -14,7 +14,6 @@ from terret_cli.output import AgentOption, Answer, command, err, show
 from terret_cli.session import Session, connect
 from terret_cli.staleness import check_code
 from terret_cli.verdicts import describe, describe_release
-from terret_cli.verdicts import standing as standing
 
 app = typer.Typer()
 GATE = "/gate/v1/agents/{agent}"

@@ -8,12 +8,12 @@ from rich.console import RenderableType
 
 from terret.errors import Invalid, Refused
 from terret_cli.commands.gate import GATE, Json, await_decision
-from terret_cli.output import AgentOption, Answer, command, points, short, table
+from terret_cli.output import AgentOption, Answer, command, points, short
 from terret_cli.session import Session, connect
 from terret_cli.staleness import check_code, diagnose_code
+from terret_cli.verdicts import describe_awaiting
 
 app = typer.Typer()
-LISTED = 20
 
 
 @command(app, panel="Releasing")
@@ -93,29 +93,13 @@ def _status(status: Json) -> Iterator[RenderableType]:
         yield "It is closed until a reviewer runs `terret renew`, or the held-out suite is replaced."
     if queued := status["queued"]:
         yield f"It is judging {queued[0]}" + (f", and {len(queued) - 1:,} more wait." if queued[1:] else ".")
-    if awaiting := status["awaiting"]:
-        rows = (_row(change, status["approvals"]) for change in awaiting[-LISTED:])
-        title = "Awaiting review" + (f": the last {LISTED} of {len(awaiting):,}" if awaiting[LISTED:] else "")
-        yield table(["ID", "Change", "By", "Gain", "Approvals"], rows, title)
-    else:
-        yield "Nothing awaits review."
+    yield from describe_awaiting(status)
     if status["drifted"]:
         name = status["harness"]["folder"]
         yield status["harness"].get("error") or (
             f"{name} has drifted from every known version. "
             "Submit it with `terret propose`, or discard your edits with `terret pull --force`."
         )
-
-
-def _row(change: Json, needed: int) -> tuple[str, ...]:
-    emergency = change["kind"] == "emergency"
-    return (
-        change["id"],
-        "Emergency, ungated: " * emergency + change["summary"],
-        ", ".join(author["name"] for author in change["authors"]),
-        points((change["evidence"] or {}).get("gain")),
-        f"{len(change['approvals'])} of {1 if emergency else needed}",
-    )
 
 
 def _noise(plan: Json) -> Iterator[str]:
