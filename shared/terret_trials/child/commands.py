@@ -1,4 +1,4 @@
-"""Making a run of a `command`."""
+"""Making a run of a `command`. This file alone runs only on Terret's own Python."""
 
 # ruff: noqa: TID252
 from __future__ import annotations
@@ -18,7 +18,7 @@ def run_command(request: dict[str, Any]) -> bytes:
     """Run a command to its end, end whatever it started, and give the reply: its last line of output."""
     pipe = subprocess.PIPE
     try:
-        process = subprocess.Popen(request["argv"], stdin=pipe, stdout=pipe, preexec_fn=os.setpgrp)
+        process = subprocess.Popen(request["argv"], stdin=pipe, stdout=pipe, process_group=0)
     except OSError as error:
         return f"${error.errno}".encode()
     output = bytearray()

@@ -48,6 +48,8 @@ def end_descendants() -> None:
     """Kill this subreaper's children, then those that it inherits from them, until none is left."""
     while IS_LINUX and has_children():
         children = [pid for pid in _processes() if _parent(pid) == os.getpid()]
+        if not children:  # /proc hides them
+            return
         for child in children:
             os.kill(child, signal.SIGKILL)
         for child in children:

@@ -3,52 +3,50 @@
 The first byte of a reply is `=` for an answer, `!` for an exception, `?` for an answer that is no JSON, `#`
 for a command's exit status and `$` for the errno of one that did not start. The second line says whether the
 session is over, and which libraries it imported.
+
+Each object that a fresh fork touches costs it a page fault, so channels are plain descriptors.
 """
 
 # ruff: noqa: TID252
 from __future__ import annotations
 
-import contextlib
 import functools
 import json
 import os
-import socket
 import sys
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Any
 
 from .reaping import adopt_orphans, has_children
 
+READY = b"{}\n"
 
-def serve(channel: socket.socket, answer: Callable[[Any], bytes], imports: ImportLog, keep: bool) -> None:
+
+def serve(channel: int, answer: Callable[[Any], bytes], imports: ImportLog, keep: bool) -> None:
     """Answer one request or, with `keep`, all that come until a run leaves a process behind."""
+    had_children = keep and has_children()
     if keep:
         adopt_orphans()
-    had_children = has_children()
-    report(channel)
+    write(channel, READY)
     files = None
-    for line in channel.makefile("rb"):
-        request = json.loads(line)
+    is_last = False
+    while not is_last:
+        request = json.loads(_read_line(channel))
         harness = request.get("harness")
         if harness:  # a version's files are sent once
             files = harness.get("files", files)
             harness["files"] = dict(files)
         reply = answer(request)
-        for stream in (sys.stdout, sys.stderr):
-            with contextlib.suppress(Exception):
-                stream.flush()
         is_last = not keep or (not had_children and has_children())
-        channel.sendall(reply + b"\n" + encode([is_last, imports.take_libraries()]) + b"\n")
-        if is_last:
-            return
+        write(channel, reply + b"\n" + encode([is_last, imports.take_libraries()]) + b"\n")
 
 
 def call(function: Callable[[Any], Any], request: Any) -> bytes:
     """Call the user's function, and give the reply."""
     try:
         answer = function(request)
-        if isinstance(answer, Awaitable):
+        if hasattr(type(answer), "__await__"):
             answer = _loop().run_until_complete(answer)
     except BaseException as error:
         frames = error.__traceback__ and error.__traceback__.tb_next
@@ -59,8 +57,13 @@ def call(function: Callable[[Any], Any], request: Any) -> bytes:
         return b"?" + encode(str(error)[:500])
 
 
-def report(channel: socket.socket, **fields: object) -> None:
-    channel.sendall(encode(fields) + b"\n")
+def report(channel: int, **fields: object) -> None:
+    write(channel, encode(fields) + b"\n")
+
+
+def write(channel: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(channel, data) :]
 
 
 def encode(value: object) -> bytes:
@@ -93,6 +96,16 @@ class ImportLog:
 def _is_installed(name: str) -> bool:
     file = str(getattr(sys.modules.get(name), "__dict__", {}).get("__file__"))
     return file.startswith((f"{sys.prefix}/lib", f"{sys.base_prefix}/lib"))
+
+
+def _read_line(channel: int) -> str:
+    """Read a request, of which only one is ever on its way. Exit if the worker has let go."""
+    chunks = [b""]
+    while not chunks[-1].endswith(b"\n"):
+        chunks.append(os.read(channel, 2**16))
+        if not chunks[-1]:
+            os._exit(0)
+    return b"".join(chunks).decode()
 
 
 @functools.lru_cache(maxsize=1)

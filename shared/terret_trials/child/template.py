@@ -12,7 +12,6 @@ import json
 import os
 import signal
 import socket
-import struct
 import sys
 import traceback
 from collections.abc import Callable
@@ -21,6 +20,8 @@ from typing import Any
 
 from . import reaping, session
 from .forking import Inheritance
+
+KEEP = b"true\n"
 
 
 def main(target: str, loader: str, descriptor: str) -> None:
@@ -36,6 +37,7 @@ def main(target: str, loader: str, descriptor: str) -> None:
     os.setpgrp()
     reaping.adopt_orphans()
     nothing = os.open(os.devnull, os.O_RDONLY)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # a session exits with no flush
     os.dup2(nothing, 0)
     os.close(nothing)
     _exit_after(Template(control, target).work, loader)
@@ -43,9 +45,10 @@ def main(target: str, loader: str, descriptor: str) -> None:
 
 class Template:
     def __init__(self, control: socket.socket, target: str) -> None:
-        self._control = control
+        self._socket = control
+        self._control = control.fileno()
         self._target = target
-        self._inheritance = Inheritance({0, 1, 2, control.fileno()})
+        self._inheritance = Inheritance({0, 1, 2, self._control})
         self._imports = session.ImportLog()
         self._answer: Callable[[Any], bytes] | None = None
 
@@ -53,24 +56,23 @@ class Template:
         if loader == "template" and not self._load(self._control):
             return
         obstacle = self._survey() if self._target else "it only starts commands"
-        session.report(self._control, obstacle=obstacle, libraries=self._imports.take_libraries())
+        self._report_import(obstacle)
         while True:
-            self._imports.restart()
             order, channel = self._receive()
             if channel is None:
-                for name in order:
+                for name in json.loads(order):
                     importlib.import_module(name)
-                session.report(self._control, obstacle=self._survey())
+                self._report_import(self._survey())
             elif obstacle:
-                reaping.allow_tracing(bool(self._target))
-                self._serve(channel, keep=order)
+                self._serve(channel, keep=order == KEEP)
                 return
             elif self._inheritance.rewind():
-                session.report(self._control, status=self._fork(channel, keep=order))
+                status = self._fork(channel, keep=order == KEEP)
+                session.write(self._control, b'{"status": %d}\n' % status)
             else:
                 return
 
-    def _load(self, channel: socket.socket) -> bool:
+    def _load(self, channel: int) -> bool:
         """Import the function, or report on the channel why that failed."""
         try:
             self._answer = _load(self._target)
@@ -81,48 +83,51 @@ class Template:
 
     def _survey(self) -> str | None:
         reaping.allow_tracing(True)  # or its own files in /proc would be closed to it
-        return self._inheritance.survey()
+        obstacle = self._inheritance.survey()
+        if not obstacle:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # a handler could reap a session unseen
+        return obstacle
 
-    def _fork(self, channel: socket.socket, keep: bool) -> int:
-        """Have a fork serve the channel, end all that it started, and give its exit status."""
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    def _report_import(self, obstacle: str | None) -> None:
         reaping.allow_tracing(False)
-        sys.stdout.flush()
+        session.report(self._control, obstacle=obstacle, libraries=self._imports.take_libraries())
+        self._imports.restart()
+
+    def _fork(self, channel: int, keep: bool) -> int:
+        """Have a fork serve the channel, end all that it started, and give its exit status."""
         child = os.fork()
         if not child:
             _exit_after(self._serve_in_fork, channel, keep)
-        channel.close()
+        os.close(channel)
         status = reaping.wait_for(child)
         reaping.end_descendants()
         return status
 
-    def _serve_in_fork(self, channel: socket.socket, keep: bool) -> None:
-        self._control.close()
+    def _serve_in_fork(self, channel: int, keep: bool) -> None:
+        os.close(self._control)
         os.setpgrp()
-        reaping.allow_tracing(True)
         if not keep:
             self._inheritance.reseed()
         self._serve(channel, keep)
 
-    def _serve(self, channel: socket.socket, keep: bool) -> None:
+    def _serve(self, channel: int, keep: bool) -> None:
         if self._answer is None:
             self._load(channel)
         if self._answer is not None:
             session.serve(channel, self._answer, self._imports, keep)
 
-    def _receive(self) -> tuple[Any, socket.socket | None]:
+    def _receive(self) -> tuple[bytes, int | None]:
         line = b""
         channel = None
         while not line.endswith(b"\n"):
-            chunk, attached, _, _ = self._control.recvmsg(2**14, socket.CMSG_SPACE(4))
+            chunk, attached, _, _ = self._socket.recvmsg(2**12, socket.CMSG_SPACE(4))
             if not chunk:
                 os._exit(0)
             line += chunk
             for _, _, packed in attached:
-                channel = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, *struct.unpack("i", packed))
-                channel.set_inheritable(False)
-                channel.setblocking(True)  # whatever default time-out the user's module has set
-        return json.loads(line), channel
+                channel = int.from_bytes(packed, sys.byteorder)
+                os.set_inheritable(channel, False)
+        return line, channel
 
 
 def _exit_after(function: Callable[..., None], *arguments: object) -> None:
