@@ -4,6 +4,7 @@ import pytest
 
 from terret.errors import Forbidden, Invalid, NotFound
 from terret.events.gate import RunsInspected
+from terret_cli.credentials import Credentials
 from terret_runtime.callers import Token, hash_token
 from tests.gate.support import SECRET, Desk, version
 from tests.support.world import TOKENS
@@ -92,3 +93,11 @@ async def test_reviewers_are_told_of_an_author_who_had_read_cases(gate):
     )
     assert "Cases read: 3." in caution["text"]
     assert (await gate.get(f"/changes/{built['id']}", "author"))["cautions"] == []
+
+
+def test_credentials_from_before_the_role_gain_its_token_and_keep_the_rest():
+    before = Credentials().complete(["support"])
+    del before.tokens["inspector"]
+    after = before.complete([])
+    assert before.tokens.items() < after.tokens.items()
+    assert [token.name for token in after.holders() if "inspector" in token.roles] == ["inspector"]

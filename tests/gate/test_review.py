@@ -159,8 +159,8 @@ async def test_a_fault_is_a_problem_until_a_later_judgement_runs(gate, agent):
 
     await gate.apply()
     agent.twist = wrong_shape
-    change = await gate.propose(version(0.5))
-    assert f"of {change['id']}, gave no verdict" in await problems()
+    await gate.propose(version(0.5))
+    assert "for support gave no verdict" in await problems()
     await gate.propose(version())  # dropped with no run
     assert "gave no verdict" in await problems()
     agent.twist = None

@@ -7,18 +7,8 @@ from subprocess import run
 import pytest
 
 from terret import harness
-from tests.gate.test_commands import Quick
+from tests.gate.test_commands import PROJECT, Quick
 
-PROJECT = """
-agent = "shouter"
-[suites]
-dev = "dev.csv"
-heldout = "heldout.csv"
-[runner]
-python = "agent:run"
-deterministic = true
-concurrency = 1
-"""
 AGENT = """
 def run(request):
     text, prompt = request["case"]["input"], request["harness"]["files"]["prompt.md"]

@@ -11,7 +11,6 @@ from terret_gate import canaries, review, tables
 from terret_gate.agent.judgements import RENEW
 from terret_gate.agent.releases import approved_version, serving_version
 from terret_gate.agent.state import id_of
-from terret_gate.events import FaultFound, JudgementStarted
 from terret_gate.gate import Gate, stream
 from terret_gate.views import (
     UNDECIDED,
@@ -31,9 +30,7 @@ from terret_runtime.service import Problem
 from terret_runtime.tables import events
 
 LATEST_ROLLED_BACK = 50
-AFTER_A_FAULT = (
-    "Mend the cause, then propose again or run `terret plan --pilot`. The next judgement clears this."
-)
+AFTER_A_FAULT = "Mend the cause, then propose again or run `terret plan --pilot`. Runs that work clear this."
 
 
 async def agents(gate: Gate) -> list[str]:
@@ -45,14 +42,14 @@ async def problems(gate: Gate) -> list[Problem]:
     """What `terret doctor` reports."""
     found = []
     for name in await agents(gate):
-        if not (await gate.agent(name)).open:
+        agent = await gate.agent(name)
+        if not agent.open:
+            closed = f"The gate is closed for {name}: its attempts or its budget are spent."
+            found.append(Problem(closed, RENEW))
+        if agent.fault:
             found.append(
-                Problem(f"The gate is closed for {name}: its attempts or its budget are spent.", RENEW)
+                Problem(f"The latest judgement for {name} gave no verdict. {agent.fault}", AFTER_A_FAULT)
             )
-        latest = await latest_event(gate, name, JudgementStarted, FaultFound)
-        if isinstance(latest, FaultFound):
-            what = f"The latest judgement for {name}, of {latest.change}, gave no verdict. {latest.detail}"
-            found.append(Problem(what, AFTER_A_FAULT))
     async with gate.database.read() as sql:
         for name, change, body in await sql.execute(select(tables.progress)):
             if cause := Progress.model_validate_json(body).paused:
