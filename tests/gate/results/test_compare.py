@@ -101,11 +101,12 @@ def test_a_slice_in_error_is_named_and_stops_an_accept_where_it_is_protected():
 
 
 @pytest.mark.parametrize(("first_slice", "accepts"), [(0.0, range(3)), (0.75, range(36, 41))])
-def test_the_ruin_of_one_slice_in_twelve_is_not_accepted(first_slice, accepts):
+@pytest.mark.parametrize("size", [10, 20])
+def test_the_ruin_of_one_slice_in_twelve_is_not_accepted(size, first_slice, accepts):
     random = Random(0)
 
     def sliced(rates):
-        cases = [(f"{name}-{n}", str(name), rate) for name, rate in enumerate(rates) for n in range(20)]
+        cases = [(f"{name}-{n}", str(name), rate) for name, rate in enumerate(rates) for n in range(size)]
         return {c: [Row("", c, float(random.random() < rate), slices=(name,))] for c, name, rate in cases}
 
     reports = [compare(sliced([0.35] * 12), sliced([first_slice] + [0.75] * 11), Policy()) for _ in range(40)]

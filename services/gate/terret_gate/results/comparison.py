@@ -19,6 +19,9 @@ SHOWN_CASES = 10
 # A slice looks ruined where the candidate keeps at most this share of its score, and loses this many runs.
 RUIN_SHARE = 0.25
 RUIN_RUNS = 3
+# So does one of this many cases that falls to 0 from this score.
+RUIN_CASES = 10
+RUIN_SCORE = 0.1
 
 Claim = Literal["better", "no-worse"]
 Scores = list[float | None]
@@ -205,6 +208,8 @@ def _looks_ruined(cases: list[Runs]) -> bool:
     """A slice may be too small to prove harm, and that must not let its ruin pass."""
     before = sum(fmean(runs.baseline) for runs in cases)
     after = sum(fmean(runs.candidate) for runs in cases)
+    if not after and len(cases) >= RUIN_CASES and before / len(cases) >= RUIN_SCORE:
+        return True
     return after <= RUIN_SHARE * before and -sum(sum(runs.gains) for runs in cases) >= RUIN_RUNS
 
 
