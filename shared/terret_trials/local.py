@@ -13,9 +13,11 @@ from pathlib import Path
 
 import msgspec
 
+from terret.errors import Unavailable
 from terret_runtime.confine import protection
 from terret_trials.callers import TOO_LONG, Caller, Crashed, Installed, Raised, Request, Unusable
 from terret_trials.folders import SavedFolders, remove
+from terret_trials.obstacles import tells_of_shortage
 from terret_trials.process import MAX_ANSWER_BYTES, Channel, Ended, Loader, Report, Template, TooLong
 
 logger = logging.getLogger("terret.worker")
@@ -69,10 +71,10 @@ class LocalCaller(Caller):
         try:
             report = await self._template.report()
         except Ended:
-            await self._template.stop()
-            raise Unusable(
-                "its process ended while it was being loaded", self._template.take_output()
-            ) from None
+            status = await self._template.stop()
+            if status in KILLED:
+                raise Unavailable("A worker's process was killed while it was loading a runner.") from None
+            report = Report(fault="its process ended while importing", detail=self._template.take_output())
         _check_loaded(report)
         self._obstacle = report.obstacle
         return report
@@ -290,6 +292,8 @@ class CommandCaller(LocalCaller):
 
 
 def _check_loaded(report: Report) -> None:
+    if tells_of_shortage(report.detail):
+        raise Unavailable("A worker lacks the disk, memory, descriptors or processes to load a runner.")
     if report.fault:
         raise Unusable(f"it cannot be loaded: {report.fault}", report.detail)
 

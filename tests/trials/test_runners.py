@@ -265,6 +265,12 @@ async def test_a_crash_that_may_be_the_machines_is_marked_as_an_outage(runner, b
     assert (run.failure, run.provider_failure) == ("crash", is_outage)
 
 
+@pytest.mark.parametrize("code", ["os.write(os.open('/dev/full', 1), b'x')", "os.kill(os.getpid(), 9)"])
+async def test_a_machine_that_cannot_load_the_runner_is_unavailable(runner, code):
+    with pytest.raises(Unavailable, match="A worker"):
+        await (await runner({"agent.py": f"import os; {code}"}, python="agent:run"))()
+
+
 async def test_a_crash_on_a_full_disk_is_no_run(runner, monkeypatch):
     monkeypatch.setattr(rig, "FULL_DISK_BYTES", 2**70)
     with pytest.raises(Unavailable, match="disk is full"):
