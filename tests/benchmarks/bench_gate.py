@@ -20,6 +20,7 @@ import numpy as np
 
 from terret_gate import Policy
 from tests.benchmarks.gate import peers
+from tests.benchmarks.gate.sliced import TWELVE_SLICES
 from tests.benchmarks.gate.worlds import KINDS, POLICY, Agent, changed, mixed, stream, suite, trap
 
 RESULTS = Path(__file__).parents[3] / "shared/data/results"
@@ -138,6 +139,11 @@ def trapped(labelled, protected, repeats):
     return cell(terret(Agent(rates, random), candidate, policy=policy, cases=cases) for _ in range(repeats))
 
 
+def sliced(world, ruined, repeats):
+    verdicts = (world.judge(ruined, seed) for seed in range(repeats))
+    return cell((verdict.decision == "accepted", verdict.runs) for verdict in verdicts)
+
+
 def overhead(size, deterministic):
     """Microseconds of CPU a run, the simulated agent's included."""
     agent = Agent(suite(size).round() if deterministic else suite(size), Random(1))
@@ -221,7 +227,17 @@ def measure(pool, scale):
         ["Unlabelled", "Labelled", "Protected"],
         {"Terret": traps},
     )
-    return rows, singles, dict(zip(METHODS, streams[51], strict=True)), traps[-1]
+    return rows, singles, dict(zip(METHODS, streams[51], strict=True)), traps[-1], measure_slices(pool, many)
+
+
+def measure_slices(pool, many):
+    rows = {
+        name: [pool.submit(sliced, world, ruined, many(300)) for ruined in (True, False)]
+        for name, world in TWELVE_SLICES.items()
+    }
+    rows = {name: [future.result() for future in cells] for name, cells in rows.items()}
+    show("Twelve slices that rise from 35% to 80%, default policy", ["One falls to 0", "None falls"], rows)
+    return rows.values()
 
 
 def measure_defaults(pool, many):
@@ -243,17 +259,21 @@ def measure_defaults(pool, many):
     show("Alpha shared among ten attempts", both, rows)
 
 
-def check(rows, singles, streams, trap_cell):
+def check(rows, singles, streams, trap_cell, slices):
     ours = {name: cells[list(METHODS).index("Terret")] for name, cells in singles.items()}
     false = max(ours[name].accepted for name, (*_, null) in rows.items() if null)
     power = min(ours[f"{size} cases: +0.03 {kind}"].accepted for size in (51, 500) for kind in KINDS)
     flaky = ours["51 cases: +0.03 flaky"].runs
     runs = {method: found["all"].runs for method, found in streams.items()}
+    ruin = max(ruinous.accepted for ruinous, _ in slices)
+    sound = min(harmless.accepted for _, harmless in slices)
     targets = [
         ("false accepts on the worst null, at most 0.05", false, false <= 0.05),
         ("+0.03 accepted, worst kind, at least 0.80", power, power >= 0.8),
         ("runs for +0.03 flaky on 51 cases, at most 1,450", flaky, flaky <= 1450),
         ("traps accepted on a protected slice, none", trap_cell.accepted, not trap_cell.accepted),
+        ("the ruin of one slice in twelve accepted, at most 0.05", ruin, ruin <= 0.05),
+        ("a sound gain on twelve slices accepted, at least 0.90", sound, sound >= 0.9),
     ]
     for peer, method, goal in (
         ("Fixed size", "Terret", 3.5),

@@ -98,7 +98,9 @@ class Agent:
                     stored.setdefault(job.case, []).append(result)
             return results
 
-        verdict = finish(examine(self.question(policy, **fields), run, Budget(policy.max_runs, inf)))
+        verdict = finish(
+            examine(self.question(policy, **fields), run, Budget(policy.max_runs, inf), pause=no_pause)
+        )
         self.earlier += 1
         return verdict
 
@@ -106,6 +108,10 @@ class Agent:
         self.baseline, self.stored, self.kept, self.earlier = candidate, {}, {}, 0
         self.seed = self.random.getrandbits(64)
         self.guide = {case: scores[-GUIDE:] for case, scores in self._scores.items()}
+
+
+async def no_pause(seconds, cause):
+    """Bad luck can look like an outage for a moment."""
 
 
 def finish(coroutine):

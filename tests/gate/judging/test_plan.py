@@ -50,7 +50,9 @@ def test_a_deterministic_suite_needs_one_pass_on_each_arm():
 def test_the_planned_chance_is_near_the_simulated_one(runs):
     random, rates, policy = Random(1), suite(120), Policy(min_gain=0.1, max_runs=runs)
     pilot = Agent(rates, random)
-    pilot.judge(rates, Policy(min_gain=0.03))
+    pilot.stored = {
+        case: [Result(random.random() < rates[int(case)]) for _ in range(8)] for case in pilot.cases
+    }
     better = [changed(rates, 0.1, kind, random) for kind in KINDS] * 60
     seen = fmean(Agent(rates, random).judge(one, policy).decision == "accepted" for one in better)
     assert plan(pilot.question(policy)).chance == pytest.approx(seen, abs=0.12)

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from math import inf
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -15,13 +16,16 @@ from terret_gate.judging.evidence import Evidence
 from terret_gate.judging.interval import narrow
 from terret_gate.judging.judgement import Judgement, Progress
 from terret_gate.judging.meter import Meter
-from terret_gate.judging.outages import BaselineCollapsed, Cause, NoEvidence, Pause
+from terret_gate.judging.outages import Cause, NoEvidence, NothingScores, Pause
 from terret_gate.judging.pairs import Pairs
 from terret_gate.judging.question import Budget, Job, Question, Result, RunBatch
 from terret_gate.judging.slices import SliceCheck
 from terret_gate.judging.totals import Change, arm_totals, changes
 from terret_gate.judging.verdict import Decision, Verdict
 from terret_gate.policy import Policy
+
+NEXT_TO_NOTHING = 0.1
+"""Where the versions score less than this, their ties cannot show that the candidate is no worse."""
 
 
 async def judge(
@@ -63,15 +67,11 @@ async def judge(
         deterministic=deterministic,
         concurrency=concurrency,
     )
-    examination = Examination(question, Meter(question, run_batch, Budget(policy.max_runs, inf)), _give_up)
+    examination = Examination(question, Meter(question, run_batch, Budget(policy.max_runs, inf)), _hurry)
     try:
         return await examination.decide()
     except NoEvidence as error:
         return examination.verdict("inconclusive", str(error)).model_copy(update={"limit": "failures"})
-
-
-async def _give_up(seconds: float, cause: Cause) -> None:
-    raise BaselineCollapsed
 
 
 async def _sleep(seconds: float, cause: Cause) -> None:
@@ -79,7 +79,7 @@ async def _sleep(seconds: float, cause: Cause) -> None:
 
 
 async def _hurry(seconds: float, cause: Cause) -> None:
-    """A replay has no outage to wait for."""
+    """A replay has no outage to wait for, and a caller of `judge` would rather have an answer."""
 
 
 async def examine(
@@ -130,12 +130,19 @@ class Examination:
         if decision != "accepted":
             return self.verdict(decision, why)
 
+        if self._rests_on_empty_ties():
+            if not self._meter.replaying:
+                raise NothingScores
+            # That is where it ended when it was last asked. The fault may have been mended since.
+            return await self._start_afresh(replace(self._question, stored={}))
+
         repeats = await runs_repeat(self._question, self.pairs)
         if repeats is None:
             return self.verdict("inconclusive", wording.unfinished(self._evidence, "the check of its runs"))
         if not repeats:
-            self._start_afresh()
-            return await self.decide()
+            self._notes.append(wording.not_repeatable(self._question))
+            noisy = replace(self._question, deterministic=False, pinned=False, stored={})
+            return await self._start_afresh(noisy)
 
         slices = SliceCheck(self._evidence)
         await slices.run(self._judgement.report)
@@ -150,13 +157,20 @@ class Examination:
         await narrow(self._evidence)
         return self.verdict(*self._judgement.conclude())
 
-    def _start_afresh(self) -> None:
-        """Judge the runner as a noisy one, on new pairs alone."""
-        self._notes.append(wording.not_repeatable(self._question))
-        self._question = replace(self._question, deterministic=False, pinned=False, stored={})
+    def _rests_on_empty_ties(self) -> bool:
+        if self._question.claim == "better":
+            return False
+        answered = [(pair, weight) for pair, weight in self._evidence.sample if pair.answered]
+        scores = [(pair.baseline.score + pair.candidate.score) / 2 for pair, _ in answered]
+        return fmean(scores, [1 / weight for _, weight in answered]) < NEXT_TO_NOTHING
+
+    async def _start_afresh(self, question: Question) -> Verdict:
+        """Judge on new pairs alone. The runs so far still count towards the budget."""
+        self._question = question
         self.pairs = Pairs(self._question, self._meter, self._pause)
         self._evidence = Evidence(self._question, self._meter, self.pairs)
         self._judgement = Judgement(self._evidence, self._progress)
+        return await self.decide()
 
     def verdict(self, decision: Decision, why: str) -> Verdict:
         pairs = self.pairs.made(self._question.against)

@@ -34,6 +34,8 @@ class Meter:
         self.runs = 0
         self.cost_usd = 0.0
         self.limit: Limit | None = None
+        self.replaying = False
+        """The latest run was read from the store."""
         self._quick = 0
         stored_costs = [run.cost_usd for runs in question.stored.values() for run in runs]
         self._dearest = max(stored_costs, default=0.0)
@@ -96,6 +98,7 @@ class Meter:
 
     def _count(self, job: Job, result: Result) -> Result:
         self.runs += 1
+        self.replaying = result.replayed
         self._priced[job.arm] += 1
         self._quick += 0 < result.latency_s < QUICK_S
         self.cost_usd += result.cost_usd

@@ -6,7 +6,7 @@ Only the baseline's own runs can confirm an outage, so a candidate gains nothing
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import count
-from math import ceil
+from math import ceil, sqrt
 from random import Random
 from typing import Literal
 
@@ -26,12 +26,15 @@ PROBE_BATCHES = (1, 2, 4, 8)
 NEARLY_NEVER = 0.1
 SHORTFALL, CENSUS_SHORTFALL = 2, 5
 """How many passes the scores may lag behind half their usual level before the baseline is probed."""
-EXPECTED_PASSES = 10
+EXPECTED_PASSES = 16
 """A collapse is confirmed on as many probes as would usually bring this many passes."""
 MOST_PROBES = 128
 RECOVERED = 0.75
 """The share of its usual score that ends a collapse."""
 SILENT_PAIRS = 64
+"""How many pairs must score nothing before the gate gives up on them."""
+QUIET_PAIRS = 16
+"""So many pairs in a row with no score may be an outage, where the baseline has no score to go by."""
 COLLAPSE_PAUSES = 6
 """Runs seem to work during a collapse, so `pause` may never give up. This many last about a minute."""
 
@@ -52,7 +55,7 @@ class BaselineFails(NoEvidence):
 class NothingScores(NoEvidence):
     def __init__(self) -> None:
         super().__init__(
-            "Neither version scores on any case, so the two cannot be compared. Check the scorer, and "
+            "Both versions score next to nothing, so the two cannot be compared. Check the scorer, and "
             "whether the agent hides errors such as an expired key."
         )
 
@@ -79,6 +82,13 @@ class History:
     @property
     def usual(self) -> float:
         return self._sum_of_means / len(self._runs) if self.passed else 0.0
+
+    @property
+    def assured(self) -> float:
+        """A level that its usual score is surely above: Wilson's bound, at three standard errors."""
+        share, spread = self.usual, 9 / self._runs.total()
+        margin = sqrt(spread * max(0.0, share * (1 - share)) + spread * spread / 4)
+        return (share + spread / 2 - margin) / (1 + spread)
 
     def expected(self, case: str) -> float:
         return self._totals[case] / self._runs[case] if case in self._runs else self.usual
@@ -113,12 +123,15 @@ class OutageMonitor:
         self._failures_in_a_row = 0
         self._shortfall = 0.0
         self._silent_pairs = 0
-        self._has_scored = bool(self.history.passed)
+        self._scored = dict.fromkeys(self.history.passed)
+        """The cases on which either version has scored."""
+        self._unconfirmed: list[Pair] = []
+        """Those since scores began to look low. They join the history once that proves to be chance."""
 
     @property
     def is_calm(self) -> bool:
         """Whether the latest pairs give no sign of a collapse."""
-        return self._has_scored and not self._shortfall
+        return not (self._shortfall or self._silent_pairs)
 
     async def baseline_was_down(self, pairs: Sequence[Pair], arm: Arm) -> bool:
         """Whether the baseline, having failed on the last of these pairs, failed on other cases too.
@@ -141,15 +154,19 @@ class OutageMonitor:
         If so, it returns once the baseline scores as it used to, or the budget ends.
         """
         answered = [pair for pair in pairs if pair.answered]
-        if not self._has_scored and await self._nothing_scored(answered, arm):
+        falls_short = self._falls_short(answered)
+        if self.history.passed:
+            self._silent_pairs = 0
+        elif await self._nothing_scored(answered, arm):
             return True
-        if self._falls_short(answered) and await self._has_collapsed(arm):
-            await self._wait_for_scores(arm)
-            return True
-        for pair in answered:
-            if not pair.reused:
-                self.history.add(pair.case, pair.baseline.score)
-        return False
+        if not falls_short:
+            return False
+        if not await self._has_collapsed(arm):
+            self._confirm()
+            return False
+        self._unconfirmed.clear()
+        await self._wait_for_scores(arm)
+        return True
 
     async def _wait_for_answer(self, arm: Arm, probes: Sequence[Result]) -> None:
         for waits in count():
@@ -171,19 +188,29 @@ class OutageMonitor:
 
     async def _nothing_scored(self, pairs: Sequence[Pair], arm: Arm) -> bool:
         """With no score to go by, look for any. Finding one only late means that an outage has ended."""
-        self._has_scored = any(pair.baseline.score or pair.candidate.score for pair in pairs)
-        self._silent_pairs += len(pairs)
-        enough = min(SILENT_PAIRS, len(self._cases)) if self._patient else 1
-        if self._has_scored or self._silent_pairs < enough:
+        for pair in pairs:
+            self._silent_pairs += 1
+            if pair.baseline.score or pair.candidate.score:
+                self._scored[pair.case] = None
+                self._silent_pairs = 0
+        if self._silent_pairs < self._silence_allowed():
             return False
+        self._silent_pairs = 0
+        cases = list(self._scored) or self._cases
         probed = 0
-        while not self._has_scored and not self._meter.limit:
-            probes = await self._probe(arm, self._cases, 4) + await self._probe("candidate", self._cases, 4)
+        while not self._meter.limit:
+            probes = await self._probe(arm, cases, 4) + await self._probe("candidate", cases, 4)
             probed += 4
-            self._has_scored = any(probe.score for probe in probes)
-            if probed >= SILENT_PAIRS and not any(probe.score or probe.replayed for probe in probes):
+            if any(probe.score for probe in probes):
+                return probed > QUIET_PAIRS
+            if probed >= SILENT_PAIRS and not all(probe.replayed for probe in probes):
                 raise NothingScores
-        return probed > SILENT_PAIRS // 4 or not self._has_scored
+        return True
+
+    def _silence_allowed(self) -> int:
+        if self._scored:
+            return QUIET_PAIRS
+        return min(SILENT_PAIRS, len(self._cases)) if self._patient else 1
 
     def _falls_short(self, pairs: Sequence[Pair]) -> bool:
         """A CUSUM of scores against half their usual level. Beside a stored run, it takes the candidate's."""
@@ -193,9 +220,18 @@ class OutageMonitor:
             self._shortfall = max(0.0, self._shortfall + self.history.expected(pair.case) / 2 - fresh.score)
             allowed = CENSUS_SHORTFALL if self._patient and not pair.reused else SHORTFALL
             alarm = alarm or self._shortfall >= allowed
+            if not pair.reused:
+                self._unconfirmed.append(pair)
+            if not (self._shortfall or alarm):
+                self._confirm()
         if alarm:
             self._shortfall = 0.0
         return alarm
+
+    def _confirm(self) -> None:
+        for pair in self._unconfirmed:
+            self.history.add(pair.case, pair.baseline.score)
+        self._unconfirmed.clear()
 
     async def _has_collapsed(self, arm: Arm) -> bool:
         """Whether the baseline gets under half its usual score, even on cases that it has passed."""
@@ -223,12 +259,12 @@ class OutageMonitor:
             waits += 1
 
     def _probes_needed(self) -> int:
-        return min(MOST_PROBES, ceil(EXPECTED_PASSES / self.history.usual))
+        return min(MOST_PROBES, ceil(EXPECTED_PASSES / max(self.history.assured, 1e-9)))
 
     def _reach(self, probes: Sequence[Result], share: float) -> bool:
         """Whether the probes that were answered score this share of the usual."""
         scores = [probe.score for probe in probes if probe.answered]
-        return bool(scores) and sum(scores) >= share * self.history.usual * len(scores)
+        return any(scores) and sum(scores) >= share * self.history.assured * len(scores)
 
     async def _probe(self, arm: Arm, cases: Sequence[str], size: int) -> list[Result]:
         groups = [(case, [arm]) for case in self._random.choices(cases, k=size)]
