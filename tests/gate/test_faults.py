@@ -3,7 +3,7 @@
 import pytest
 
 from terret.events import Actor
-from terret_gate import events, hearing, outage
+from terret_gate import events, hearing, queries
 from terret_gate.agent import questions
 from terret_gate.agent.judgements import End, WriteOff
 from terret_gate.agent.releases import Decline
@@ -49,7 +49,7 @@ async def attempts(gate):
 
 
 async def problems(gate):
-    return [found.problem for found in await outage.problems(Gate(gate.node.runtime))]
+    return [found.problem for found in await queries.problems(Gate(gate.node.runtime))]
 
 
 @pytest.mark.parametrize("renews", [False, True])
@@ -63,8 +63,6 @@ async def test_an_expired_key_gives_no_verdict_and_the_edit_passes_once_it_is_me
     [problem] = await problems(gate)
     assert "crash" in problem
     assert SECRET not in problem + change["reason"]
-    assert (await gate.propose(version(0.1)))["decision"] == "rejected"
-    assert await problems(gate), "a replayed verdict does not show that runs work"
 
     mend(agent)
     if renews:

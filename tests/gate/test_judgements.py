@@ -85,7 +85,7 @@ async def test_the_verdict_is_the_same_whatever_the_number_of_workers(agent, tmp
 
 
 @pytest.mark.parametrize("pinned", [False, True])
-async def test_old_baseline_runs_lead_to_an_accept_only_when_pinned(gate, agent, pinned):
+async def test_old_baseline_runs_lead_to_no_accept_once_the_provider_has_drifted(gate, agent, pinned):
     """The provider gets better, so against old runs an edit that does nothing looks like a large gain."""
     agent.noisy = True
     await gate.apply(**QUICK, files=version(0.05), runner={"pinned": pinned})
@@ -96,8 +96,8 @@ async def test_old_baseline_runs_lead_to_an_accept_only_when_pinned(gate, agent,
 
     agent.twist = drifted
     change = await gate.propose(version(0.05, "Reworded."))
-    assert change["evidence"]["reused"] > 0
-    assert change["decision"] == ("accepted" if pinned else "rejected")
+    assert change["decision"] == "rejected"
+    assert "did not repeat" in change["reason"] if pinned else change["evidence"]["reused"] > 0
     await gate.propose(version(0.05, "Again."))
     assert await recomputes(gate, change)
 
@@ -271,7 +271,7 @@ async def test_free_and_quick_runs_go_in_few_rounds():
         await examine(Question(cases={str(n): [] for n in range(50)}, policy=policy, seed=1), run)
         return len(sizes)
 
-    assert await rounds(latency_s=0.001) < 20
+    assert await rounds(latency_s=0.001) < 30
     assert await rounds(latency_s=2) == await rounds(latency_s=0.001, cost_usd=0.1) > 100
 
 

@@ -97,8 +97,6 @@ class JudgementEnded(Event, name="gate.judgement.ended"):
     """Its evidence is never resumed."""
     share_left: float = 1
     """The part of the refunded attempt's alpha that is unused."""
-    fault: str | None = None
-    """What kept runs from working, unless the candidate alone was to blame."""
 
 
 class AttemptForfeited(Event, name="gate.attempt.forfeited"):

@@ -16,8 +16,9 @@ from terret_gate import canaries
 from terret_gate.agent import AGENT
 from terret_gate.agent.judgements import Submit
 from terret_gate.events import CanaryObserved
-from terret_gate.gate import files_of, handle, stream
+from terret_gate.gate import handle, stream
 from terret_gate.tables import changes
+from terret_gate.versions import files_of
 from terret_runtime.envelope import Message
 from terret_runtime.log import Transaction
 

@@ -18,9 +18,10 @@ from terret_gate.agent import AGENT
 from terret_gate.agent.controls import Apply, same
 from terret_gate.agent.judgements import Submit
 from terret_gate.agent.releases import NotWaiting, Review, RollBack
-from terret_gate.gate import Gate, files_of, handle, stream
+from terret_gate.gate import Gate, handle, stream
 from terret_gate.parents import find_parent
 from terret_gate.policy import Policy
+from terret_gate.versions import files_of
 from terret_gate.views import UNDECIDED
 from terret_trials import suites
 from terret_trials.scorers import check_cases

@@ -1,14 +1,11 @@
-"""How long a judgement waits while no run works, and what `terret doctor` says once it has given up."""
+"""How long a judgement waits while no run works."""
 
 import asyncio
 import logging
 import time
 
 from terret.errors import Invalid
-from terret_gate import queries
-from terret_gate.gate import Gate
 from terret_gate.settings import GateSettings
-from terret_runtime.service import Problem
 
 logger = logging.getLogger("terret.gate")
 
@@ -61,14 +58,3 @@ class Outage:
             error = KeepsCrashing if cause == RUNS_CRASH else StaysDown
             raise error(f"On the held-out side, nothing could be run for {patience:g} s: {cause}")
         await asyncio.sleep(min(seconds, left))
-
-
-async def problems(gate: Gate) -> list[Problem]:
-    """A check for `terret doctor`: the agents whose runs did not work when they were last tried."""
-    remedy = "Mend that and propose again, which costs no attempt. `terret plan --pilot` tries the runs too."
-    found = []
-    for name in await queries.agents(gate):
-        agent = await gate.agent(name)
-        if agent.fault:
-            found.append(Problem(f"The last judgement for {name} had no verdict. {agent.fault}", remedy))
-    return found

@@ -81,7 +81,7 @@ def _proposals(agent: Agent, event: Event) -> Agent:
         case RecheckRequested() | PilotRequested():
             return replace(agent, queue=(*agent.queue, event))
         case PilotEnded():
-            return replace(_dequeue(agent, event.change), fault=agent.fault if event.dropped else None)
+            return _dequeue(agent, event.change)
         case told.VersionRechecked():
             # A recheck says that the model or the tools have changed, so earlier runs are out of date.
             return replace(_dequeue(agent, event.change), inquiries={} if event.evidence else agent.inquiries)
@@ -125,9 +125,7 @@ def _restart_attempts(agent: Agent) -> Agent:
 def _account(agent: Agent, started: JudgementStarted, ended: JudgementEnded) -> Agent:
     key = started.asked.terms.key
     inquiry = agent.inquiries.get(key)
-    only_replayed = started.resumes and inquiry is not None and ended.runs == inquiry.concluded_runs
-    runs_work = ended.verdict is not None and not only_replayed
-    agent = replace(agent, judging=None, fault=None if runs_work else ended.fault or agent.fault)
+    agent = replace(agent, judging=None)
     if inquiry is None or inquiry.judgement != started.judgement:  # a recheck
         return replace(agent, spent_usd=agent.spent_usd + ended.cost_usd)
     if ended.refunded:

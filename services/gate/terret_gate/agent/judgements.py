@@ -294,7 +294,6 @@ class End(Command):
             "refunded": agent.took_attempt,
             "share_left": started.asked.share * min(1.0, failure.support),
             "discarded": failure.would_recur or (agent.took_attempt and not can_resume),
-            "fault": failure.detail,
         }
 
 

@@ -128,8 +128,6 @@ class Agent:
     """How many judgements there had been when the attempts last started again."""
     spent_usd: float = 0.0
     out_of_budget: bool = False
-    fault: str | None = None
-    """What kept runs from working, until they work again."""
 
     @property
     def registered(self) -> bool:
