@@ -129,13 +129,13 @@ async def test_a_file_that_the_import_opened_is_read_from_the_same_place(runner,
     assert [(await run()).trace[1] for _ in range(3)] == ["note"] * 3
 
 
-async def test_generators_that_the_import_made_draw_afresh(runner):
+@pytest.mark.parametrize("obstacle", ["", UNFORKABLE["thread"][0]])
+async def test_generators_that_the_import_made_draw_afresh(runner, obstacle):
     setup = "import random, numpy; random.seed(1); numpy.random.seed(1)"
-    setup += "; own = random.Random(1), numpy.random.default_rng(1), numpy.random.RandomState(1)"
+    setup += f"; own = random.Random(1), numpy.random.default_rng(1), numpy.random.RandomState(1); {obstacle}"
     run = await runner(counting(setup, "*(g.random() for g in (random, numpy.random, *own))"), **PYTHON)
-    (first_import, *first), (second_import, *second) = [(await run()).trace for _ in range(2)]
-    assert first_import == second_import
-    assert len({*first, *second}) == 10
+    draws = [draw for _ in range(3) for draw in (await run()).trace[1:]]
+    assert len(set(draws)) == 15
 
 
 @pytest.mark.parametrize("kind", UNFORKABLE)

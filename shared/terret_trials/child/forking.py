@@ -27,14 +27,10 @@ class Inheritance:
 
     def survey(self) -> str | None:
         """Take stock after an import. Gives any reason why forks would not be independent."""
+        gc.collect()
+        self.find_generators()
         if not IS_LINUX:
             return "this system's libraries do not survive a fork"
-        gc.collect()
-        kinds = tuple(
-            getattr(sys.modules[module], name) for module, name in GENERATORS if module in sys.modules
-        )
-        self._generators += [found for found in gc.get_objects() if issubclass(type(found), kinds)]
-        gc.freeze()  # or a collection in a fork would copy every page
         if has_children():
             return "its import starts a process"
         if _has_threads():
@@ -42,6 +38,13 @@ class Inheritance:
         if _has_shared_memory():
             return "its import makes shared memory"
         return self._survey_descriptors()
+
+    def find_generators(self) -> None:
+        """Note the random generators that were made since this was last called."""
+        imported = [(module, name) for module, name in GENERATORS if module in sys.modules]
+        kinds = tuple(getattr(sys.modules[module], name) for module, name in imported)
+        self._generators += [found for found in gc.get_objects() if issubclass(type(found), kinds)]
+        gc.freeze()  # which also keeps a collection in a fork from copying every page
 
     def rewind(self) -> bool:
         """Put each open file back where the import left it. False if a run has deleted or replaced one."""
@@ -52,7 +55,7 @@ class Inheritance:
         return True
 
     def reseed(self) -> None:
-        """Give each generator a fresh seed, or every fork would repeat the same draws."""
+        """Give each generator a fresh seed, or every run would repeat the same draws."""
         for generator in self._generators:
             seed = int.from_bytes(os.urandom(16), "big")
             if hasattr(generator, "random_raw"):

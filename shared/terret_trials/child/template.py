@@ -106,15 +106,16 @@ class Template:
     def _serve_in_fork(self, channel: int, keep: bool) -> None:
         os.close(self._control)
         os.setpgrp()
-        if not keep:
-            self._inheritance.reseed()
         self._serve(channel, keep)
 
     def _serve(self, channel: int, keep: bool) -> None:
+        if self._answer is None and self._load(channel):
+            self._inheritance.find_generators()
         if self._answer is None:
-            self._load(channel)
-        if self._answer is not None:
-            session.serve(channel, self._answer, self._imports, keep)
+            return
+        if not keep:
+            self._inheritance.reseed()
+        session.serve(channel, self._answer, self._imports, keep)
 
     def _receive(self) -> tuple[bytes, int | None]:
         line = b""
