@@ -4,14 +4,17 @@ import json
 import os
 import random
 import shutil
+import signal
 import socket
 import socketserver
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from typing import NamedTuple
 
 import httpx
+import psutil
 
 from terret_cli.credentials import Credentials
 from terret_cli.deployment import bundle, certificates
@@ -36,10 +39,31 @@ class Process:
         self.running.kill()
         self.running.wait()
 
+    @contextmanager
+    def paused(self):
+        self.running.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.running.send_signal(signal.SIGCONT)
+
+    def connects_from(self, port):
+        try:
+            connections = psutil.Process(self.running.pid).net_connections()
+        except psutil.NoSuchProcess:
+            return False
+        return any(connection.laddr.port == port for connection in connections)
+
     def revive(self):
         """As the kubelet would."""
         if self.running.poll() is not None:
             self.start()
+
+
+class Leader(NamedTuple):
+    process: Process
+    session: int
+    """The id of the PostgreSQL session that holds its lock."""
 
 
 class Ingress(socketserver.ThreadingTCPServer):
@@ -131,6 +155,21 @@ class Cluster(ExitStack):
         where = ["-h", "127.0.0.1", "-p", str(self.postgres.port), "-U", "terret", "-d", database]
         command = [self.postgres.bin / "psql", "-qAt", "-v", "ON_ERROR_STOP=1", *where, *arguments]
         return subprocess.check_output(command, text=True)
+
+    def leader(self, service):
+        """The replica that leads the service now, if any. Only a leader holds a lock between transactions."""
+        holders = (
+            "SELECT pid, client_port FROM pg_locks JOIN pg_stat_activity USING (pid) "
+            f"WHERE locktype = 'advisory' AND granted AND state = 'idle' AND datname = 'terret_{service}'"
+        )
+        for row in self.psql("postgres", "-c", holders).split():
+            session, port = map(int, row.split("|"))
+            for process in self.processes.values():
+                if process.connects_from(port):
+                    return Leader(process, session)
+
+    def end_session(self, session):
+        self.psql("postgres", "-c", f"SELECT pg_terminate_backend({session})")
 
     def _start_postgres(self):
         self.postgres = postgres = self.enter_context(Postgres())

@@ -1,4 +1,4 @@
-"""Campaigns and feedback go on while every part of a deployment is killed with SIGKILL, at seeded moments."""
+"""Campaigns, verdicts and feedback go on while a deployment's parts are killed and its leaders paused."""
 
 import asyncio
 import itertools
@@ -31,6 +31,17 @@ KILLS = int(os.environ.get("CHAOS_KILLS", "10"))
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
 USERS = 20
 PATIENCE_S = 240
+SESSION_TIMEOUT_S = 30
+GAINS = (0.3, -0.25, 0.35, -0.2)
+"""Good and bad edits in turn, so that a verdict which lands on its neighbour is a wrong one."""
+ADDING_AGENT = """
+import time
+
+def run(request):
+    time.sleep(0.02)
+    files = request["harness"]["files"]
+    return {"score": 0.3 + sum(float(text) for name, text in files.items() if name.startswith("gain"))}
+"""
 
 
 def start(cluster):
@@ -43,6 +54,9 @@ def start(cluster):
             "TERRET_DATA_DIR": str(cluster.folder / name),
         }
         cluster.launch(name, ["terret", "serve", name], environment)
+        if name == "gate":
+            second = environment | {"TERRET_DATA_DIR": str(cluster.folder / "gate-2")}
+            cluster.launch("gate-2", ["terret", "serve", name], second)
         if name in JOBS:
             cluster.launch(f"{name}-worker", ["terret", "worker", name], environment)
     cluster.await_replicas()
@@ -68,6 +82,7 @@ def kill(cluster, chance):
     """Each part in turn, in a new order each round. The next falls before the last is ready again."""
     parts = [*cluster.processes, "postgres"]
     victims = itertools.chain.from_iterable(chance.sample(parts, len(parts)) for _ in itertools.count())
+    disturbances = leader_disturbances()
     for number, victim in enumerate(itertools.islice(victims, KILLS)):
         time.sleep(chance.uniform(0.5, 3))
         part = cluster.postgres if victim == "postgres" else cluster.processes[victim]
@@ -77,6 +92,32 @@ def kill(cluster, chance):
         if number == KILLS // 2:
             asyncio.run(set_up_streams(cluster, wipe=True))
         revive(cluster)
+        if number % 3 == 0:
+            disturb_leader(cluster, chance, next(disturbances))
+
+
+def disturb_leader(cluster, chance, disturbance):
+    service, how = disturbance
+    leader = wait_for(lambda: revive(cluster) or cluster.leader(service), PATIENCE_S)
+    if how == "end its session":
+        cluster.end_session(leader.session)
+        return
+    with leader.process.paused():
+        if how == "pause and end its session":
+            cluster.end_session(leader.session)
+            time.sleep(chance.uniform(2, 4))
+        else:
+            time.sleep(SESSION_TIMEOUT_S + 5)
+
+
+def leader_disturbances():
+    """The slowest comes last, so a short run never reaches it."""
+    for other in itertools.cycle(name for name in SERVICES if name != "gate"):
+        yield "gate", "pause and end its session"
+        yield "gate", "end its session"
+        yield other, "pause and end its session"
+        yield from [("gate", "pause and end its session")] * 4
+        yield "gate", "pause until its session times out"
 
 
 def revive(cluster):
@@ -121,6 +162,45 @@ def campaign(mine, parts):
         assert time.monotonic() < deadline, latest
         time.sleep(0.5)
     return latest
+
+
+def queue_proposals(cluster, calm):
+    """One agent after another, each with all of `GAINS` queued at once. Returns the decided changes."""
+    terminal = cluster.terminal("queues")
+    (terminal.folder / "agent.py").write_text(ADDING_AGENT)
+    terminal.edit("terret.toml", '"contains"', '"runner"')
+    terminal.edit("terret.toml", "protected = ", "# protected = ")
+    files = {path.name: path.read_text() for path in (terminal.folder / "harness").iterdir()}
+    parts = applying.read(project.load(terminal.folder), deployed=True)
+    decided = []
+    for number in range(10 * KILLS):
+        with closing(session(cluster, f"queue-{number}")) as mine:
+            decided += judge_queue(mine, parts, files)
+        if calm.is_set():
+            break
+    return decided
+
+
+def judge_queue(mine, parts, files):
+    agent = "/gate/v1/agents/{agent}"
+
+    def changes():
+        return mine.get("reviewer", f"{agent}/changes")["changes"]
+
+    def submit_missing():
+        submitted = {change["summary"] for change in changes()}
+        for gain in map(str, GAINS):
+            if gain not in submitted:
+                body = {"files": files | {f"gain{gain}": gain}, "parent": "live", "summary": gain}
+                mine.post("author", f"{agent}/proposals", body)
+
+    persist(lambda: applying.apply(mine, parts, again=False))
+    persist(submit_missing)
+    deadline = time.monotonic() + 3 * PATIENCE_S
+    while not all(change["decision"] for change in persist(changes)):
+        assert time.monotonic() < deadline, changes()
+        time.sleep(0.3)
+    return persist(changes)
 
 
 async def ignore(_):
@@ -193,13 +273,20 @@ def test_nothing_is_lost_or_counted_twice(tmp_path):
     ):
         start(cluster)
         campaigns = pool.submit(run_campaigns, cluster, calm)
+        queues = pool.submit(queue_proposals, cluster, calm)
         sending = pool.submit(asyncio.run, send_feedback(cluster, calm))
         try:
             kill(cluster, random.Random(SEED))
         finally:
             calm.set()
-            wait_for(lambda: revive(cluster) or (campaigns.done() and sending.done()), 4 * PATIENCE_S)
+            loads = (campaigns, queues, sending)
+            wait_for(lambda: revive(cluster) or all(load.done() for load in loads), 4 * PATIENCE_S)
         finished, sent = campaigns.result(), sending.result()
+        queued = queues.result()
+        verdicts = Counter((float(change["summary"]), change["decision"]) for change in queued)
+        each = len(queued) / len(GAINS)
+        assert verdicts == {(gain, "accepted" if gain > 0 else "rejected"): each for gain in GAINS}
+
         cluster.await_replicas()
         for owner, reader in FEEDS:
             persist(lambda owner=owner, reader=reader: mine.settle("operator", owner, reader))
@@ -212,7 +299,7 @@ def test_nothing_is_lost_or_counted_twice(tmp_path):
         proposals = [
             one for done in finished.values() for one in done["proposals"] if one["decision"] != "dropped"
         ]
-        assert judged == Counter(one["id"] for one in proposals)
+        assert judged == Counter(change["id"] for change in proposals + queued)
         assert [done["reason"] for done in finished.values() if done["stopped"] != "rounds"] == []
         told = {name: mine.get("operator", f"/{name}/v1/feeds")["logged"].get("ledger") for name in SERVICES}
         recorded = Counter(one["type"].split(".")[1] for one in entries)
