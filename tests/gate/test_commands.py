@@ -48,7 +48,8 @@ class Quick(Terminal):
 @pytest.fixture(scope="module")
 def terminal(tmp_path_factory):
     suites = {
-        f"{name}.csv": f"input,expected\n{name}zebra,{name.upper()}ZEBRA\n" for name in ("dev", "heldout")
+        f"{name}.csv": f"input,expected\n{name}zebra,{name.upper()}ZEBRA\n{number},{number}\n"
+        for name, number in (("dev", 101), ("heldout", 202))  # every version passes the number
     }
     files = {
         "harness/prompt.md": "Answer.\r\n",
