@@ -146,6 +146,8 @@ def _awaiting_row(change: Json, needed: int) -> tuple[str, ...]:
     if change["kind"] == "emergency":
         summary = f"Emergency, ungated: {summary}"
         needed = 1
+    elif any(caution["kind"] == "repeat" for caution in change["cautions"]):
+        needed = max(needed, 1)
     totals = change["release"] or {}
     return (
         change["id"],

@@ -91,6 +91,33 @@ async def test_so_do_versions_that_were_rolled_back_or_voided_and_declined_contr
     assert kinds(await gate.get(f"/changes/{asked}")) == [("repeat", asked, [declined["id"]])]
 
 
+@pytest.mark.parametrize("ending", ["declined", "declined unjudged", "rolled back", "canary ended"])
+async def test_what_was_turned_down_never_goes_live_by_itself(gate, agent, ending):
+    await gate.apply(approvals=0, canary={"share": 0.5 if ending == "canary ended" else 0})
+    if ending == "declined":
+        await gate.post("/freeze")
+        await gate.decline(await gate.propose(version(0.5)))
+        await gate.post("/unfreeze")
+    elif ending == "declined unjudged":
+        go_on = asyncio.Event()
+
+        async def hold(request, settings, answer):
+            await go_on.wait()
+            return answer
+
+        agent.twist = hold
+        await gate.decline(await gate.submit(version(0.5)))
+        go_on.set()
+    else:
+        await gate.propose(version(0.5))
+        await gate.post("/rollback")
+    again = await gate.propose(version(0.5))
+    built = await gate.propose(version(0.75))
+    assert [await gate.state(change) for change in (again, built)] == ["waiting", "waiting"]
+    assert (await gate.approve(again))["state"] in ("released", "canary")
+    assert (await gate.get())["approved"] == digest(0.75)
+
+
 @pytest.mark.parametrize("body", [{}, {"expected": digest(0.75)[:12]}], ids=["bare", "expecting"])
 async def test_two_rollbacks_at_once_go_back_one_release(gate, body):
     await gate.apply(approvals=0)
@@ -123,6 +150,7 @@ async def test_a_decision_on_what_has_changed_since_it_was_read_is_refused(gate,
     else:
         await gate.amend(min_gain=0.1)
     current = await gate.decided(seen)
+    assert (seen["rejudged"], current["rejudged"]) == (False, True)
     with pytest.raises(Refused, match="has changed since it was read"):
         await gate.post(f"/changes/{seen['id']}/{act}", expected=seen["revision"])
     assert (await read(gate, seen))["approvals"] == []

@@ -46,6 +46,7 @@ def test_a_stack_of_changes_is_reviewed_inspected_approved_and_rolled_back(termi
     assert "xerus" not in json.dumps(terminal.json("ledger", "log")).lower()
     assert "The baseline scores 25.0 in 4 runs" in terminal.run("ledger", "show", dear["id"]).stdout
 
+    assert "+200.0%" in terminal.run("status").stdout.split(top["id"])[1]
     terminal.run("approve", top["id"], "--expect", dear["revision"], status=1)
     approved = terminal.run("approve", top["id"], "--expect", top["revision"]).stdout
     assert "+50.0 points over live, and cost +200.0%" in approved
@@ -61,3 +62,15 @@ def test_a_stack_of_changes_is_reviewed_inspected_approved_and_rolled_back(termi
     with ThreadPoolExecutor() as pool:
         assert sorted(pool.map(roll_back, range(2))) == [0, 1]
     assert terminal.json("status")["live"] == top["digest"]
+
+
+def test_a_change_that_was_judged_again_is_approved_only_by_its_new_revision(terminal):
+    terminal.run("pull", "fix")
+    harness.write({"fix/note.md": "A fix."}, terminal.folder)
+    seen = propose(terminal, "wxyz!")
+    terminal.run("approve", terminal.json("emergency", "fix", "--reason", "Fire.")["id"])
+    with terminal.http("gate", "reviewer") as http:
+        current = http.get(f"/v1/agents/shouter/changes/{seen['id']}?wait=60").json()
+    assert "was judged again" in terminal.run("approve", seen["id"], status=1).stderr
+    assert f"--expect {current['revision']}" in terminal.run("review", seen["id"]).stdout
+    assert terminal.json("approve", seen["id"], "--expect", current["revision"])["state"] == "released"

@@ -31,7 +31,14 @@ Update = tuple[str, dict[str, Any]]
 """A change's id, and its fields' new values."""
 
 WITH_FILES = (told.AgentRegistered, told.ProposalReceived, told.ProposalRebased, told.EmergencyRequested)
-UNJUDGED = {"state": "queued", "decision": None, "reason": None, "evidence": None, "approvals": ()}
+UNJUDGED = {
+    "state": "queued",
+    "decision": None,
+    "reason": None,
+    "evidence": None,
+    "approvals": (),
+    "rejudged": True,
+}
 LOOKUP_SIZE = 5_000
 
 

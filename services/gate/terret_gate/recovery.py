@@ -12,7 +12,7 @@ from sqlalchemy import select
 
 from terret.errors import DatabaseDown, Refused, Unavailable
 from terret.events import TYPES, Event
-from terret.events.gate import AdmissionChanged, BestMoved, VersionRechecked
+from terret.events.gate import AdmissionChanged, BestMoved, RunsInspected, VersionRechecked
 from terret.ledger.history import Reply, Request
 from terret.model import now
 from terret_gate import announcements
@@ -21,6 +21,7 @@ from terret_gate.agent.command import Stamp
 from terret_gate.agent.state import id_of
 from terret_gate.events import RecheckRequested
 from terret_gate.gate import Gate, files_of, stream
+from terret_gate.review import inspections_stream
 from terret_runtime.database import upsert
 from terret_runtime.log import Transaction, last_sequence, skip_sequences
 from terret_runtime.service import Problem
@@ -189,6 +190,9 @@ async def _append_lost(transaction: Transaction, lost: Sequence[Event]) -> None:
 
 async def _append_one(transaction: Transaction, event: Event) -> None:
     """The request for a recheck never left the gate, so it is made again from its result."""
+    if isinstance(event, RunsInspected):
+        await transaction.append(inspections_stream(event.agent), [event])
+        return
     agent = await transaction.load(AGENT, stream(event.agent))
     if isinstance(event, VersionRechecked) and event.change not in map(id_of, agent.queue):
         fields = event.model_dump(include={"agent", "at", "change", "actor", "digest", "against"})

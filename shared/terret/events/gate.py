@@ -78,6 +78,8 @@ class ChangeDeclined(Event, name="gate.change.declined", reader="ledger"):
     reason: str
     voided: list[str]
     """The proposals that were built on it."""
+    unjudged: str | None = None
+    """Its version, where it was declined before its verdict."""
 
 
 class VersionReleased(Event, name="gate.version.released", reader="ledger"):

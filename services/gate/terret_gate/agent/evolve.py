@@ -21,7 +21,7 @@ from terret_gate.policy import Policy
 
 
 def evolve(agent: Agent, event: Event) -> Agent:
-    for part in (_controls, _proposals, _judgements, _reviews, _releases):
+    for part in (_controls, _proposals, _judgements, _turn_down, _reviews, _releases):
         agent = part(agent, event)
     return agent
 
@@ -148,6 +148,31 @@ def _concluded(inquiry: Inquiry, ended: JudgementEnded) -> Inquiry:
     return inquiry._replace(concluded_runs=ended.runs, rejected=rejected, closed=rejected and had_failures)
 
 
+def _turn_down(agent: Agent, event: Event) -> Agent:
+    """Remember the versions that an event turns down, while their changes are still in the state."""
+    match event:
+        case told.ChangeDeclined():
+            versions = _versions_of(agent, {event.change, *event.voided})
+            if event.unjudged:
+                versions.add(event.unjudged)
+        case told.CanaryEnded(promoted=False):
+            versions = _versions_of(agent, {event.change, *event.voided})
+        case told.VersionRolledBack():
+            versions = _versions_of(agent, set(event.voided))
+            undone = set(event.undone)
+            for release in agent.release.history():
+                if undone.intersection(release.changes):
+                    versions.update([release.digest, *release.steps])
+        case _:
+            return agent
+    return replace(agent, turned_down=agent.turned_down | versions)
+
+
+def _versions_of(agent: Agent, changes: Collection[str]) -> set[str]:
+    proposed = {proposal.digest for proposal in agent.unreleased if proposal.id in changes}
+    return proposed | {request.digest for change, request in agent.emergencies.items() if change in changes}
+
+
 def _reviews(agent: Agent, event: Event) -> Agent:
     amendment = agent.amendment
     match event:
@@ -189,7 +214,8 @@ def _releases(agent: Agent, event: Event) -> Agent:
             return _serve(_without_emergencies(_requeue(agent, event.stale), [event.change]), release)
         case told.VersionReleased():
             anchor = agent.chain[len(event.proposals) - 1].anchor
-            release = Release(event.digest, anchor, tuple(event.proposals), agent.release)
+            steps = tuple(proposal.digest for proposal in agent.chain[: len(event.proposals)])
+            release = Release(event.digest, anchor, tuple(event.proposals), agent.release, steps)
             return _serve(_unchain(agent, event.proposals), release)
         case told.VersionRolledBack():
             return _serve(_unchain(agent, event.voided), agent.find_earlier(event.digest))

@@ -105,11 +105,14 @@ class Approve(Review):
 class Decline(Review):
     def decide(self, agent: Agent) -> Iterator[Event]:
         self.check_revision(agent)
-        voided, why = [], f"{self.actor.name} declined {self.change}."
+        why = f"{self.actor.name} declined {self.change}."
+        voided = []
+        unjudged = None
         if queued := next((one for one in agent.queue if id_of(one) == self.change), None):
             yield answer(queued, self.stamp, "dropped", f"{self.actor.name} declined it before its verdict.")
             if not isinstance(queued, Proposal):
                 return
+            unjudged = queued.digest
         elif agent.canary and self.change in ids(agent.canary.proposals):
             yield _end_canary(agent, agent.canary, self.stamp, why)
         elif self.change in (chain := ids(agent.chain)):
@@ -117,7 +120,12 @@ class Decline(Review):
         elif self.change not in agent.awaiting:
             raise NotWaiting
         yield ChangeDeclined(
-            **self.stamp, change=self.change, actor=self.actor, reason=self.reason, voided=voided
+            **self.stamp,
+            change=self.change,
+            actor=self.actor,
+            reason=self.reason,
+            voided=voided,
+            unjudged=unjudged,
         )
 
 
@@ -272,8 +280,8 @@ def lapse_emergencies(agent: Agent, stamp: Stamp) -> Iterator[Event]:
 def _approved(agent: Agent) -> tuple[Proposal, ...]:
     """The chain up to its last proposal that has its approvals."""
     count = 0
-    for position, proposal in enumerate(agent.chain, 1):
-        if len(proposal.approvers) >= agent.policy.approvals:
+    for position, approved in enumerate(agent.approved, 1):
+        if approved:
             count = position
     return agent.chain[:count]
 

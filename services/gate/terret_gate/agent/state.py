@@ -54,6 +54,8 @@ class Release:
     anchor: str
     changes: tuple[str, ...] = ()
     before: "Release | None" = None
+    steps: tuple[str, ...] = ()
+    """The versions of its proposals."""
 
     def history(self) -> list["Release"]:
         """This release and those that it stands on, newest first."""
@@ -113,6 +115,8 @@ class Agent:
     releases: Mapping[str, Release] = field(default_factory=dict)
     """Every version that has been live."""
     emergencies: Mapping[str, Emergency] = field(default_factory=dict)
+    turned_down: frozenset[str] = frozenset()
+    """The versions that were declined, rolled back or voided."""
     frozen: bool = False
 
     judging: JudgementStarted | None = None
@@ -168,9 +172,25 @@ class Agent:
         return self.judging is not None or (self.affords_runs and self.attempts < self.policy.attempts)
 
     @property
+    def approved(self) -> list[bool]:
+        """For each proposal of the chain, whether it has the approvals that its release needs.
+
+        Whatever the policy, it takes a person to release what was turned down, or anything built on that.
+        """
+        needed = self.policy.approvals
+        approved = []
+        for proposal in self.chain:
+            if proposal.digest in self.turned_down:
+                needed = max(needed, 1)
+            approved.append(len(proposal.approvers) >= needed)
+        return approved
+
+    @property
     def awaiting(self) -> list[str]:
         """The changes that wait for a reviewer."""
-        proposals = [one.id for one in self.chain if len(one.approvers) < self.policy.approvals]
+        proposals = [
+            proposal.id for proposal, approved in zip(self.chain, self.approved, strict=True) if not approved
+        ]
         return [*proposals, *([self.amendment.id] if self.amendment else []), *self.emergencies]
 
     def find_earlier(self, start: str | None) -> Release:
