@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from math import sqrt
 from random import Random
 
+from terret_gate.judging.meter import Meter
 from terret_gate.judging.pairs import Pairs
 from terret_gate.judging.question import Pair, Question
 
@@ -17,24 +18,37 @@ PINNED_PAIRS = 32
 STANDARD_ERRORS = 2
 
 
-async def runs_repeat(question: Question, pairs: Pairs) -> bool | None:
+async def runs_repeat(question: Question, pairs: Pairs, meter: Meter) -> bool | None:
     """Whether some of the pairs come out as before when run afresh. None if the budget ends first."""
-    earlier = _to_audit(question, [pair for pair in pairs.made(question.against) if pair.answered])
+    made = [pair for pair in pairs.made(question.against) if pair.answered]
+    Random(f"{question.seed} audit").shuffle(made)
+    if question.deterministic:
+        return await _gains_repeat(_suspects(question, made), question, pairs)
+    if question.pinned:
+        return await _stored_scores_repeat([pair for pair in made if pair.reused][:PINNED_PAIRS], meter)
+    return True
+
+
+async def _gains_repeat(earlier: list[Pair], question: Question, pairs: Pairs) -> bool | None:
     again = await pairs.make([pair.case for pair in earlier], question.against, reuse=False)
     if len(again) < len(earlier):
         return None
-    compared = [(old, new) for old, new in zip(earlier, again, strict=True) if new.answered]
-    if question.deterministic:
-        return sum(new.gain < old.gain - 1e-9 for old, new in compared) <= TOLERATED * len(compared)
-    return not _stands_out([new.baseline.score - old.baseline.score for old, new in compared])
+    worse = [new.gain < old.gain - 1e-9 for old, new in zip(earlier, again, strict=True) if new.answered]
+    return sum(worse) <= TOLERATED * len(worse)
 
 
-def _to_audit(question: Question, pairs: list[Pair]) -> list[Pair]:
-    Random(f"{question.seed} audit").shuffle(pairs)
-    reused = [pair for pair in pairs if pair.reused]
-    if not question.deterministic:
-        return reused[:PINNED_PAIRS] if question.pinned else []
-    suspects = pairs if _order_matters(pairs) else reused
+async def _stored_scores_repeat(earlier: list[Pair], meter: Meter) -> bool | None:
+    again = await meter.run([(pair.case, ["baseline"]) for pair in earlier])
+    if len(again) < len(earlier):
+        return None
+    rises = [
+        new.score - old.baseline.score for old, [new] in zip(earlier, again, strict=True) if new.answered
+    ]
+    return not _stands_out(rises)
+
+
+def _suspects(question: Question, pairs: list[Pair]) -> list[Pair]:
+    suspects = pairs if _order_matters(pairs) else [pair for pair in pairs if pair.reused]
     # Wins are what a wrong run would add. A stored 0 can also hide a loss, which counts for a margin.
     wins = [pair for pair in suspects if pair.gain > 0]
     zeros = [pair for pair in suspects if not pair.baseline.score and not pair.candidate.score]

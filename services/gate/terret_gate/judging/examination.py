@@ -136,7 +136,7 @@ class Examination:
             # That is where it ended when it was last asked. The fault may have been mended since.
             return await self._start_afresh(replace(self._question, stored={}))
 
-        repeats = await runs_repeat(self._question, self.pairs)
+        repeats = await runs_repeat(self._question, self.pairs, self._meter)
         if repeats is None:
             return self.verdict("inconclusive", wording.unfinished(self._evidence, "the check of its runs"))
         if not repeats:

@@ -4,6 +4,7 @@ from math import log, sqrt
 
 from terret_gate.judging.bets import PRIOR_PAIRS, PRIOR_VARIANCE, Bound
 from terret_gate.judging.evidence import Evidence
+from terret_gate.judging.question import Pair
 
 MOST_PAIRS = 600
 FEWEST_PAIRS = 100
@@ -22,7 +23,7 @@ async def narrow(evidence: Evidence) -> None:
         return
     alpha = evidence.question.alpha
     lower, upper = Bound(alpha), Bound(alpha)
-    sample = []
+    sample: list[tuple[Pair, float]] = []
     total = 0.0
     squares = PRIOR_PAIRS * PRIOR_VARIANCE
     for start in range(0, len(cases), ROUND):
