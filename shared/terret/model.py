@@ -1,8 +1,9 @@
 """The base of every record that Terret stores or sends, and the field types that they share."""
 
+import re
 import secrets
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,6 +17,19 @@ Score = Annotated[float, Field(ge=0, le=1)]
 
 class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def read_settings(kind: type[M], stored: object) -> M:
+    """Settings as an event holds them. One that no longer exists is passed over, so old logs open."""
+    return kind.model_validate(stored, extra="ignore")
+
+
+def is_agent_name(name: str) -> bool:
+    """Whether an agent can have this name."""
+    return re.fullmatch(AGENT_PATTERN, name) is not None
 
 
 def now() -> datetime:

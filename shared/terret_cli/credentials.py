@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from terret.model import AgentName, Model
-from terret_runtime.accounts import agent_user, users
-from terret_runtime.callers import ROLES, TOKENS, Token, hash_token, new_secret
-from terret_runtime.pages.tickets import SESSION, SESSION_S, Tickets
-from terret_runtime.topology import SERVICES
+from terret_runtime.messaging.accounts import agent_user, users
+from terret_runtime.messaging.topology import SERVICES
+from terret_runtime.web.pages.tickets import SESSION, SESSION_S, Tickets
+from terret_runtime.web.principals import ROLES, TOKENS, Token, hash_token, new_secret
 
 PAGE_ROLES = {"proposer": "author", "gate": "reviewer", "ledger": "auditor", "preferences": "operator"}
 

@@ -1,25 +1,40 @@
 """One service's database: SQLite when embedded, PostgreSQL in production. Their differences end here."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+import sqlite3
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Insert, Table, event, exc, select
+from sqlalchemy import Insert, Select, Table, event, exc, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from terret.errors import DatabaseDown, Invalid
 from terret_runtime.tables import service_state
 
 PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON")
-WRITER_LOCK, LEADER_LOCK = 0x7E44E701, 0x7E44E702
+WRITER_LOCK = 0x7E44E701
 SILENCE = "30s"
 """How long a replica may hold a lock and say nothing, before PostgreSQL ends its session."""
 
-_leader_token = select(service_state.c.value).where(service_state.c.name == "leader")
+SQLITE_OUTAGES = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_INTERRUPT,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_NOMEM,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_READONLY,
+}
+POSTGRESQL_OUTAGES = ("08", "25006", "25P03", "40", "53", "55P03", "57", "58")
+"""SQLSTATE prefixes: connection, read-only, idle, deadlock, resources, lock time-out, shutdown and I/O."""
+
+LEADER_TOKEN = select(service_state.c.value).where(service_state.c.name == "leader")
 
 
 class Deposed(DatabaseDown):
@@ -27,29 +42,19 @@ class Deposed(DatabaseDown):
 
 
 class Database:
+    """Gives connections and transactions. An outage is raised as `DatabaseDown`, and a mistake as itself."""
+
     def __init__(self, url: str) -> None:
-        scheme, _, place = url.partition("://")
-        if scheme not in ("sqlite", "postgresql", "postgres"):
-            raise Invalid("The database URL must begin with sqlite:// or postgresql://.")
-        self.embedded = scheme == "sqlite"
-        self.engine = create_async_engine(
-            f"sqlite+aiosqlite://{place}" if self.embedded else "postgresql+asyncpg://",
-            # asyncpg reads the URL itself, so libpq's options work: sslmode, sslrootcert, several hosts.
-            connect_args={"isolation_level": None, "timeout": 60, "check_same_thread": False}
-            if self.embedded
-            else {"dsn": url, "timeout": 10},
-            hide_parameters=True,  # or an error would carry held-out or personal text into the logs
-        )
-        self._turn = asyncio.Lock()
-        self._fencing_token: ContextVar[int | None] = ContextVar("fencing_token", default=None)
+        self.engine = _create_engine(url)
+        self.embedded = self.engine.dialect.name == "sqlite"
+        self.fencing_token: ContextVar[int | None] = ContextVar("fencing_token", default=None)
         """Set in the leader's tasks, and in every task that they start."""
-        if self.embedded:
-            event.listen(self.engine.sync_engine, "connect", _spare_hops)
-            event.listen(self.engine.sync_engine, "connect", _set_pragmas)
+        self._write_lock = asyncio.Lock()
+        self._sqlite_reader: sqlite3.Connection | None = None
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[AsyncConnection]:
-        """A connection. An outage is raised as `DatabaseDown`."""
+        """A connection."""
         try:
             sql = await self.engine.connect()
         except Exception as error:  # while connecting, drivers raise their own errors, unwrapped
@@ -60,7 +65,7 @@ class Database:
             finally:
                 await asyncio.shield(sql.close())
         except exc.DBAPIError as error:
-            if error.connection_invalidated or isinstance(error, exc.OperationalError | exc.InterfaceError):
+            if error.connection_invalidated or _is_outage(error.orig):
                 raise DatabaseDown(f"The database failed: {error.orig}") from error
             raise
         except ConnectionError as error:
@@ -72,53 +77,55 @@ class Database:
 
         They do not nest: pass the connection down.
         """
-        async with self._turn if alone or self.embedded else nullcontext(), self.read() as sql:
+        turn = self._write_lock if alone or self.embedded else nullcontext()
+        async with turn, self.read() as sql:
             if self.embedded:
                 await sql.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                lock = f", pg_advisory_xact_lock({WRITER_LOCK})" if alone else ""
-                limit = f"set_config('idle_in_transaction_session_timeout', '{SILENCE}', true)"
-                await sql.exec_driver_sql(f"SELECT {limit}{lock}")
-                await self._check_fencing_token(sql)
+                await self._begin_on_postgresql(sql, alone)
             yield sql
             await sql.commit()
 
-    async def lead(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """Do `work` once this replica is the only one to, and stop it if that may no longer hold."""
-        if self.embedded:
-            return await work()
-        async with self.read() as sql:
-            try:
-                await sql.execution_options(isolation_level="AUTOCOMMIT")
-                # A leader that stops answering loses its session, and so the lock.
-                await sql.exec_driver_sql(f"SET idle_session_timeout = '{SILENCE}'")
-                while not (await sql.exec_driver_sql(f"SELECT pg_try_advisory_lock({LEADER_LOCK})")).scalar():  # noqa: ASYNC110
-                    await asyncio.sleep(0.5)
-                await _while_connected(sql, partial(self._work_fenced, work))
-            finally:
-                await sql.invalidate()  # the lock ends with the session, which must not return to the pool
+    async def look_up(
+        self, query: Select[*tuple[Any, ...]], values: Mapping[str, object] | None = None
+    ) -> Sequence[Sequence[Any]]:
+        """A few committed rows, found by key, for a hot path. Columns must be text, numbers or bytes.
+
+        SQLite is read in place: its readers never wait, and take a tenth of the time of a hop to a thread.
+        """
+        if not self.embedded:
+            async with self.read() as sql:
+                await sql.execution_options(isolation_level="AUTOCOMMIT")  # one round trip in place of three
+                return (await sql.execute(query, values)).all()
+        statement, literals = _compile_for_sqlite(query)
+        try:
+            self._sqlite_reader = self._sqlite_reader or sqlite3.connect(str(self.engine.url.database))
+            return self._sqlite_reader.execute(statement, {**literals, **(values or {})}).fetchall()
+        except sqlite3.Error as error:
+            if _is_outage(error):
+                raise DatabaseDown(f"The database failed: {error}") from error
+            raise
 
     async def close(self) -> None:
+        """Close every connection."""
+        if self._sqlite_reader:
+            self._sqlite_reader.close()
+            self._sqlite_reader = None
         await self.engine.dispose()
 
-    async def _work_fenced(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """Take the next fencing token, which ends the last leader's right to write, and do the work."""
-        async with self.write() as sql:
-            token = (await sql.scalar(_leader_token) or 0) + 1
-            await upsert(sql, service_state, [{"name": "leader", "value": token}])
-        self._fencing_token.set(token)
-        await work()
-
-    async def _check_fencing_token(self, sql: AsyncConnection) -> None:
-        """The shared row lock makes the next leader wait until this transaction has ended."""
-        token = self._fencing_token.get()
-        if token is not None and token != await sql.scalar(_leader_token.with_for_update(read=True)):
+    async def _begin_on_postgresql(self, sql: AsyncConnection, alone: bool) -> None:
+        limit = f"set_config('idle_in_transaction_session_timeout', '{SILENCE}', true)"
+        lock = f", pg_advisory_xact_lock({WRITER_LOCK})" if alone else ""
+        await sql.exec_driver_sql(f"SELECT {limit}{lock}")
+        token = self.fencing_token.get()
+        # The shared row lock makes the next leader wait until this transaction has ended.
+        if token is not None and token != await sql.scalar(LEADER_TOKEN.with_for_update(read=True)):
             raise Deposed("Another replica has become the leader.")
 
 
 def insert(sql: AsyncConnection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
-    return sqlite.insert(table) if sql.dialect.name == "sqlite" else postgresql.insert(table)
+    return _insert(sql.dialect.name, table)
 
 
 async def upsert(sql: AsyncConnection, table: Table, rows: list[dict[str, Any]]) -> None:
@@ -127,48 +134,47 @@ async def upsert(sql: AsyncConnection, table: Table, rows: list[dict[str, Any]])
         await sql.execute(_upsert(sql.dialect.name, table, tuple(rows[0])), rows)
 
 
+def _insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
 @cache
-def _upsert(dialect: str, table: Table, names: tuple[str, ...]) -> Insert:
-    statement = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
-    values = {name: statement.excluded[name] for name in names}
+def _upsert(dialect: str, table: Table, columns: tuple[str, ...]) -> Insert:
+    statement = _insert(dialect, table)
+    values = {column: statement.excluded[column] for column in columns}
     return statement.on_conflict_do_update(index_elements=table.primary_key, set_=values)
 
 
-async def _while_connected(sql: AsyncConnection, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-    working = asyncio.create_task(work())
-    try:
-        while not (await asyncio.wait([working], timeout=2))[0]:
-            await asyncio.wait_for(sql.exec_driver_sql("SELECT 1"), 10)
-        working.result()
-    finally:
-        working.cancel()
-        await asyncio.wait([working])
+@cache
+def _compile_for_sqlite(query: Select[*tuple[Any, ...]]) -> tuple[str, Mapping[str, object]]:
+    compiled = query.compile(dialect=sqlite.dialect(paramstyle="named"))
+    return str(compiled), compiled.params
 
 
-def _spare_hops(connection: Any, _: object) -> None:
-    """aiosqlite goes to its thread even to open or close a cursor, which is half the cost of a statement."""
-    driver = connection.driver_connection
-    in_thread, unfinished = driver._execute, 0
-
-    async def execute(call: Any, *args: Any, **options: Any) -> Any:
-        nonlocal unfinished
-        name = getattr(call, "__qualname__", "")
-        idle = name == "Connection.rollback" and not driver.in_transaction
-        if not unfinished and (idle or name in ("Connection.cursor", "Cursor.close")):
-            return call()
-        unfinished += 1  # for good if it is cancelled, since the thread may still be at it
-        try:
-            result = await in_thread(call, *args, **options)
-        except Exception:
-            unfinished -= 1
-            raise
-        unfinished -= 1
-        return result
-
-    driver._execute = execute
+def _create_engine(url: str) -> AsyncEngine:
+    """Parameters are hidden, or an error would carry held-out or personal text into the logs."""
+    scheme, _, place = url.partition("://")
+    if scheme in ("postgresql", "postgres"):
+        # asyncpg reads the URL itself, so libpq's options work: sslmode, sslrootcert, several hosts.
+        options = {"dsn": url, "timeout": 10}
+        return create_async_engine("postgresql+asyncpg://", connect_args=options, hide_parameters=True)
+    if scheme != "sqlite":
+        raise Invalid("The database URL must begin with sqlite:// or postgresql://.")
+    options = {"isolation_level": None, "timeout": 60, "check_same_thread": False}
+    engine = create_async_engine(f"sqlite+aiosqlite://{place}", connect_args=options, hide_parameters=True)
+    event.listen(engine.sync_engine, "connect", _set_pragmas)
+    return engine
 
 
 def _set_pragmas(connection: Any, _: object) -> None:
     cursor = connection.cursor()
     for pragma in PRAGMAS:
         cursor.execute(f"PRAGMA {pragma}")
+
+
+def _is_outage(error: BaseException | None) -> bool:
+    """Whether waiting may help. A mistake, such as a table that does not exist, is no outage."""
+    if isinstance(error, sqlite3.Error):
+        primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        return primary_code in SQLITE_OUTAGES
+    return str(getattr(error, "sqlstate", "")).startswith(POSTGRESQL_OUTAGES)

@@ -16,20 +16,22 @@ from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
 from terret.errors import Invalid
-from terret_runtime.admin import Admin
-from terret_runtime.bus import Bus, SharedBell, connect
-from terret_runtime.consumer import Consumer
+from terret.retry import silence_retry_logs
 from terret_runtime.database import Database
-from terret_runtime.http import build_app
-from terret_runtime.log import EventLog
+from terret_runtime.eventlog.log import EventLog
+from terret_runtime.leadership import lead
+from terret_runtime.messaging.bus import Bus, SharedNotifier, connect
+from terret_runtime.messaging.consumer import Consumer
+from terret_runtime.messaging.relay import Relay
+from terret_runtime.messaging.topology import FEEDS, Feed
 from terret_runtime.migrations import await_migration, migrate
-from terret_runtime.relay import Relay
 from terret_runtime.secret_check import check_secret
 from terret_runtime.service import Runtime, S, Service
 from terret_runtime.settings import Settings
-from terret_runtime.tasks import Task, in_background
+from terret_runtime.tasks import in_background, run_forever
 from terret_runtime.telemetry import observed
-from terret_runtime.topology import FEEDS, Feed
+from terret_runtime.web import admin
+from terret_runtime.web.app import build_app
 
 
 @asynccontextmanager
@@ -39,8 +41,9 @@ async def connected(name: str, settings: Settings) -> AsyncIterator[Runtime]:
     try:
         password = settings.nats_password.get_secret_value()
         async with connect(settings.nats_url, name, password, settings.nats_ca) as client:
-            changed = SharedBell(bus := Bus(name, client), "log")
-            async with in_background([changed.carry]):
+            bus = Bus(name, client)
+            changed = SharedNotifier(bus, "log")
+            async with in_background([changed.broadcast]):
                 yield Runtime(name, settings, database, EventLog(database, changed), bus)
     finally:
         await database.close()
@@ -50,20 +53,31 @@ async def connected(name: str, settings: Settings) -> AsyncIterator[Runtime]:
 async def running(service: Service[S], settings: S) -> AsyncIterator[tuple[Runtime, FastAPI]]:
     """The whole service but for its socket. Tests start it this way too."""
     async with connected(service.name, settings) as runtime:
-        log, bus = runtime.log, runtime.bus
-        await (migrate if settings.migrate else await_migration)(runtime.database, service.migrations)
+        if settings.migrate:
+            await migrate(runtime.database, service.migrations)
+        else:
+            await await_migration(runtime.database, service.migrations)
         await check_secret(runtime)
         wiring = await service.wire(runtime, settings)
-        log.projections = wiring.projections
-        relays = [Relay(feed, log, bus) for feed in FEEDS if feed.owner == service.name]
+        runtime.log.projections = wiring.projections
+        relays = [Relay(feed, runtime.log, runtime.bus) for feed in FEEDS if feed.owner == service.name]
         consumers = [
-            Consumer(Feed(owner, service.name), handler, log, bus, runtime.key("parked"))
+            Consumer(Feed(owner, service.name), handler, runtime.log, runtime.bus, runtime.key("parked"))
             for owner, handler in wiring.handlers.items()
         ]
-        duties = [*(relay.run for relay in relays), *(consumer.run for consumer in consumers), *wiring.duties]
-        routers = [*wiring.routers, Admin(runtime, wiring, relays, consumers).router()]
-        tasks = [*(consumer.answer_receipts for consumer in consumers), *wiring.tasks]
-        async with in_background([partial(runtime.database.lead, partial(_do, duties)), *tasks]):
+        leader_tasks = [
+            *(relay.run for relay in relays),
+            *(consumer.run for consumer in consumers),
+            *wiring.leader_tasks,
+        ]
+        replica_tasks = [
+            partial(lead, runtime.database, partial(run_forever, leader_tasks)),
+            runtime.log.write_due_snapshots,
+            *(consumer.answer_receipts for consumer in consumers),
+            *wiring.replica_tasks,
+        ]
+        routers = [*wiring.routers, admin.router(admin.Operations(runtime, wiring, relays, consumers))]
+        async with in_background(replica_tasks):
             yield runtime, build_app(service.name, routers, settings)
 
 
@@ -85,7 +99,7 @@ def assist(name: str, work: Callable[[Runtime], Awaitable[None]]) -> None:
 
     async def main() -> None:
         async with connected(name, settings) as runtime:
-            await _do([partial(work, runtime)])
+            await run_forever([partial(work, runtime)])
 
     _run(f"{name}-worker", settings, main())
 
@@ -129,11 +143,6 @@ async def _listen(app: FastAPI, settings: Settings, listener: socket.socket | No
         await serving
 
 
-async def _do(tasks: list[Task]) -> None:
-    async with in_background(tasks):
-        await asyncio.Future()
-
-
 def _run(name: str, settings: Settings, main: Coroutine[Any, Any, None]) -> None:
     async def until_signalled() -> None:
         task = asyncio.create_task(main)
@@ -142,6 +151,7 @@ def _run(name: str, settings: Settings, main: Coroutine[Any, Any, None]) -> None
         with suppress(asyncio.CancelledError):
             await task
 
+    silence_retry_logs()
     gc.set_threshold(50_000)  # a batch makes many objects and no cycles
     with observed(name, settings.log_level):
         uvloop.run(until_signalled())

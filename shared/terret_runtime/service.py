@@ -9,10 +9,13 @@ from typing import Any, Generic, TypeVar
 
 from fastapi import APIRouter
 
-from terret_runtime.bus import Bus
-from terret_runtime.consumer import Handler
+from terret.api.operations import Problem
+from terret.events.operations import MessageDiscarded
 from terret_runtime.database import Database
-from terret_runtime.log import EventLog, Projection
+from terret_runtime.eventlog.log import EventLog
+from terret_runtime.eventlog.transaction import Projection, Transaction
+from terret_runtime.messaging.bus import Bus
+from terret_runtime.messaging.consumer import Handler
 from terret_runtime.settings import Settings
 from terret_runtime.tasks import Task
 
@@ -21,6 +24,8 @@ S = TypeVar("S", bound=Settings)
 
 @dataclass(frozen=True)
 class Runtime:
+    """What the host gives a service or a worker: its settings, its database and log, and its way to NATS."""
+
     name: str
     settings: Settings
     database: Database
@@ -33,26 +38,24 @@ class Runtime:
 
 
 @dataclass(frozen=True)
-class Problem:
-    problem: str
-    remedy: str
-
-
-@dataclass(frozen=True)
 class Wiring:
+    """The parts of one service, for the host to run."""
+
     routers: Sequence[APIRouter] = ()
     """Served under `/<service>`. Paths that begin with `/v1/` need a token."""
     handlers: Mapping[str, Handler] = field(default_factory=dict)
     """By the service whose feed they read."""
     projections: Sequence[Projection] = ()
-    duties: Sequence[Task] = ()
+    leader_tasks: Sequence[Task] = ()
     """Background work for the leading replica alone."""
-    tasks: Sequence[Task] = ()
+    replica_tasks: Sequence[Task] = ()
     """Background work for every replica."""
     checks: Sequence[Callable[[], Awaitable[Sequence[Problem]]]] = ()
     """What `terret doctor` asks, beside what it asks of every service."""
     retries: Sequence[Task] = ()
     """Try again what the service has parked from a stream that is not a feed."""
+    record_discard: Callable[[Transaction, MessageDiscarded], Awaitable[None]] | None = None
+    """For a service that must do more, or other, than tell the ledger that a parked message was discarded."""
     rebuild: Callable[[], Awaitable[int]] | None = None
     """For a service whose projections do not come from the event log."""
 

@@ -35,6 +35,21 @@ service_state = Table(
 )
 """Single numbers, such as the leader's fencing token and a fingerprint of the service's secret."""
 
+snapshots = Table(
+    "snapshots",
+    metadata,
+    Column("stream", Text, primary_key=True),
+    Column("revision", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("state", LargeBinary, nullable=False),
+)
+"""A stream's state after `version` events, as the code of one `revision` folded it."""
+
+task_progress = Table(
+    "task_progress", metadata, Column("key", Text, primary_key=True), Column("report", Text, nullable=False)
+)
+"""The latest report on each judgement or campaign."""
+
 parked = Table(
     "parked",
     metadata,

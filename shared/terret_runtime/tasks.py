@@ -1,43 +1,21 @@
-"""Background work that outlives its own failures, and waiting without polling."""
+"""The shapes of background work. A task is an async function of no arguments that resumes from storage."""
 
 import asyncio
-import logging
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Iterable
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import TypeVar
 
-import nats.errors
+from terret_runtime.notifier import ChangeNotifier
+from terret_runtime.retry import keep_running
 
-from terret.errors import Unavailable
-
-logger = logging.getLogger("terret.tasks")
-T = TypeVar("T")
 Task = Callable[[], Awaitable[None]]
-
-OUTAGES = (Unavailable, TimeoutError, nats.errors.Error)
-LONGEST_PAUSE_S = 5.0
-
-
-async def keep_running(task: Task) -> None:
-    """Start the task again whenever it fails, so it must pick up from what is stored."""
-    pause = 0.0
-    while True:
-        began = time.monotonic()
-        try:
-            return await task()
-        except* OUTAGES as outages:  # a task may have tasks of its own
-            logger.warning("Waiting out an outage: %r", outages.exceptions[0])
-        except* Exception:
-            logger.exception("A background task failed, and starts again.")
-        if (current := asyncio.current_task()) and current.cancelling():
-            raise asyncio.CancelledError  # a library turned the cancellation into an error of its own
-        pause = 0.05 if time.monotonic() - began > LONGEST_PAUSE_S else min(2 * pause + 0.05, LONGEST_PAUSE_S)
-        await asyncio.sleep(pause)
+Key = TypeVar("Key", bound=Hashable)
 
 
 @asynccontextmanager
 async def in_background(tasks: Iterable[Task]) -> AsyncIterator[None]:
+    """Keep the tasks running for as long as the block lasts."""
     running = {asyncio.create_task(keep_running(task)) for task in tasks}
     try:
         yield
@@ -48,25 +26,37 @@ async def in_background(tasks: Iterable[Task]) -> AsyncIterator[None]:
             _, running = await asyncio.wait(running, timeout=1)
 
 
-class Bell:
-    """Rung when something may have changed. A missed ring costs only time: waiters look again anyway."""
+async def run_forever(tasks: Iterable[Task]) -> None:
+    """Keep the tasks running until this is cancelled."""
+    async with in_background(tasks):
+        await asyncio.Future()
 
-    def __init__(self) -> None:
-        self._rung = asyncio.Event()
 
-    def ring(self) -> None:
-        self._rung.set()
-        self._rung = asyncio.Event()
+async def run_every(seconds: float, work: Callable[[], Awaitable[object]]) -> None:
+    """Do the work now, and again each time that many seconds after it has ended."""
+    while True:
+        await work()
+        await asyncio.sleep(seconds)
 
-    async def until(self, look: Callable[[], Awaitable[T | None]], timeout: float | None = None) -> T | None:
-        """What `look` finds, as soon as that is truthy; None once the time is up."""
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        while True:
-            rung = self._rung
-            if found := await look():
-                return found
-            if (left := deadline - time.monotonic()) <= 0:
-                return None
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(left, LONGEST_PAUSE_S)):
-                    await rung.wait()
+
+async def run_per_key(
+    changed: ChangeNotifier,
+    find_keys: Callable[[], Awaitable[Collection[Key]]],
+    work: Callable[[Key], Awaitable[None]],
+) -> None:
+    """Do the work for each key that has some: side by side, but never twice at once for one key."""
+    busy: set[Key] = set()
+
+    async def find_idle_keys() -> set[Key]:
+        return set(await find_keys()) - busy
+
+    async def work_on(key: Key) -> None:
+        await keep_running(partial(work, key))
+        busy.remove(key)
+        changed.notify()  # more work for this key may have come meanwhile
+
+    async with asyncio.TaskGroup() as group:
+        while keys := await changed.until(find_idle_keys):
+            busy |= keys
+            for key in keys:
+                group.create_task(work_on(key))

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from terret.errors import Unavailable
-from terret_runtime.confine import Boundary
 from terret_trials.config import Program
 from terret_trials.folders import remove
 from terret_trials.process import MAX_ANSWER_BYTES
+from terret_trials.sandbox.landlock import Boundary
 from terret_trials.site import Site
 from terret_trials.snapshot import Runner
 

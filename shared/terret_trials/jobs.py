@@ -19,10 +19,10 @@ import msgspec
 from nats.aio.msg import Msg
 
 from terret.errors import Unavailable
-from terret_runtime.bus import Bus
-from terret_runtime.tasks import OUTAGES
+from terret_runtime.messaging.bus import Bus
+from terret_runtime.messaging.topology import JOBS, signal
+from terret_runtime.retry import OUTAGES
 from terret_runtime.telemetry import traceparent
-from terret_runtime.topology import JOBS, signal
 from terret_trials.runs import BrokenRunner, Setup
 from terret_trials.shelf import Key
 

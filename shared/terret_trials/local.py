@@ -14,11 +14,11 @@ from pathlib import Path
 import msgspec
 
 from terret.errors import Unavailable
-from terret_runtime.confine import protection
 from terret_trials.callers import TOO_LONG, Caller, Crashed, Installed, Raised, Request, Unusable
 from terret_trials.folders import SavedFolders, remove
 from terret_trials.obstacles import tells_of_shortage
 from terret_trials.process import MAX_ANSWER_BYTES, Channel, Ended, Loader, Report, Template, TooLong
+from terret_trials.sandbox.landlock import protection
 
 logger = logging.getLogger("terret.worker")
 

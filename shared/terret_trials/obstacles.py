@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from terret_runtime.confine import protection
 from terret_trials.project import UNLESS_STATED, is_code, programs
+from terret_trials.sandbox.landlock import protection
 from terret_trials.site import HOME, Site
 from terret_trials.snapshot import Reason, Runner
 

@@ -13,7 +13,7 @@ from typing import Literal
 import msgspec
 
 from terret.errors import Unavailable
-from terret_runtime.confine import Boundary
+from terret_trials.sandbox.landlock import Boundary
 
 MAX_ANSWER_BYTES = 16 * 2**20
 TAIL_BYTES = 4_000

@@ -15,7 +15,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from terret import harness
 from terret.errors import Unavailable, explain
 from terret.model import Score
-from terret_runtime.confine import Boundary, protection
 from terret_trials import comparing
 from terret_trials.callers import Caller, Crashed, Installed, Request, Unusable, UrlCaller
 from terret_trials.chat import ModelCaller, grade
@@ -26,6 +25,7 @@ from terret_trials.models import BadReply, Chat
 from terret_trials.obstacles import Obstacles, tells_of_shortage
 from terret_trials.pool import Pool
 from terret_trials.runs import BrokenRunner
+from terret_trials.sandbox.landlock import Boundary, protection
 from terret_trials.scorers import COMPARISONS
 from terret_trials.site import Site
 from terret_trials.snapshot import Runner

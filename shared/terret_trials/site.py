@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from terret_runtime.confine import Boundary, all_but, without
 from terret_trials.config import Program, RunnerConfig
 from terret_trials.project import environments
+from terret_trials.sandbox.landlock import Boundary, all_but, without
 
 SYSTEM = (
     *(

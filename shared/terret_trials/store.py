@@ -6,8 +6,9 @@ import msgspec
 from prometheus_client import Counter
 
 from terret import harness
+from terret.api.operations import Problem
 from terret.errors import NotFound
-from terret_runtime.service import Problem, Runtime
+from terret_runtime.service import Runtime
 from terret_runtime.telemetry import span
 from terret_trials import suites
 from terret_trials.config import RunnerConfig, Side

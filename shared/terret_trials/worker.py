@@ -19,14 +19,14 @@ import nats.errors
 from nats.aio.msg import Msg
 
 from terret.errors import DatabaseDown, Invalid, Unavailable
-from terret_runtime.confine import shield
+from terret_runtime.messaging.topology import JOBS
+from terret_runtime.retry import OUTAGES, keep_running
 from terret_runtime.service import Runtime
-from terret_runtime.tasks import OUTAGES, keep_running
 from terret_runtime.telemetry import span
-from terret_runtime.topology import JOBS
 from terret_trials.jobs import BEAT_S, JOB_S, Job, Report
 from terret_trials.rig import Rig
 from terret_trials.runs import Setup
+from terret_trials.sandbox.landlock import shield
 from terret_trials.shelf import Key, Shelf
 from terret_trials.site import Site
 from terret_trials.store import SIDES

@@ -22,8 +22,8 @@ from terret_gate.agent.questions import ask
 from terret_gate.gate import handle, stream
 from terret_gate.projections import PROJECTIONS
 from terret_runtime.database import Database
-from terret_runtime.log import EventLog
-from terret_runtime.tasks import Bell
+from terret_runtime.eventlog.log import EventLog
+from terret_runtime.notifier import ChangeNotifier
 from tests.support.terminal import Terminal
 
 GATE = "/v1/agents/bench"
@@ -73,7 +73,7 @@ class Bench:
     async def write_history(self, versions):
         """Released versions with a copy of the last verdict, decided straight into the gate's log."""
         verdict = Verdict.model_validate(self.get(f"/changes/{self.change}/course")["verdict"])
-        log = EventLog(Database(f"sqlite:///{self.terminal.folder}/.terret/gate/gate.db"), Bell())
+        log = EventLog(Database(f"sqlite:///{self.terminal.folder}/.terret/gate/gate.db"), ChangeNotifier())
         log.projections = PROJECTIONS
         while self.edits < versions:
             async with log.transaction() as transaction:

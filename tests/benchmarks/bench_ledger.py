@@ -34,11 +34,11 @@ from terret_ledger.handlers import recorder
 from terret_ledger.ledger import Ledger
 from terret_ledger.scan import scan
 from terret_ledger.service import SERVICE
-from terret_runtime.envelope import Message, pieces, seal
+from terret_runtime.eventlog.positions import advance
 from terret_runtime.host import connected
+from terret_runtime.messaging.envelope import Message, encode_event, split_payload
+from terret_runtime.messaging.topology import Feed
 from terret_runtime.migrations import migrate
-from terret_runtime.positions import advance
-from terret_runtime.topology import Feed
 from tests.ledger.story import Stage, Witness, dropped, preferences, registered, shipped
 from tests.support.servers import Nats
 from tests.support.world import World, eventually
@@ -172,8 +172,10 @@ class Producers:
     async def publish(self):
         self.sent += 1
         sequence, kind = self.sent, EVENTS[0]
-        payload = seal(Feed("preferences", "ledger"), sequence, kind.type, self._data[sequence % 1_000], None)
-        [(headers, piece)] = pieces(sequence, payload)
+        payload = encode_event(
+            Feed("preferences", "ledger"), sequence, kind.type, self._data[sequence % 1_000], None
+        )
+        [(headers, piece)] = split_payload(sequence, payload)
         await self._bus.nats.publish(kind.subject, piece, headers=headers)
 
     async def run(self):

@@ -19,7 +19,7 @@ import psutil
 from terret_cli.credentials import Credentials
 from terret_cli.deployment import bundle, certificates
 from terret_cli.embedded import broker
-from terret_runtime.topology import SERVICES
+from terret_runtime.messaging.topology import SERVICES
 from tests.support.servers import Postgres, free_port, wait_for
 from tests.support.terminal import Terminal
 

@@ -10,7 +10,7 @@ import asyncpg
 import pytest
 from ruamel.yaml import YAML
 
-from terret_runtime.topology import SERVICES
+from terret_runtime.messaging.topology import SERVICES
 from tests.deploy.cluster import TERRET, Cluster
 from tests.support.reference import ROOT
 

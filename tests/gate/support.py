@@ -85,7 +85,7 @@ class Desk:
     async def start(self, workers=1, **settings):
         async def wire(runtime, settings):
             wiring = await SERVICE.wire(runtime, settings)
-            return replace(wiring, tasks=[*wiring.tasks, *[partial(work, runtime)] * workers])
+            return replace(wiring, replica_tasks=[*wiring.replica_tasks, *[partial(work, runtime)] * workers])
 
         self.node = await self.world.start(replace(SERVICE, wire=wire), **settings)
         return self

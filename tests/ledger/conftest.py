@@ -1,7 +1,7 @@
 import pytest
 
 from terret_ledger import custody
-from terret_runtime import consumer
+from terret_runtime.messaging import consumer
 from tests.ledger.story import Stage
 
 

@@ -12,8 +12,8 @@ from terret.ledger.export import Trust, parse_keys, verify_stream
 from terret.ledger.notes import Note
 from terret.model import now
 from terret_ledger.service import SERVICE
+from terret_runtime.messaging.topology import WITNESS
 from terret_runtime.tasks import in_background
-from terret_runtime.topology import WITNESS
 from tests.support.world import eventually
 
 ANN, BOB, CY = (Actor(name=name) for name in ("ann", "bob", "cy"))

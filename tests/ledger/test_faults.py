@@ -21,8 +21,8 @@ from terret.model import now
 from terret_ledger import writer
 from terret_ledger.service import SERVICE
 from terret_ledger.tables import entries, heads
-from terret_runtime.envelope import pieces, seal
-from terret_runtime.topology import Feed
+from terret_runtime.messaging.envelope import encode_event, split_payload
+from terret_runtime.messaging.topology import Feed
 from tests.ledger.story import (
     BOB,
     approved,
@@ -118,7 +118,9 @@ async def test_awkward_json_is_stored_so_that_it_verifies_or_is_refused(stage):
     assert json.dumps(kept, sort_keys=True) == json.dumps(evidence, sort_keys=True)
 
     lone = approved("p1", reason="LONE").model_dump_json().replace("LONE", "\\ud800").encode()
-    [(headers, piece)] = pieces(4, seal(Feed("gate", "ledger"), 4, gate.ChangeApproved.type, lone, None))
+    [(headers, piece)] = split_payload(
+        4, encode_event(Feed("gate", "ledger"), 4, gate.ChangeApproved.type, lone, None)
+    )
     await stage.owners["gate"].runtime.bus.jetstream.publish(
         gate.ChangeApproved.subject, piece, headers=headers
     )

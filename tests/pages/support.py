@@ -2,7 +2,7 @@
 
 import json
 
-from terret_runtime.pages.site import POLICY
+from terret_runtime.web.pages.site import POLICY
 from tests.support.servers import wait_for
 
 HOSTILE = "\"'><img src=x onerror=alert(1) class=loose>{{7*7}}&amp;"

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from terret import harness
-from terret_runtime.pages import diffs
+from terret_runtime.web.pages import diffs
 from tests.pages.support import HOSTILE, LONG
 
 

@@ -1,8 +1,8 @@
 import httpx
 import pytest
 
-from terret_runtime.pages.tickets import Tickets
-from terret_runtime.topology import SERVICES
+from terret_runtime.messaging.topology import SERVICES
+from terret_runtime.web.pages.tickets import Tickets
 from tests.pages.support import HOSTILE
 
 

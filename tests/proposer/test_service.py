@@ -42,7 +42,7 @@ RUNNER = """
 
 async def with_worker(runtime, settings):
     wiring = await SERVICE.wire(runtime, settings)
-    return replace(wiring, tasks=[partial(work, runtime)])
+    return replace(wiring, replica_tasks=[partial(work, runtime)])
 
 
 class Scene:

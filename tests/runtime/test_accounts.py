@@ -7,10 +7,10 @@ import pytest
 
 from terret.events.gate import ProposalJudged
 from terret.model import now
-from terret_runtime.accounts import provisioner
-from terret_runtime.bus import connect
-from terret_runtime.envelope import pieces, seal
-from terret_runtime.topology import Feed
+from terret_runtime.messaging.accounts import provisioner
+from terret_runtime.messaging.bus import connect
+from terret_runtime.messaging.envelope import encode_event, split_payload
+from terret_runtime.messaging.topology import Feed
 
 EVIDENCE = "only-for-the-ledger"
 VERDICTS = ProposalJudged.subject
@@ -24,9 +24,9 @@ def verdict(decision):
 
 
 HEADERS, FORGED = next(
-    pieces(
+    split_payload(
         2,
-        seal(
+        encode_event(
             Feed("gate", "ledger"),
             2,
             ProposalJudged.type,

@@ -9,8 +9,8 @@ from joserfc import jwt
 from joserfc.jwk import ECKey, KeySet, OctKey
 
 from terret_cli.commands import tokens
-from terret_runtime import oidc
-from terret_runtime.auth import Reviewer
+from terret_runtime.web import oidc
+from terret_runtime.web.auth import Reviewer
 from tests.support.world import bare
 
 routes = APIRouter()

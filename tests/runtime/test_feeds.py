@@ -3,10 +3,11 @@ import random
 from terret import harness
 from terret.errors import Refused, Unavailable
 from terret.events.gate import BestMoved, ProposalAnswered, ProposalJudged
+from terret.events.operations import MessageDiscarded
 from terret.model import now
-from terret_runtime.consumer import each
-from terret_runtime.envelope import pieces, seal
-from terret_runtime.topology import Feed
+from terret_runtime.messaging.consumer import each
+from terret_runtime.messaging.envelope import encode_event, split_payload
+from terret_runtime.messaging.topology import Feed
 from tests.support.world import bare, eventually
 
 
@@ -69,6 +70,32 @@ async def test_a_parked_message_holds_back_its_own_agent_alone(world):
     assert handled[2:] == [("support", "1"), ("support", "2")]
 
 
+async def test_a_discarded_message_is_on_the_record_and_lets_later_ones_go_on(world):
+    handled = []
+
+    async def handle(transaction, event):
+        if event.proposal == "0":
+            await transaction.sql.exec_driver_sql("SELECT nothing FROM nowhere")
+        transaction.after_commit.append(lambda: handled.append(event.proposal))
+
+    gate, ledger = await world.stand_in("gate"), await world.stand_in("ledger")
+    proposer = await world.start(bare("proposer", {"gate": each(handle)}))
+    await gate.tell(*answers([0, 1]))
+
+    async def both_parked():
+        found = await parked(proposer)
+        return found if len(found) == 2 else None
+
+    first, _ = await eventually(both_parked)
+    path = f"/v1/parked/{first['id']}/discard"
+    assert (await proposer.http("author").post(path, json={"reason": "x"})).status_code == 403
+    assert (await proposer.http("operator").post(path, json={"reason": "Unreadable."})).json() == []
+    assert handled == ["1"]
+    (record,) = await ledger.hear(MessageDiscarded)
+    assert (record.actor.name, record.reason, record.sequence) == ("operator", "Unreadable.", 1)
+    assert (await proposer.http("operator").post(path, json={"reason": "Again."})).status_code == 404
+
+
 async def test_a_parked_message_that_was_edited_in_the_database_is_never_handled(sqlite_world):
     tried = []
 
@@ -109,8 +136,8 @@ async def test_a_verdict_sent_on_the_proposers_own_feed_is_parked(sqlite_world):
     forged = ProposalJudged(
         agent="support", at=now(), proposal="p", parent="a", digest="b", decision="accepted", reason=""
     )
-    payload = seal(Feed("gate", "ledger"), 1, forged.type, forged.model_dump_json().encode(), None)
-    for headers, piece in pieces(1, payload):
+    payload = encode_event(Feed("gate", "ledger"), 1, forged.type, forged.model_dump_json().encode(), None)
+    for headers, piece in split_payload(1, payload):
         await proposer.runtime.bus.jetstream.publish(
             "terret.proposer.proposal.dropped", piece, headers=headers
         )

@@ -5,8 +5,9 @@ import asyncio
 import pytest
 
 from terret.errors import Invalid
-from terret_runtime.database import LEADER_LOCK, Database, Deposed
-from terret_runtime.positions import advance, position
+from terret_runtime.database import Database, Deposed
+from terret_runtime.eventlog.positions import advance, position
+from terret_runtime.leadership import LEADER_LOCK, lead
 from tests.support.world import bare
 
 END_THE_LEADERS_SESSION = f"""
@@ -37,11 +38,11 @@ async def test_a_deposed_leader_writes_nothing(postgres_world, alone):
             await advance(sql, "new", 1)
         new_leads.set()
 
-    stalled = asyncio.create_task(old.lead(lead_and_stall))
+    stalled = asyncio.create_task(lead(old, lead_and_stall))
     await old_leads.wait()
     async with new.read() as sql:
         await sql.exec_driver_sql(END_THE_LEADERS_SESSION)
-    await new.lead(take_over)
+    await lead(new, take_over)
 
     with pytest.raises(Deposed):
         await late_writes[0]

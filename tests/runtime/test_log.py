@@ -9,8 +9,9 @@ from terret.errors import Refused
 from terret.events import Event
 from terret.model import now
 from terret_runtime.database import Database
-from terret_runtime.log import Decider, Projection
-from terret_runtime.positions import advance
+from terret_runtime.eventlog.decider import Decider
+from terret_runtime.eventlog.positions import advance
+from terret_runtime.eventlog.transaction import Projection
 from terret_runtime.tables import positions
 from tests.support.world import bare
 
@@ -56,7 +57,9 @@ async def test_replicas_decide_on_each_others_events(world):
 async def test_a_batch_decides_each_command_on_those_before_it(world):
     log = (await world.start(SERVICE)).runtime.log
     async with log.transaction() as transaction:
-        decided = await transaction.handle_all(COUNTER, [("a", 2), ("b", 5), ("a", -1)])
+        streams = await transaction.open(COUNTER, ["a", "b"])
+        decided = [*streams.handle("a", 2), *streams.handle("b", 5), *streams.handle("a", -1)]
+        await streams.save()
     assert [event.total for event in decided] == [2, 5, 1]
     assert await totals(log) == {"a": 1, "b": 5}
 
@@ -100,7 +103,8 @@ async def test_projections_are_rebuilt_from_the_log(world):
     node = await world.start(SERVICE)
     log = node.runtime.log
     async with log.transaction() as transaction:
-        await transaction.handle_all(COUNTER, [("a", 2), ("b", 5)])
+        await transaction.handle(COUNTER, "a", 2)
+        await transaction.handle(COUNTER, "b", 5)
         await advance(transaction.sql, "a", 99)
         await advance(transaction.sql, "stray", 1)
     assert (await node.http("operator").post("/v1/projections/rebuild")).json() == {"events": 2}

@@ -16,9 +16,9 @@ import asyncpg
 import psutil
 
 from terret_cli.embedded import broker
-from terret_runtime.accounts import users
-from terret_runtime.provision import provision
-from terret_runtime.topology import SERVICES
+from terret_runtime.messaging.accounts import users
+from terret_runtime.messaging.provision import provision
+from terret_runtime.messaging.topology import SERVICES
 
 AGENTS = ("support", "other")
 

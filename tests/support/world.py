@@ -13,11 +13,11 @@ from alembic.migration import MigrationContext
 from fastapi import FastAPI
 
 from terret_runtime import tables
-from terret_runtime.callers import ROLES, Token, hash_token
 from terret_runtime.host import running
+from terret_runtime.messaging.topology import FEEDS
 from terret_runtime.service import Runtime, Service, Wiring
 from terret_runtime.settings import Settings
-from terret_runtime.topology import FEEDS
+from terret_runtime.web.principals import ROLES, Token, hash_token
 
 # A token is its holder's name.
 PEOPLE = {role: {role} for role in ROLES} | {name: {"author", "reviewer"} for name in ("ann", "bob", "cy")}

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from terret_runtime.callers import ROLES, Token, hash_token
+from terret_runtime.messaging.topology import SERVICES
 from terret_runtime.service import find_service
-from terret_runtime.topology import SERVICES
+from terret_runtime.web.principals import ROLES, Token, hash_token
 from tests.support.reference import ROOT
 from tests.support.world import TOKENS
 

@@ -46,7 +46,7 @@ def numbered(count):
 
 def service(name, workers=1):
     async def wire(runtime, settings):
-        return Wiring(tasks=[partial(work, runtime)] * workers)
+        return Wiring(replica_tasks=[partial(work, runtime)] * workers)
 
     return replace(bare(name), migrations=Path(__file__).parent / "migrations", wire=wire)
 

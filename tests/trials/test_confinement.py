@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from terret_runtime import confine
 from terret_trials.config import RunnerConfig
+from terret_trials.sandbox import landlock as confine
 from terret_trials.site import Site
 from tests.trials.support import write
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from terret_runtime import confine
+from terret_trials.sandbox import landlock as confine
 from tests.support.terminal import Terminal
 from tests.trials.support import write
 

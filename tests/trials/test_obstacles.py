@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from terret_runtime import confine
 from terret_trials.obstacles import foreseen
 from terret_trials.runs import BrokenRunner
+from terret_trials.sandbox import landlock as confine
 from terret_trials.site import Site
 from tests.trials.support import take, write
 

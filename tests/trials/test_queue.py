@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from terret.errors import NotFound
-from terret_runtime.topology import JOBS
+from terret_runtime.messaging.topology import JOBS
 from terret_trials import jobs, schema
 from terret_trials.runs import Ask, BrokenRunner
 from terret_trials.store import Trials

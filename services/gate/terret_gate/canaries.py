@@ -15,7 +15,7 @@ from terret_gate.events import CanaryObserved
 from terret_gate.gate import Gate
 from terret_gate.judging.canary import Arrival, CanaryVerdict, judge_canary
 from terret_gate.tables import changes
-from terret_runtime.log import Decider
+from terret_runtime.eventlog.decider import Decider
 
 REST_S = 0.5
 """Between two weighings, each of which reads all the scores."""

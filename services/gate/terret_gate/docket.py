@@ -21,7 +21,7 @@ from terret_gate.runs import question
 from terret_gate.settings import GateSettings
 from terret_gate.tables import changes, judgements
 from terret_gate.views import UNDECIDED
-from terret_runtime.tasks import keep_running
+from terret_runtime.retry import keep_running
 from terret_runtime.telemetry import span
 from terret_trials.surface import check_change, reapply
 
@@ -43,7 +43,7 @@ class Docket:
         async def attend(name: str) -> None:
             await keep_running(partial(self._clear, name))
             working.remove(name)
-            self._gate.log.changed.ring()
+            self._gate.log.changed.notify()
 
         async with asyncio.TaskGroup() as tasks:
             # A judgement whose change was declined while nobody led is in no queue, and has yet to end.

@@ -20,7 +20,7 @@ from terret_gate.gate import Gate
 from terret_gate.judging import Budget, Question, Verdict, examine
 from terret_gate.runs import Runs, question
 from terret_gate.views import Change, Course, Progress
-from terret_runtime.callers import Caller
+from terret_runtime.web.principals import Principal
 from terret_trials.surface import check_change
 
 
@@ -54,7 +54,7 @@ class Replay(NamedTuple):
     recorded: Verdict
 
 
-async def diff(gate: Gate, name: str, id: str, caller: Caller) -> Diff:
+async def diff(gate: Gate, name: str, id: str, caller: Principal) -> Diff:
     change, agent = await queries.whole_change(gate, name, id), await gate.agent(name)
     base, includes, chain = change.parent, [id], [proposal.id for proposal in agent.unreleased]
     if id in chain:

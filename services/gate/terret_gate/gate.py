@@ -10,7 +10,7 @@ from terret_gate import announcements
 from terret_gate.agent import AGENT, Agent, Command, unknown
 from terret_gate.screening import screen, screened_alike
 from terret_gate.versions import files_of
-from terret_runtime.log import Transaction
+from terret_runtime.eventlog.transaction import Transaction
 from terret_runtime.service import Runtime
 from terret_trials.store import Trials
 

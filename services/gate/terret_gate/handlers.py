@@ -19,8 +19,8 @@ from terret_gate.events import CanaryObserved
 from terret_gate.gate import handle, stream
 from terret_gate.tables import changes
 from terret_gate.versions import files_of
-from terret_runtime.envelope import Message
-from terret_runtime.log import Transaction
+from terret_runtime.eventlog.transaction import Transaction
+from terret_runtime.messaging.envelope import Message
 
 PROPOSER = Actor(name="proposer", machine=True)
 """Whatever comes from its NATS account is its own."""

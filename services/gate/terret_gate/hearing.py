@@ -16,7 +16,7 @@ from terret_gate.runs import Runs, question
 from terret_gate.settings import GateSettings
 from terret_gate.views import Progress
 from terret_runtime.database import upsert
-from terret_runtime.log import Transaction
+from terret_runtime.eventlog.transaction import Transaction
 from terret_runtime.tasks import in_background
 
 REPORT_S = 0.5

@@ -25,7 +25,8 @@ from terret_gate.events import (
 from terret_gate.versions import files_of
 from terret_gate.views import Approval, Change, State
 from terret_runtime.database import insert, upsert
-from terret_runtime.log import Projection, Record
+from terret_runtime.eventlog.store import StoredEvent
+from terret_runtime.eventlog.transaction import Projection
 
 Update = tuple[str, dict[str, Any]]
 """A change's id, and its fields' new values."""
@@ -42,7 +43,7 @@ UNJUDGED = {
 LOOKUP_SIZE = 5_000
 
 
-async def project_versions(sql: AsyncConnection, records: Sequence[Record]) -> None:
+async def project_versions(sql: AsyncConnection, records: Sequence[StoredEvent]) -> None:
     rows = [
         {"agent": event.agent, "digest": event.digest, "files": msgspec.json.encode(event.files)}
         for _, _, event, _ in records
@@ -52,7 +53,7 @@ async def project_versions(sql: AsyncConnection, records: Sequence[Record]) -> N
         await sql.execute(insert(sql, tables.versions).on_conflict_do_nothing(), rows)
 
 
-async def project_shipped(sql: AsyncConnection, records: Sequence[Record]) -> None:
+async def project_shipped(sql: AsyncConnection, records: Sequence[StoredEvent]) -> None:
     for _, _, event, _ in records:
         if isinstance(event, told.AgentRegistered | told.CanaryStarted | told.VersionReleased):
             rows = [
@@ -62,7 +63,7 @@ async def project_shipped(sql: AsyncConnection, records: Sequence[Record]) -> No
             await sql.execute(insert(sql, tables.shipped).on_conflict_do_nothing(), rows)
 
 
-async def project_judgements(sql: AsyncConnection, records: Sequence[Record]) -> None:
+async def project_judgements(sql: AsyncConnection, records: Sequence[StoredEvent]) -> None:
     table = tables.judgements
     for _, _, event, _ in records:
         if isinstance(event, JudgementStarted):
@@ -78,7 +79,7 @@ async def project_judgements(sql: AsyncConnection, records: Sequence[Record]) ->
             await sql.execute(latest.values(verdict=event.verdict.model_dump_json().encode()))
 
 
-async def project_changes(sql: AsyncConnection, records: Sequence[Record]) -> None:
+async def project_changes(sql: AsyncConnection, records: Sequence[StoredEvent]) -> None:
     by_agent = defaultdict(list)
     for record in records:
         by_agent[record.event.agent].append(record)

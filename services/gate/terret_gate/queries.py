@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Select, select
 
+from terret.api.operations import Problem
 from terret.errors import Invalid, NotFound
 from terret.events import TYPES, Event
 from terret_gate import canaries, review, tables
@@ -25,9 +26,8 @@ from terret_gate.views import (
     sees_controls,
     sees_evidence,
 )
-from terret_runtime.callers import Caller
-from terret_runtime.service import Problem
 from terret_runtime.tables import events
+from terret_runtime.web.principals import Principal
 
 LATEST_ROLLED_BACK = 50
 AFTER_A_FAULT = "Mend the cause, then propose again or run `terret plan --pilot`. Runs that work clear this."
@@ -71,7 +71,7 @@ async def latest_event(gate: Gate, name: str, *kinds: type[Event]) -> Event | No
     return TYPES[row.type].model_validate_json(row.data) if row else None
 
 
-async def status(gate: Gate, name: str, caller: Caller, digest: str | None = None) -> Status:
+async def status(gate: Gate, name: str, caller: Principal, digest: str | None = None) -> Status:
     agent = await gate.agent(name)
     policy = agent.policy
     async with gate.database.read() as sql:
@@ -107,7 +107,7 @@ async def status(gate: Gate, name: str, caller: Caller, digest: str | None = Non
     )
 
 
-async def change(gate: Gate, name: str, id: str, caller: Caller, wait: float = 0) -> ChangeInReview:
+async def change(gate: Gate, name: str, id: str, caller: Principal, wait: float = 0) -> ChangeInReview:
     """Waits up to `wait` seconds for its decision."""
 
     async def decided() -> Change | None:
@@ -132,7 +132,7 @@ async def whole_change(gate: Gate, name: str, id: str) -> Change:
 async def changes(
     gate: Gate,
     name: str,
-    caller: Caller,
+    caller: Principal,
     state: State | None = None,
     before: int | None = None,
     limit: int = 50,

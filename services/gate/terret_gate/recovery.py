@@ -10,6 +10,7 @@ from contextlib import suppress
 import msgspec
 from sqlalchemy import select
 
+from terret.api.operations import Problem
 from terret.errors import DatabaseDown, Refused, Unavailable
 from terret.events import TYPES, Event
 from terret.events.gate import AdmissionChanged, BestMoved, RunsInspected, VersionRechecked
@@ -23,10 +24,10 @@ from terret_gate.events import RecheckRequested
 from terret_gate.gate import Gate, files_of, stream
 from terret_gate.review import inspections_stream
 from terret_runtime.database import upsert
-from terret_runtime.log import Transaction, last_sequence, skip_sequences
-from terret_runtime.service import Problem
+from terret_runtime.eventlog.store import last_sequence, skip_sequences
+from terret_runtime.eventlog.transaction import Transaction
+from terret_runtime.messaging.topology import HISTORY, Feed
 from terret_runtime.tables import events, service_state
-from terret_runtime.topology import HISTORY, Feed
 
 logger = logging.getLogger("terret.gate")
 

@@ -16,7 +16,7 @@ from terret_gate.gate import Gate
 from terret_gate.judging import Verdict
 from terret_gate.totals import Step, running_totals
 from terret_gate.views import OPEN, Caution, Change, ChangeInReview, State, Totals, sees_evidence
-from terret_runtime.callers import Caller
+from terret_runtime.web.principals import Principal
 
 TURNED_DOWN: tuple[State, ...] = ("declined", "rolled back", "voided")
 
@@ -26,7 +26,7 @@ def inspections_stream(agent: str) -> str:
 
 
 async def in_review(
-    gate: Gate, name: str, agent: Agent, changes: Sequence[Change], caller: Caller
+    gate: Gate, name: str, agent: Agent, changes: Sequence[Change], caller: Principal
 ) -> list[ChangeInReview]:
     """The changes as this caller may see them.
 

@@ -7,7 +7,7 @@ from terret_gate.gate import Gate
 from terret_gate.projections import PROJECTIONS
 from terret_gate.recovery import Recovery
 from terret_gate.settings import GateSettings, signing_key
-from terret_runtime.consumer import each
+from terret_runtime.messaging.consumer import each
 from terret_runtime.service import Runtime, Service, Wiring
 from terret_runtime.tasks import Task
 
@@ -24,9 +24,9 @@ async def wire(runtime: Runtime, settings: GateSettings) -> Wiring:
         routers=[*api.routers(gate), *pages.routers(gate)],
         handlers={"proposer": each(handlers.from_proposer), "preferences": handlers.from_preferences},
         projections=PROJECTIONS,
-        duties=duties,
+        leader_tasks=duties,
         checks=[partial(queries.problems, gate), gate.trials.problems, recovery.problems],
-        tasks=[partial(witness.serve, runtime), recovery.run],
+        replica_tasks=[partial(witness.serve, runtime), recovery.run],
     )
 
 

@@ -10,7 +10,7 @@ from terret.events.gate import Claim, Controls, Decision
 from terret.model import Model
 from terret_gate.events import Fault
 from terret_gate.judging import CanaryVerdict, Finding, Verdict
-from terret_runtime.callers import Caller
+from terret_runtime.web.principals import Principal
 
 State = Literal[
     "queued", "judging", "closed", "waiting", "canary", "released",
@@ -20,11 +20,11 @@ UNDECIDED: tuple[State, ...] = ("queued", "judging")
 OPEN: tuple[State, ...] = (*UNDECIDED, "waiting", "canary")
 
 
-def sees_evidence(caller: Caller) -> bool:
+def sees_evidence(caller: Principal) -> bool:
     return not caller.roles.isdisjoint(("reviewer", "auditor"))
 
 
-def sees_controls(caller: Caller) -> bool:
+def sees_controls(caller: Principal) -> bool:
     return sees_evidence(caller) or "operator" in caller.roles
 
 
@@ -64,7 +64,7 @@ class Change(Model):
     ending: str | None = None
     """Why it was declined, voided or rolled back, or how its canary ended."""
 
-    def seen_by(self, caller: Caller) -> "Change":
+    def seen_by(self, caller: Principal) -> "Change":
         """An author learns whether it was accepted, and why only where nothing was measured."""
         shown: dict[str, object] = (
             {} if sees_controls(caller) else {"controls": None, "replaces": None, "fault_detail": None}

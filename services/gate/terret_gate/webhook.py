@@ -14,8 +14,8 @@ from terret.errors import Unavailable
 from terret.model import now
 from terret_gate.events import NoticeRaised
 from terret_gate.gate import NOTICES
-from terret_runtime.log import EventLog
-from terret_runtime.positions import advance, position
+from terret_runtime.eventlog.log import EventLog
+from terret_runtime.eventlog.positions import advance, position
 
 logger = logging.getLogger("terret.gate")
 TOO_OLD = timedelta(days=1)

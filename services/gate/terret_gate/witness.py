@@ -7,8 +7,8 @@ from terret.ledger import witness
 from terret.model import now
 from terret_gate.tables import witnessed
 from terret_runtime.database import upsert
+from terret_runtime.messaging.topology import WITNESS
 from terret_runtime.service import Runtime
-from terret_runtime.topology import WITNESS
 
 
 async def serve(runtime: Runtime) -> None:

@@ -19,8 +19,8 @@ from terret_ledger.chain import Chain
 from terret_ledger.settings import LedgerSettings
 from terret_ledger.shelf import Shelf
 from terret_ledger.store import Head
+from terret_runtime.messaging.topology import WITNESS
 from terret_runtime.service import Runtime
-from terret_runtime.topology import WITNESS
 
 logger = logging.getLogger("terret.ledger")
 SILENCE_S = 10

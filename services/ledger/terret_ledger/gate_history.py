@@ -7,8 +7,8 @@ from sqlalchemy import select
 from terret.ledger.history import PIECE_BYTES, Reply, Request
 from terret_ledger.chain import Chain
 from terret_ledger.tables import entries
-from terret_runtime.bus import Bus
-from terret_runtime.topology import HISTORY
+from terret_runtime.messaging.bus import Bus
+from terret_runtime.messaging.topology import HISTORY
 
 
 async def serve(bus: Bus, chain: Chain) -> None:

@@ -12,9 +12,9 @@ from terret.ledger.entry import UNTALLIED
 from terret.ledger.verify import Broken
 from terret_ledger.chain import Chain
 from terret_ledger.writer import Writer
-from terret_runtime.consumer import Handler
-from terret_runtime.envelope import Message
-from terret_runtime.log import Transaction
+from terret_runtime.eventlog.transaction import Transaction
+from terret_runtime.messaging.consumer import Handler
+from terret_runtime.messaging.envelope import Message
 from terret_runtime.telemetry import span
 
 Versions = dict[tuple[str, str], dict[str, str]]

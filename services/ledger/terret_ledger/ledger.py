@@ -2,6 +2,7 @@
 
 import asyncio
 
+from terret.api.operations import Problem
 from terret.errors import Refused
 from terret.events import Actor
 from terret_ledger.chain import Chain, Entry
@@ -12,7 +13,7 @@ from terret_ledger.settings import LedgerSettings
 from terret_ledger.shelf import Shelf
 from terret_ledger.store import Head
 from terret_ledger.writer import Writer
-from terret_runtime.service import Problem, Runtime
+from terret_runtime.service import Runtime
 
 PUBLISH_EVERY_S = 0.2
 RESCAN_BROKEN_S = 30

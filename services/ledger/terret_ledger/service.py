@@ -6,8 +6,8 @@ from terret_ledger.api import history, live, proofs, report, upkeep
 from terret_ledger.handlers import recorder
 from terret_ledger.ledger import Ledger
 from terret_ledger.settings import LedgerSettings
+from terret_runtime.messaging.topology import FEEDS
 from terret_runtime.service import Runtime, Service, Wiring
-from terret_runtime.topology import FEEDS
 
 
 async def wire(runtime: Runtime, settings: LedgerSettings) -> Wiring:
@@ -16,8 +16,8 @@ async def wire(runtime: Runtime, settings: LedgerSettings) -> Wiring:
     return Wiring(
         routers=[topic.router(ledger) for topic in (live, history, proofs, report, upkeep, pages)],
         handlers={feed.owner: record for feed in FEEDS if feed.reader == "ledger"},
-        duties=[ledger.lead],
-        tasks=[ledger.follow, ledger.patrol, partial(gate_history.serve, runtime.bus, ledger.chain)],
+        leader_tasks=[ledger.lead],
+        replica_tasks=[ledger.follow, ledger.patrol, partial(gate_history.serve, runtime.bus, ledger.chain)],
         checks=[ledger.problems],
         rebuild=ledger.chain.rebuild,
     )

@@ -26,7 +26,7 @@ from terret_ledger.erasure import Redactor
 from terret_ledger.events import BodyErased, EpochStarted, KeysChanged, OwnEvent
 from terret_ledger.store import Head
 from terret_ledger.tables import entries
-from terret_runtime.log import Transaction
+from terret_runtime.eventlog.transaction import Transaction
 
 logger = logging.getLogger("terret.ledger")
 ITSELF = Actor(name="ledger", machine=True)

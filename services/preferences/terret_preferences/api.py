@@ -18,7 +18,7 @@ from terret_preferences.projections import histories
 from terret_preferences.queries import Export, Instruction, Preference, Question
 from terret_preferences.reading import Scope, key
 from terret_preferences.routing import DirectRoute, EncodedRoute
-from terret_runtime.auth import Agent, Operator
+from terret_runtime.web.auth import Agent, Operator
 
 MAX_BODY_BYTES = 16 * 2**20
 USER = "/v1/agents/{agent}/users/{user}"

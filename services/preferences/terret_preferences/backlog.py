@@ -12,6 +12,7 @@ import msgspec
 from sqlalchemy import Row, bindparam, func, select
 
 from terret import feedback as wire
+from terret.api.operations import Problem
 from terret.errors import Unavailable
 from terret_preferences import arrivals
 from terret_preferences.intake import SOURCE, Intake, park
@@ -19,7 +20,6 @@ from terret_preferences.learning import Lesson, cause, label, learn
 from terret_preferences.reading import Reading, read
 from terret_preferences.tables import feedback
 from terret_preferences.users import Users
-from terret_runtime.service import Problem
 from terret_runtime.tables import parked
 
 logger = logging.getLogger("terret.preferences")

@@ -30,7 +30,7 @@ from terret_preferences.reading import (
 from terret_preferences.skills import Skills
 from terret_preferences.tables import feedback
 from terret_preferences.users import Users
-from terret_runtime.log import EventLog
+from terret_runtime.eventlog.log import EventLog
 
 
 class Statement(Model):

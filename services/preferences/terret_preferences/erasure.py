@@ -17,7 +17,7 @@ from terret_preferences.stream import FeedbackStream
 from terret_preferences.tables import feedback, outcomes, users
 from terret_preferences.users import decode
 from terret_runtime.database import Database, upsert
-from terret_runtime.positions import advance, position
+from terret_runtime.eventlog.positions import advance, position
 from terret_runtime.tables import events, parked
 
 EXPIRED, SWEEP = "feedback expired", 5_000

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from terret.events import Event
 from terret.events.gate import CanaryAnnounced
 from terret_preferences.tables import canaries, scored
-from terret_runtime.log import Transaction
+from terret_runtime.eventlog.transaction import Transaction
 
 
 async def from_gate(transaction: Transaction, event: Event) -> None:

@@ -17,9 +17,10 @@ from terret_preferences.profile.commands import Note
 from terret_preferences.skills import Skills
 from terret_preferences.tables import feedback
 from terret_preferences.users import Users
-from terret_runtime.log import EventLog, Transaction
+from terret_runtime.eventlog.log import EventLog
+from terret_runtime.eventlog.transaction import Transaction
+from terret_runtime.retry import OUTAGES
 from terret_runtime.tables import parked
-from terret_runtime.tasks import OUTAGES
 
 BATCH, NOTE_DELAY_S = 5_000, 0.5
 PARKED = "parked"

@@ -18,7 +18,7 @@ from terret_preferences.reading import Reading, Scope, key
 from terret_preferences.skills import Skills
 from terret_preferences.tables import feedback
 from terret_preferences.users import Users
-from terret_runtime.log import Transaction
+from terret_runtime.eventlog.transaction import Transaction
 
 logger = logging.getLogger("terret.preferences")
 

@@ -11,7 +11,7 @@ from terret.model import now
 from terret_preferences.reading import key
 from terret_preferences.tables import canaries, outcomes, scored
 from terret_runtime.database import insert
-from terret_runtime.log import Transaction
+from terret_runtime.eventlog.transaction import Transaction
 
 MIN_USERS = 3
 """In each total, so that neither a task's name nor its score points at one user."""

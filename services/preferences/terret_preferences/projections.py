@@ -13,7 +13,7 @@ from terret_preferences import sharing
 from terret_preferences.profile import evolve
 from terret_preferences.tables import holders, users
 from terret_preferences.users import NOBODY, encode
-from terret_runtime.log import EventLog
+from terret_runtime.eventlog.log import EventLog
 from terret_runtime.tables import events
 
 _page = select(users.c.who).where(users.c.who > bindparam("after")).order_by(users.c.who).limit(100)

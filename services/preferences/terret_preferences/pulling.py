@@ -7,9 +7,9 @@ from contextlib import suppress
 from nats.aio.msg import Msg
 from nats.errors import NoRespondersError
 
-from terret_runtime.bus import Bus
+from terret_runtime.messaging.bus import Bus
+from terret_runtime.messaging.topology import FEEDBACK
 from terret_runtime.metrics import LAG
-from terret_runtime.topology import FEEDBACK
 
 NEXT = f"$JS.API.CONSUMER.MSG.NEXT.{FEEDBACK.stream}.{FEEDBACK.owner}"
 MAX_BYTES = 32 * 2**20

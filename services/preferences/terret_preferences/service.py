@@ -2,6 +2,7 @@ import asyncio
 from functools import partial
 from pathlib import Path
 
+from terret.api.operations import Problem
 from terret.errors import Invalid
 from terret_preferences import erasure, handlers, pages, projections
 from terret_preferences.api import Api
@@ -14,8 +15,8 @@ from terret_preferences.queries import Profiles
 from terret_preferences.settings import PreferencesSettings
 from terret_preferences.skills import Skills
 from terret_preferences.stream import FeedbackStream
-from terret_runtime.consumer import each
-from terret_runtime.service import Problem, Runtime, Service, Wiring
+from terret_runtime.messaging.consumer import each
+from terret_runtime.service import Runtime, Service, Wiring
 
 SWEEP_S, MINER_S = 60, 2
 
@@ -62,8 +63,8 @@ async def wire(runtime: Runtime, settings: PreferencesSettings) -> Wiring:
     return Wiring(
         routers=[Api(desk, backlog).router(), skills.router, *pages.routers(desk)],
         handlers={"gate": each(handlers.from_gate)},
-        duties=[stream.run, backlog.run, expire],
-        tasks=[intake.run, follow_miner, close_at_exit, *skills.tasks],
+        leader_tasks=[stream.run, backlog.run, expire],
+        replica_tasks=[intake.run, follow_miner, close_at_exit, *skills.tasks],
         checks=[backlog.problems, miner_problems],
         retries=[backlog.retry],
         rebuild=partial(projections.rebuild, log),

@@ -13,7 +13,8 @@ from terret_preferences.profile import Profile
 from terret_preferences.reading import ASPECTS
 from terret_preferences.tables import holders
 from terret_runtime.database import insert
-from terret_runtime.log import Decider, Transaction
+from terret_runtime.eventlog.decider import Decider
+from terret_runtime.eventlog.transaction import Transaction
 from terret_runtime.telemetry import span
 
 MIN_USERS = 20

@@ -12,9 +12,9 @@ from terret.errors import Unavailable
 from terret.feedback import PREFIX
 from terret_preferences.intake import BATCH, Intake
 from terret_preferences.pulling import pull
-from terret_runtime.bus import Bus
-from terret_runtime.tasks import OUTAGES
-from terret_runtime.topology import FEEDBACK
+from terret_runtime.messaging.bus import Bus
+from terret_runtime.messaging.topology import FEEDBACK
+from terret_runtime.retry import OUTAGES
 
 Stored = Msg | RawStreamMsg
 IDLE_S, PATIENCE_S, POLL_S = 2.0, 30, 0.02

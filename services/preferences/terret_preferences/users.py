@@ -25,7 +25,8 @@ from terret_preferences.profile.commands import Tell
 from terret_preferences.reading import OTHER, same_subject
 from terret_preferences.tables import users
 from terret_runtime.database import upsert
-from terret_runtime.log import Change, Transaction
+from terret_runtime.eventlog.store import StreamAppend
+from terret_runtime.eventlog.transaction import Transaction
 
 LEDGER_STREAM = "changes"
 NOBODY = Profile()
@@ -97,7 +98,7 @@ class Users:
     async def save(self) -> None:
         changed = {who: user for who, user in self._loaded.items() if user.new}
         await self._transaction.append_all(
-            Change(who, user.version, user.new) for who, user in changed.items()
+            StreamAppend(who, user.version, user.new) for who, user in changed.items()
         )
         rows = [
             {

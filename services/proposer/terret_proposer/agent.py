@@ -9,7 +9,7 @@ from terret_proposer.config import ProposerConfig
 from terret_proposer.search import Situation
 from terret_proposer.strategies.brief import Preference
 from terret_proposer.weaknesses import Outcomes
-from terret_runtime.log import Decider
+from terret_runtime.eventlog.decider import Decider
 from terret_trials.runs import Setup
 from terret_trials.surface import Editable
 

@@ -10,15 +10,15 @@ from terret_proposer import queries
 from terret_proposer.proposer import Order, Preflight, Project, Proposer
 from terret_proposer.queries import Runs, Trace, Weaknesses
 from terret_proposer.report import Report, Summary
-from terret_runtime.auth import Author, Operator, Requires
-from terret_runtime.callers import Caller
+from terret_runtime.web.auth import Author, Operator, Requires
+from terret_runtime.web.principals import Principal
 from terret_trials.runs import Setup
 
 MAX_PROJECT_BYTES = 256 * 2**20
 CANCEL_WAIT_S = 30
 
-Reader = Annotated[Caller, Depends(Requires("author", "reviewer", "auditor", "operator"))]
-Steward = Annotated[Caller, Depends(Requires("author", "operator"))]
+Reader = Annotated[Principal, Depends(Requires("author", "reviewer", "auditor", "operator"))]
+Steward = Annotated[Principal, Depends(Requires("author", "operator"))]
 Limit = Annotated[int, Query(ge=1, le=1_000)]
 Count = Annotated[int, Query(ge=0, lt=2**31)]
 

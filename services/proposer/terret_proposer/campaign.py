@@ -12,7 +12,7 @@ from terret_proposer import events
 from terret_proposer.edits import Attempt
 from terret_proposer.report import Ending, Plan, Proposal, Round
 from terret_proposer.search import Step
-from terret_runtime.log import Decider
+from terret_runtime.eventlog.decider import Decider
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from terret_proposer.report import Ending, Plan, Progress, Proposal, Round
 from terret_proposer.search import Materials, Search, Situation, Step, Stop
 from terret_proposer.strategies.preferences import sentence
 from terret_runtime.database import upsert
-from terret_runtime.tasks import OUTAGES, keep_running
+from terret_runtime.retry import OUTAGES, keep_running
 from terret_runtime.telemetry import span
 from terret_trials.models import Chat
 from terret_trials.runs import RUN_RULES, Ask, Run

@@ -9,7 +9,7 @@ from terret_proposer import agent, campaign, events
 from terret_proposer.strategies.brief import Preference
 from terret_proposer.tables import proposals
 from terret_proposer.weaknesses import Outcomes
-from terret_runtime.log import Transaction
+from terret_runtime.eventlog.transaction import Transaction
 
 
 async def hear(transaction: Transaction, event: Event) -> None:

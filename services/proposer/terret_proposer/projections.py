@@ -5,10 +5,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from terret.events.proposer import CampaignFinished, ProposalSubmitted
 from terret_proposer.events import CampaignPlanned
 from terret_proposer.tables import campaigns, proposals
-from terret_runtime.log import Projection, Record
+from terret_runtime.eventlog.store import StoredEvent
+from terret_runtime.eventlog.transaction import Projection
 
 
-async def _index(sql: AsyncConnection, records: Sequence[Record]) -> None:
+async def _index(sql: AsyncConnection, records: Sequence[StoredEvent]) -> None:
     for record in records:
         match event := record.event:
             case CampaignPlanned(plan=plan):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from terret_proposer import api, conductor, handlers, pages, projections
 from terret_proposer.proposer import Proposer
-from terret_runtime.consumer import each
+from terret_runtime.messaging.consumer import each
 from terret_runtime.service import Runtime, Service, Wiring
 from terret_runtime.settings import Settings
 
@@ -15,7 +15,7 @@ async def wire(runtime: Runtime, settings: Settings) -> Wiring:
         handlers=dict.fromkeys(("gate", "preferences"), each(handlers.hear)),
         projections=[projections.INDEX],
         checks=[proposer.trials.problems],
-        duties=[partial(conductor.conduct, proposer)],
+        leader_tasks=[partial(conductor.conduct, proposer)],
     )
 
 

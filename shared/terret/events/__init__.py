@@ -1,6 +1,18 @@
 """Every event that passes between services. An event that stays inside one service is defined there."""
 
-from terret.events import gate, preferences, proposer
-from terret.events.base import TYPES, Actor, Event
+from terret.events import gate, operations, preferences, proposer
+from terret.events.base import TYPES, Actor, Event, event_class, parse_event, subject_of, upgrades
 
-__all__ = ["TYPES", "Actor", "Event", "gate", "preferences", "proposer"]
+__all__ = [
+    "TYPES",
+    "Actor",
+    "Event",
+    "event_class",
+    "gate",
+    "operations",
+    "parse_event",
+    "preferences",
+    "proposer",
+    "subject_of",
+    "upgrades",
+]

@@ -29,6 +29,6 @@ def mcp(
 @command(app, panel=PANEL)
 def asyncapi() -> Answer:
     """Print the AsyncAPI document of every subject and event."""
-    from terret_runtime.asyncapi import document
+    from terret_runtime.messaging.asyncapi import document
 
     return Answer(described := document(), [json.dumps(described, indent=2)])

@@ -65,8 +65,8 @@ def provision(
     import asyncio
     from functools import partial
 
-    from terret_runtime.provision import provision as set_up
-    from terret_runtime.tasks import keep_running
+    from terret_runtime.messaging.provision import provision as set_up
+    from terret_runtime.retry import keep_running
 
     url, password = _required("TERRET_NATS_URL"), _required("TERRET_PROVISIONER_PASSWORD")
     try:

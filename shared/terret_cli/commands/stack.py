@@ -60,7 +60,7 @@ def down() -> Answer:
 
 
 def _describe(summary: dict[str, Any]) -> list[str]:
-    from terret_runtime.confine import describe
+    from terret_trials.sandbox.landlock import describe
 
     return [
         f"Terret is up for {summary['agent']}.",

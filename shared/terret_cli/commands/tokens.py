@@ -12,7 +12,7 @@ from terret_cli.embedded.state import Lock, State
 from terret_cli.output import Answer, command, table
 
 if TYPE_CHECKING:
-    from terret_runtime.callers import Token
+    from terret_runtime.web.principals import Token
 
 app = typer.Typer()
 app.add_typer(
@@ -37,7 +37,7 @@ def create(
     file: FileOption = None,
 ) -> Answer:
     """Make a token. It is shown once, and only its hash is kept."""
-    from terret_runtime.callers import Token, hash_token, new_secret
+    from terret_runtime.web.principals import Token, hash_token, new_secret
 
     secret = new_secret()
     holder = {"name": name, "roles": role, "agent": agent, "machine": machine, "single_operator": not file}
@@ -77,7 +77,7 @@ def _editing(file: Path | None) -> Iterator[list["Token"]]:
     from pydantic import ValidationError
 
     from terret_cli.credentials import write_private
-    from terret_runtime.callers import TOKENS
+    from terret_runtime.web.principals import TOKENS
 
     if file is None:
         (state := State.near(Path.cwd())).create()

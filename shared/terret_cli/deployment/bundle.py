@@ -15,9 +15,9 @@ from terret.errors import Invalid
 from terret_cli.credentials import Credentials, write_private
 from terret_cli.deployment import certificates
 from terret_cli.deployment.certificates import Pair
-from terret_runtime.accounts import accounts, agent_user, provisioner
-from terret_runtime.callers import TOKENS, Token, hash_token
-from terret_runtime.topology import SERVICES
+from terret_runtime.messaging.accounts import accounts, agent_user, provisioner
+from terret_runtime.messaging.topology import SERVICES
+from terret_runtime.web.principals import TOKENS, Token, hash_token
 
 RESTRICTED = {
     "allowPrivilegeEscalation": False,

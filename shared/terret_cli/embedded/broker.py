@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from terret.errors import Unavailable
-from terret_runtime.accounts import accounts
+from terret_runtime.messaging.accounts import accounts
 
 
 def find() -> Path:

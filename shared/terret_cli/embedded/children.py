@@ -21,11 +21,12 @@ from terret_cli.credentials import Credentials, write_private
 from terret_cli.embedded import broker
 from terret_cli.embedded.secrets import read_credentials
 from terret_cli.embedded.state import State
-from terret_runtime import confine, host
-from terret_runtime.accounts import agent_user, provisioner
-from terret_runtime.provision import provision
+from terret_runtime import host
+from terret_runtime.messaging.accounts import agent_user, provisioner
+from terret_runtime.messaging.provision import provision
+from terret_runtime.messaging.topology import SERVICES
 from terret_runtime.service import find_service
-from terret_runtime.topology import SERVICES
+from terret_trials.sandbox import landlock as confine
 from terret_trials.site import Site
 from terret_trials.worker import work
 

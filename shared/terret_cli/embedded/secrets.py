@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from terret.errors import Invalid
 from terret_cli.credentials import Credentials
 from terret_cli.embedded.state import State
-from terret_runtime.topology import SERVICES
+from terret_runtime.messaging.topology import SERVICES
 
 
 def read_credentials(state: State) -> Credentials:

@@ -21,7 +21,7 @@ from pathlib import Path
 from terret.errors import TerretError, Unavailable
 from terret_cli.embedded.children import REFUSED, Children, become_child
 from terret_cli.embedded.state import State
-from terret_runtime.topology import JOBS, SERVICES
+from terret_runtime.messaging.topology import JOBS, SERVICES
 
 fork = multiprocessing.get_context("fork")
 GRACE_S = 5

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from terret.errors import Unavailable
 from terret_runtime.database import Database
-from terret_runtime.tasks import keep_running
+from terret_runtime.retry import keep_running
 
 
 def configure(revisions: Path, connection: Connection) -> Config:

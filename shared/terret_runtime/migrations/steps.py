@@ -37,3 +37,13 @@ def extend_log() -> None:
     op.create_table(
         "service_state", Column("name", Text, primary_key=True), Column("value", BigInteger, nullable=False)
     )
+    op.create_table(
+        "snapshots",
+        Column("stream", Text, primary_key=True),
+        Column("revision", Text, nullable=False),
+        Column("version", Integer, nullable=False),
+        Column("state", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "task_progress", Column("key", Text, primary_key=True), Column("report", Text, nullable=False)
+    )

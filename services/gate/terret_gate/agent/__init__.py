@@ -9,7 +9,7 @@ from terret_gate.agent.controls import Apply, amend_if_approved
 from terret_gate.agent.evolve import evolve
 from terret_gate.agent.releases import lapse_emergencies, release_if_approved
 from terret_gate.agent.state import Agent
-from terret_runtime.log import Decider
+from terret_runtime.eventlog.decider import Decider
 
 __all__ = ["AGENT", "Agent", "Command", "unknown"]
 

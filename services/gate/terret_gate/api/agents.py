@@ -13,7 +13,7 @@ from terret_gate.api.parts import PREFIX, Member, Name, Overseer, Reason
 from terret_gate.gate import Gate
 from terret_gate.judging import Budget, Plan, plan, shortfall
 from terret_gate.views import Status, sees_controls
-from terret_runtime.auth import Anyone, Operator, Reviewer
+from terret_runtime.web.auth import Anyone, Operator, Reviewer
 
 APPLICATION_BYTES = 512 * 2**20
 

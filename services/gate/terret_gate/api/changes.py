@@ -11,7 +11,7 @@ from terret_gate.agent.judgements import Pilot, Recheck
 from terret_gate.api.parts import HARNESS_BYTES, PREFIX, Examiner, Id, Member, Name, Overseer
 from terret_gate.gate import Gate
 from terret_gate.views import ChangeInReview, Changes, Course, State
-from terret_runtime.auth import Author, Inspector, Reviewer
+from terret_runtime.web.auth import Author, Inspector, Reviewer
 
 
 class RecheckRequest(Model):

@@ -13,7 +13,7 @@ from terret_gate.api.parts import PREFIX, Member, Name
 from terret_gate.gate import Gate
 from terret_gate.policy import Policy
 from terret_gate.views import sees_controls
-from terret_runtime.callers import Caller
+from terret_runtime.web.principals import Principal
 from terret_trials.config import RunnerConfig
 from terret_trials.project import CODE
 from terret_trials.snapshot import Runner
@@ -71,7 +71,7 @@ def router(gate: Gate) -> APIRouter:
 
 
 async def _outline(
-    gate: Gate, controls: Controls, change: str | None, tables: ProjectTables, caller: Caller
+    gate: Gate, controls: Controls, change: str | None, tables: ProjectTables, caller: Principal
 ) -> ControlsOutline:
     runner = await gate.trials.runner(controls.runner)
     code, data = await asyncio.to_thread(_hash_files, runner)

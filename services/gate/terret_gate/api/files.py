@@ -14,7 +14,7 @@ from terret.model import Model
 from terret_gate import tables
 from terret_gate.api.parts import HARNESS_BYTES, PREFIX, Name
 from terret_gate.gate import Gate
-from terret_runtime.auth import Anyone
+from terret_runtime.web.auth import Anyone
 
 VERSIONS_AT_ONCE = 20
 

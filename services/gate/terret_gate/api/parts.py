@@ -7,8 +7,8 @@ from fastapi import Depends, Path
 from terret.harness import MAX_BYTES
 from terret.model import AGENT_PATTERN, Model
 from terret_gate.intake import Text
-from terret_runtime.auth import Requires
-from terret_runtime.callers import Caller
+from terret_runtime.web.auth import Requires
+from terret_runtime.web.principals import Principal
 
 PREFIX = "/v1/agents/{agent}"
 HARNESS_BYTES = 8 * MAX_BYTES
@@ -17,10 +17,10 @@ HARNESS_BYTES = 8 * MAX_BYTES
 Name = Annotated[str, Path(pattern=AGENT_PATTERN)]
 Id = Annotated[str, Path(pattern=r"^[\w.-]{1,128}$")]
 
-Member = Annotated[Caller, Depends(Requires("author", "reviewer", "operator", "auditor"))]
-Overseer = Annotated[Caller, Depends(Requires("reviewer", "operator", "auditor"))]
-Examiner = Annotated[Caller, Depends(Requires("reviewer", "auditor"))]
-Guardian = Annotated[Caller, Depends(Requires("reviewer", "operator"))]
+Member = Annotated[Principal, Depends(Requires("author", "reviewer", "operator", "auditor"))]
+Overseer = Annotated[Principal, Depends(Requires("reviewer", "operator", "auditor"))]
+Examiner = Annotated[Principal, Depends(Requires("reviewer", "auditor"))]
+Guardian = Annotated[Principal, Depends(Requires("reviewer", "operator"))]
 """Those who may stop things."""
 
 

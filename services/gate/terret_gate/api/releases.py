@@ -16,7 +16,7 @@ from terret_gate.api.parts import HARNESS_BYTES, PREFIX, Guardian, Id, Name, Rea
 from terret_gate.gate import Gate
 from terret_gate.intake import Digest, Text
 from terret_gate.views import ChangeInReview, Status
-from terret_runtime.auth import Reviewer
+from terret_runtime.web.auth import Reviewer
 
 
 class Decision(Reason):

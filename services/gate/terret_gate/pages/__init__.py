@@ -13,9 +13,9 @@ from terret_gate.agent.releases import Approve, Decline, Freeze, RollBack
 from terret_gate.api.parts import Guardian, Id, Member, Name, Overseer
 from terret_gate.gate import Gate
 from terret_gate.views import sees_controls, sees_evidence
-from terret_runtime.auth import Reviewer
-from terret_runtime.pages.routing import staff_pages
-from terret_runtime.pages.site import page, redirect
+from terret_runtime.web.auth import Reviewer
+from terret_runtime.web.pages.routing import staff_pages
+from terret_runtime.web.pages.site import page, redirect
 
 AGENT, CHANGE = "/agents/{agent}", "/agents/{agent}/changes/{id}"
 Field = Annotated[intake.Text, Form()]

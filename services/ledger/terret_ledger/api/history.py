@@ -8,7 +8,7 @@ from terret_ledger.api.parameters import After, AgentFilter, AgentPath, Limit, S
 from terret_ledger.changes import Flag, State
 from terret_ledger.ledger import Ledger
 from terret_ledger.queries import Changes, Comparison, Entries, Exceptions
-from terret_runtime.auth import Auditor
+from terret_runtime.web.auth import Auditor
 
 Word = Annotated[str | None, Query(max_length=500)]
 Digest = Annotated[str, Query(pattern="^[0-9a-f]{4,64}$")]

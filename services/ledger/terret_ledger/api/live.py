@@ -5,8 +5,8 @@ from fastapi import APIRouter, Depends, Header, Response
 from terret.model import Model
 from terret_ledger.api.parameters import AgentPath, Time
 from terret_ledger.ledger import Ledger
-from terret_runtime.auth import Requires
-from terret_runtime.callers import Caller
+from terret_runtime.web.auth import Requires
+from terret_runtime.web.principals import Principal
 
 
 class Version(Model):
@@ -34,7 +34,7 @@ def router(ledger: Ledger) -> APIRouter:
         responses={304: {"description": "It is the one whose ETag was sent."}},
     )
     async def live(
-        _: Annotated[Caller, Depends(Requires("agent", "auditor"))],
+        _: Annotated[Principal, Depends(Requires("agent", "auditor"))],
         agent: AgentPath,
         at: Time | None = None,
         if_none_match: Annotated[str, Header()] = "",

@@ -8,8 +8,8 @@ from terret.errors import Invalid
 from terret.ledger.entry import timestamp
 from terret.ledger.pack import Scope
 from terret.model import AGENT_PATTERN
-from terret_runtime.auth import Auditor
-from terret_runtime.callers import Caller
+from terret_runtime.web.auth import Auditor
+from terret_runtime.web.principals import Principal
 
 MAX_INDEX = 2**62
 
@@ -39,10 +39,10 @@ async def _scope(
     return Scope(agent or caller.agent, *(timestamp(time) if time else None for time in (since, until)))
 
 
-async def _auditor_of_all(caller: Auditor) -> Caller:
+async def _auditor_of_all(caller: Auditor) -> Principal:
     caller.check_agent(None)
     return caller
 
 
 Scoped = Annotated[Scope, Depends(_scope)]
-AuditorOfAll = Annotated[Caller, Depends(_auditor_of_all)]
+AuditorOfAll = Annotated[Principal, Depends(_auditor_of_all)]

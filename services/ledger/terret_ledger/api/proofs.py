@@ -8,8 +8,8 @@ from terret_ledger.api.parameters import Index, Size
 from terret_ledger.chain import Chain, Entry
 from terret_ledger.ledger import Ledger
 from terret_ledger.store import Head
-from terret_runtime.auth import Auditor
-from terret_runtime.callers import Caller
+from terret_runtime.web.auth import Auditor
+from terret_runtime.web.principals import Principal
 
 
 class Keys(Model):
@@ -23,7 +23,7 @@ class Consistency(Model):
     proof: list[str]
 
 
-async def entry_for(caller: Caller, chain: Chain, head: Head, index: int) -> Entry:
+async def entry_for(caller: Principal, chain: Chain, head: Head, index: int) -> Entry:
     async with chain.database.read() as sql:
         [entry] = await chain.read(sql, head, [index])
     caller.check_agent(entry.leaf.agent or caller.agent)

@@ -13,10 +13,10 @@ from terret_ledger.api.parameters import AuditorOfAll, Index, Size
 from terret_ledger.api.proofs import entry_for
 from terret_ledger.ledger import Ledger
 from terret_ledger.scan import Health, health, scan
-from terret_runtime.auth import Operator, Requires
-from terret_runtime.callers import Caller
+from terret_runtime.web.auth import Operator, Requires
+from terret_runtime.web.principals import Principal
 
-Overseer = Annotated[Caller, Depends(Requires("auditor", "operator"))]
+Overseer = Annotated[Principal, Depends(Requires("auditor", "operator"))]
 
 
 class Erasure(Model):

@@ -18,9 +18,9 @@ from terret_ledger.api.upkeep import Overseer
 from terret_ledger.changes import Flag, State
 from terret_ledger.ledger import Ledger
 from terret_ledger.scan import health, scan
-from terret_runtime.auth import Auditor
-from terret_runtime.pages.routing import staff_pages
-from terret_runtime.pages.site import page, redirect
+from terret_runtime.web.auth import Auditor
+from terret_runtime.web.pages.routing import staff_pages
+from terret_runtime.web.pages.site import page, redirect
 
 LISTED = 50
 Skip = Annotated[int, Query(ge=0)]

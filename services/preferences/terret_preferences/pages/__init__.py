@@ -13,9 +13,9 @@ from terret_preferences.desk import Desk, Statement
 from terret_preferences.profile.state import IN_FORCE
 from terret_preferences.reading import ASPECTS, OTHER
 from terret_preferences.routing import EncodedRoute
-from terret_runtime.auth import Agent, Anyone
-from terret_runtime.pages.routing import admit, open_pages, staff_pages
-from terret_runtime.pages.site import Site, page, redirect
+from terret_runtime.web.auth import Agent, Anyone
+from terret_runtime.web.pages.routing import admit, open_pages, staff_pages
+from terret_runtime.web.pages.site import Pages, page, redirect
 
 LINK, LINK_S = "link", 15 * 60
 VISIT, VISIT_S = "visit", 30 * 60
@@ -61,7 +61,7 @@ def _linking(desk: Desk) -> APIRouter:
     @routes.post(f"{USER}/link")
     async def link(request: Request, _: Agent, agent: AgentName, user: UserId) -> Link:
         """Whoever opens it can see, correct and erase what is known of this user. Give it to them alone."""
-        site = Site.of(request)
+        site = Pages.of(request)
         ticket = site.tickets.issue(LINK, f"{agent}.{desk.identity.who(agent, user)}", LINK_S)
         return Link(
             url=f"{site.address(request)}/open#{ticket}", expires_at=now() + timedelta(seconds=LINK_S)
@@ -79,7 +79,7 @@ def _entering() -> APIRouter:
 
     @routes.post("/open")
     async def enter(request: Request, link: Words = "") -> Response:
-        site, response, request.scope["purpose"] = Site.of(request), redirect(HOME), VISIT
+        site, response, request.scope["purpose"] = Pages.of(request), redirect(HOME), VISIT
         if (subject := site.tickets.subject(LINK, link)) is None:
             raise Unauthenticated(EXPIRED)
         site.keep(request, response, VISIT, site.tickets.issue(VISIT, subject, VISIT_S))

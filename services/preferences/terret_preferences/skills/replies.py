@@ -11,9 +11,9 @@ from terret.errors import Invalid, NotFound, TerretError, explain
 from terret.model import Model
 from terret.skills.catalogue import Name
 from terret.skills.wire import Ask, Pin
-from terret_runtime.bus import Bus
-from terret_runtime.http import problem
+from terret_runtime.messaging.bus import Bus
 from terret_runtime.telemetry import span
+from terret_runtime.web.app import problem
 
 if TYPE_CHECKING:
     from terret_preferences.skills.desk import Skills

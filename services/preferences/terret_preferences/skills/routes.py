@@ -7,13 +7,13 @@ from fastapi import APIRouter, Depends
 from terret.model import AgentName
 from terret.skills.wire import Amendment, Ask, Chosen, Habits, Offer, Pin
 from terret_preferences.routing import EncodedRoute
-from terret_runtime.auth import Agent, Requires
-from terret_runtime.callers import Caller
+from terret_runtime.web.auth import Agent, Requires
+from terret_runtime.web.principals import Principal
 
 if TYPE_CHECKING:
     from terret_preferences.skills.desk import Skills
 
-Keeper = Annotated[Caller, Depends(Requires("agent", "operator"))]
+Keeper = Annotated[Principal, Depends(Requires("agent", "operator"))]
 MAX_OFFER_BYTES = 8 * 2**20
 
 

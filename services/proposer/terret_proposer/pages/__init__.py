@@ -7,8 +7,8 @@ from terret.model import AgentName
 from terret_proposer import queries, tables
 from terret_proposer.api import Count, Reader, Steward
 from terret_proposer.proposer import Proposer
-from terret_runtime.pages.routing import staff_pages
-from terret_runtime.pages.site import page, redirect
+from terret_runtime.web.pages.routing import staff_pages
+from terret_runtime.web.pages.site import page, redirect
 
 CAMPAIGN = "/agents/{agent}/campaigns/{id}"
 LISTED = 20

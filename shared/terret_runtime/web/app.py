@@ -14,12 +14,12 @@ from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from terret.errors import PROBLEM, STATUS, Invalid, TerretError, TooLarge, describe
-from terret_runtime.auth import Authenticator
 from terret_runtime.metrics import REQUESTS
-from terret_runtime.pages import sign_in
-from terret_runtime.pages.site import Site
 from terret_runtime.settings import Settings
 from terret_runtime.telemetry import span
+from terret_runtime.web.auth import Authenticator
+from terret_runtime.web.pages import sign_in
+from terret_runtime.web.pages.site import Pages
 
 MAX_BODY_BYTES = 2**20
 """A route that takes a harness or a suite states a larger `max_body_size` of its own."""
@@ -40,9 +40,11 @@ def build_app(service: str, routers: Iterable[APIRouter], settings: Settings) ->
     for router in [*routers, sign_in.router()]:
         app.include_router(router, prefix=f"/{service}")
     app.state.authenticator = Authenticator(settings)
-    app.state.site = Site(service, settings, app.state.authenticator)
+    app.state.site = Pages(service, settings, app.state.authenticator)
     guarded = ["v1/", "metrics"] + ([] if settings.open_schema else ["openapi.json"])
-    app.add_middleware(Door, tuple(f"/{service}/{path}" for path in guarded), app.state.authenticator)
+    app.add_middleware(
+        AuthMiddleware, tuple(f"/{service}/{path}" for path in guarded), app.state.authenticator
+    )
     for kind in (TerretError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _handle)
     return app
@@ -72,7 +74,7 @@ def _word_size_refusals(app: ASGIApp) -> ASGIApp:
     return worded
 
 
-class Door:
+class AuthMiddleware:
     """Identifies a caller before their request's body is read, and traces and times the request."""
 
     def __init__(self, app: ASGIApp, guarded: tuple[str, ...], authenticator: Authenticator) -> None:
@@ -132,5 +134,5 @@ def _explain(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
 async def _handle(request: Request, error: Exception) -> Response:
     lost = "text/html" in request.headers.get("accept", "") and not {"route", "caller"} & request.scope.keys()
     if lost or "page" in request.scope:
-        return Site.of(request).failure(request, *_explain(error)[:2])
+        return Pages.of(request).failure(request, *_explain(error)[:2])
     return problem(error)

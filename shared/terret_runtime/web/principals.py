@@ -18,7 +18,7 @@ Name = Annotated[
 ]
 
 
-class Caller(Model):
+class Principal(Model):
     name: Name
     """The person or program. Two tokens with one name are one person for approvals."""
     roles: frozenset[Role]
@@ -37,7 +37,7 @@ class Caller(Model):
             raise Forbidden(f"This token is limited to the agent {self.agent}.")
 
 
-class Token(Caller):
+class Token(Principal):
     """An API token as a service keeps it: only its hash."""
 
     sha256: str = Field(pattern="^[0-9a-f]{64}$")

@@ -12,7 +12,7 @@ from joserfc.jwk import KeySet
 from pydantic import ValidationError
 
 from terret.errors import Unauthenticated, Unavailable, explain
-from terret_runtime.callers import Caller, Oidc
+from terret_runtime.web.principals import Oidc, Principal
 
 logger = logging.getLogger("terret.oidc")
 
@@ -34,7 +34,7 @@ class Provider:
         self._fetched = float("-inf")
         self._fetching = asyncio.Lock()
 
-    async def identify(self, token: str) -> Caller:
+    async def identify(self, token: str) -> Principal:
         claims = await self.verify(token, self.settings.audience)
         # Every service redeems sign-ins, so the proposer sees such tokens of reviewers.
         audiences = claims["aud"] if isinstance(claims["aud"], list) else [claims["aud"]]
@@ -62,7 +62,7 @@ class Provider:
             raise Unauthenticated(f"The token is not valid: {error}.") from None
         return claims
 
-    def caller(self, claims: dict[str, Any]) -> Caller:
+    def caller(self, claims: dict[str, Any]) -> Principal:
         # No other claim stands in for a missing name, or one person could be two.
         name = claims.get(self.settings.name_claim)
         if not name or not isinstance(name, str):
@@ -76,7 +76,7 @@ class Provider:
         }
         machine = any(group in groups for group in self.settings.machine_groups)
         try:
-            return Caller(name=name, roles=frozenset(roles), machine=machine)
+            return Principal(name=name, roles=frozenset(roles), machine=machine)
         except ValidationError as error:
             raise Unauthenticated(f"The token is not valid: {explain(error)}.") from None
 

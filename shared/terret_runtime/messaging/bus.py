@@ -13,10 +13,10 @@ from nats.aio.msg import Msg
 from nats.js import JetStreamContext
 
 from terret.errors import Unavailable
+from terret_runtime.messaging.topology import inbox, signal
 from terret_runtime.metrics import LAG
-from terret_runtime.tasks import Bell
+from terret_runtime.notifier import ChangeNotifier
 from terret_runtime.telemetry import span, traceparent
-from terret_runtime.topology import inbox, signal
 
 logger = logging.getLogger("terret.bus")
 Puller = JetStreamContext.PullSubscription
@@ -98,28 +98,28 @@ class Bus:
             await asyncio.Future()
 
 
-class SharedBell(Bell):
-    """A bell that is heard in all of a service's replicas, while its `carry` task runs."""
+class SharedNotifier(ChangeNotifier):
+    """A notifier that wakes waiters in all of a service's replicas, while its `broadcast` task runs."""
 
     def __init__(self, bus: Bus, name: str) -> None:
         super().__init__()
         self._bus, self._subject = bus, signal(bus.service, name)
-        self._untold = asyncio.Event()
+        self._unsent = asyncio.Event()
 
-    def ring(self) -> None:
-        super().ring()
-        self._untold.set()
+    def notify(self) -> None:
+        super().notify()
+        self._unsent.set()
 
-    async def carry(self) -> None:
+    async def broadcast(self) -> None:
         me = self._bus.nats.new_inbox().encode()
 
         async def hear(message: Msg) -> None:
             if message.data != me:
-                Bell.ring(self)
+                ChangeNotifier.notify(self)
 
         async with self._bus.listening(self._subject, hear):
-            while await self._untold.wait():
-                self._untold.clear()
+            while await self._unsent.wait():
+                self._unsent.clear()
                 await self._bus.nats.publish(self._subject, me)
 
 

@@ -13,11 +13,11 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import FileResponse
 
 from terret.errors import NotFound, Unauthenticated, Unavailable
-from terret_runtime.callers import Caller, hash_token
-from terret_runtime.pages.routing import admit, caller_of, open_pages, subject_of
-from terret_runtime.pages.site import Site, page, redirect
-from terret_runtime.pages.tickets import SESSION, SESSION_S
-from terret_runtime.topology import SERVICES
+from terret_runtime.messaging.topology import SERVICES
+from terret_runtime.web.pages.routing import admit, caller_of, open_pages, subject_of
+from terret_runtime.web.pages.site import Pages, page, redirect
+from terret_runtime.web.pages.tickets import SESSION, SESSION_S
+from terret_runtime.web.principals import Principal, hash_token
 
 ATTEMPT, ATTEMPT_S = "attempt", 600
 VOUCHED_S = 3600
@@ -42,11 +42,11 @@ async def static(name: Literal["pages.css", "pages.js", "icon.svg"]) -> Response
 
 
 async def form(request: Request, back: str = "") -> Response:
-    return page(request, "sign_in.html", back=back, provider=bool(Site.of(request).provider), fault=None)
+    return page(request, "sign_in.html", back=back, provider=bool(Pages.of(request).provider), fault=None)
 
 
 async def sign_in(request: Request, token: Field = "", link: Field = "", back: Field = "") -> Response:
-    site = Site.of(request)
+    site = Pages.of(request)
     if holder := site.authenticator.holder(hash_token(token.strip())):
         return _begin(request, holder, SESSION_S, back)
     # A link holds one ticket for each service. Each goes to its own path, and only its own can check it.
@@ -62,7 +62,7 @@ async def sign_in(request: Request, token: Field = "", link: Field = "", back: F
 
 
 async def sign_out(request: Request) -> Response:
-    site = Site.of(request)
+    site = Pages.of(request)
     await admit(request, SESSION)
     response = redirect(f"/{site.service}/sign-in")
     for service in SERVICES:
@@ -71,7 +71,7 @@ async def sign_out(request: Request) -> Response:
 
 
 async def go_to_provider(request: Request, back: str = "") -> Response:
-    site, seed = Site.of(request), secrets.token_hex(16)
+    site, seed = Pages.of(request), secrets.token_hex(16)
     if not site.provider:
         raise NotFound("No provider is set up for signing in.")
     challenge = urlsafe_b64encode(sha256(_verifier(site, seed).encode()).digest()).decode().rstrip("=")
@@ -95,7 +95,7 @@ async def go_to_provider(request: Request, back: str = "") -> Response:
 async def return_from_provider(
     request: Request, state: str = "", code: str = "", error: str = ""
 ) -> Response:
-    site = Site.of(request)
+    site = Pages.of(request)
     seed, _, back = (site.tickets.subject(ATTEMPT, site.cookie(request, ATTEMPT)) or "").partition(".")
     if not site.provider or not seed or state != seed:
         raise Unauthenticated("This sign-in began in another browser, or too long ago. Try again.")
@@ -112,7 +112,7 @@ async def return_from_provider(
 
 async def _redeem(request: Request, endpoint: str, code: str, seed: str) -> str:
     """The ID token for a code. Nothing else that the provider sends is kept."""
-    site = Site.of(request)
+    site = Pages.of(request)
     oidc = site.settings.oidc
     assert oidc
     data = {"grant_type": "authorization_code", "code": code, "client_id": oidc.client_id}
@@ -129,22 +129,22 @@ async def _redeem(request: Request, endpoint: str, code: str, seed: str) -> str:
     return str(answer["id_token"])
 
 
-def _begin(request: Request, caller: Caller, seconds: float, back: str) -> Response:
-    response = redirect(_within(site := Site.of(request), back))
+def _begin(request: Request, caller: Principal, seconds: float, back: str) -> Response:
+    response = redirect(_within(site := Pages.of(request), back))
     site.keep(request, response, SESSION, site.tickets.issue(SESSION, subject_of(caller), seconds))
     return response
 
 
-def _within(site: Site, back: str) -> str:
+def _within(site: Pages, back: str) -> str:
     """Only a path of this service, so that no link can send someone elsewhere through us."""
     home = f"/{site.service}/"
     return back if back.startswith(home) and len(back) < 1_000 else home
 
 
 def _callback(request: Request) -> str:
-    return f"{Site.of(request).address(request)}/sign-in/callback"
+    return f"{Pages.of(request).address(request)}/sign-in/callback"
 
 
-def _verifier(site: Site, seed: str) -> str:
+def _verifier(site: Pages, seed: str) -> str:
     """PKCE's secret, of at least 43 characters. It is derived, so any replica can finish a sign-in."""
     return site.tickets.sign("verifier", seed) + site.tickets.sign("verifier, continued", seed)

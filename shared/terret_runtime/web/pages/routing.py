@@ -9,9 +9,9 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 
 from terret.errors import Forbidden, Invalid, Unauthenticated
-from terret_runtime.callers import Caller, Token
-from terret_runtime.pages.site import HEADERS, Site
-from terret_runtime.pages.tickets import SESSION
+from terret_runtime.web.pages.site import HEADERS, Pages
+from terret_runtime.web.pages.tickets import SESSION
+from terret_runtime.web.principals import Principal, Token
 
 VOUCHED = "~"
 """Begins a session's subject where a provider named the caller. Otherwise the subject names a token."""
@@ -49,7 +49,7 @@ def staff_pages() -> APIRouter:
 
 async def admit(request: Request, purpose: str) -> str | None:
     """The subject of the request's cookie. A form must also bear the token that its page was given."""
-    site, request.scope["purpose"] = Site.of(request), purpose
+    site, request.scope["purpose"] = Pages.of(request), purpose
     if (subject := site.tickets.subject(purpose, ticket := site.cookie(request, purpose))) is None:
         return None
     request.scope["csrf"] = site.tickets.sign("form", ticket)
@@ -60,24 +60,24 @@ async def admit(request: Request, purpose: str) -> str | None:
     return subject
 
 
-def subject_of(caller: Caller) -> str:
+def subject_of(caller: Principal) -> str:
     if isinstance(caller, Token):
         return caller.sha256
     return VOUCHED + urlsafe_b64encode(caller.model_dump_json().encode()).decode().rstrip("=")
 
 
-def caller_of(site: Site, subject: str | None) -> Caller | None:
+def caller_of(site: Pages, subject: str | None) -> Principal | None:
     """A token is looked up each time, so revoking it ends its sessions."""
     if subject is None:
         return None
     if subject.startswith(VOUCHED):
-        return Caller.model_validate_json(urlsafe_b64decode(f"{subject[1:]}==")) if site.provider else None
+        return Principal.model_validate_json(urlsafe_b64decode(f"{subject[1:]}==")) if site.provider else None
     by_id = {token.id: token.sha256 for token in site.settings.tokens}  # a link names its tokens briefly
     return site.authenticator.holder(by_id.get(subject, subject))
 
 
 async def _signed_in(request: Request) -> None:
-    site = Site.of(request)
+    site = Pages.of(request)
     if (caller := caller_of(site, await admit(request, SESSION))) is None:
         raise Unauthenticated("Sign in first.")
     request.scope["caller"] = caller
@@ -88,5 +88,5 @@ def _is_from_our_page(request: Request) -> bool:
     """Browsers say where a request comes from. Whatever says nothing is no browser, and has no cookies."""
     if source := request.headers.get("sec-fetch-site"):
         return source == "same-origin"
-    ours = urlsplit(Site.of(request).address(request))
+    ours = urlsplit(Pages.of(request).address(request))
     return request.headers.get("origin") in (None, f"{ours.scheme}://{ours.netloc}")

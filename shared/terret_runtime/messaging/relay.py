@@ -7,13 +7,14 @@ from typing import Any
 from nats.aio.msg import Msg
 from sqlalchemy import Row, bindparam, func, select
 
-from terret.events import TYPES
-from terret_runtime.bus import Bus
-from terret_runtime.envelope import pieces, seal
-from terret_runtime.log import EventLog, last_sequence
-from terret_runtime.positions import advance, position
+from terret.events import subject_of
+from terret_runtime.eventlog.log import EventLog
+from terret_runtime.eventlog.positions import advance, position
+from terret_runtime.eventlog.store import last_sequence, skipped_until
+from terret_runtime.messaging.bus import Bus
+from terret_runtime.messaging.envelope import encode_event, split_payload
+from terret_runtime.messaging.topology import Feed
 from terret_runtime.tables import events
-from terret_runtime.topology import Feed
 
 logger = logging.getLogger("terret.relay")
 BATCH_EVENTS, BATCH_BYTES = 1_000, 8 * 2**20
@@ -39,7 +40,7 @@ class Relay:
     async def is_overtaken(self) -> bool:
         """Whether the reader has had events that this log lacks, as after a restore from a backup."""
         async with self._log.database.read() as sql:
-            return self._overtaken_at > await position(sql, f"skipped/{self.feed.reader}")
+            return self._overtaken_at > await skipped_until(sql, self.feed.reader)
 
     async def run(self) -> None:
         async with self._log.database.read() as sql:
@@ -55,7 +56,7 @@ class Relay:
         stands_at = int(request.data)
         if 0 <= stands_at < self._sent:
             self._reader_stands_at = stands_at
-            self._log.changed.ring()
+            self._log.changed.notify()
         elif stands_at > self._sent:
             async with self._log.database.read() as sql:
                 logged = await last_sequence(sql, self.feed.reader)
@@ -75,9 +76,11 @@ class Relay:
     async def _publish(self, rows: Sequence[Row[Any]]) -> None:
         """Only the last piece waits for its receipt: if an earlier one is lost, the reader sees the gap."""
         *leading, (subject, headers, piece) = [
-            (TYPES[row.type].subject, *piece)
+            (subject_of(row.type), *piece)
             for row in rows
-            for piece in pieces(row.sequence, seal(self.feed, row.sequence, row.type, row.data, row.trace))
+            for piece in split_payload(
+                row.sequence, encode_event(self.feed, row.sequence, row.type, row.data, row.trace)
+            )
         ]
         for early_subject, early_headers, early_piece in leading:
             await self._bus.nats.publish(early_subject, early_piece, headers=early_headers)

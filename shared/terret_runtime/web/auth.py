@@ -9,8 +9,8 @@ from fastapi.security import HTTPBearer
 from pydantic import ValidationError
 
 from terret.errors import Forbidden, Throttled, Unauthenticated, explain
-from terret_runtime.callers import ROLES, TOKENS, Caller, Role, Token, hash_token
 from terret_runtime.settings import Settings
+from terret_runtime.web.principals import ROLES, TOKENS, Principal, Role, Token, hash_token
 
 logger = logging.getLogger("terret.auth")
 
@@ -23,12 +23,14 @@ class Authenticator:
         self._allowance: dict[str, tuple[float, float]] = {}
         self.provider = None
         if settings.oidc:
-            from terret_runtime.oidc import Provider  # its libraries are worth loading only where it is used
+            from terret_runtime.web.oidc import (
+                Provider,  # its libraries are worth loading only where it is used
+            )
 
             self.provider = Provider(settings.oidc)
 
-    async def identify(self, bearer: str) -> Caller:
-        caller: Caller | None = self.holder(hash_token(bearer))
+    async def identify(self, bearer: str) -> Principal:
+        caller: Principal | None = self.holder(hash_token(bearer))
         if caller is None and self.provider and bearer.count(".") == 2:
             caller = await self.provider.identify(bearer)
         if caller is None:
@@ -53,7 +55,7 @@ class Authenticator:
             self._trust([])
         return self._tokens.get(sha256)
 
-    def admit(self, caller: Caller) -> None:
+    def admit(self, caller: Principal) -> None:
         """A bucket for each caller, which holds two seconds of their rate."""
         rate, now = self._settings.rate_per_s, time.monotonic()
         left, then = self._allowance.get(caller.name, (2 * rate, now))
@@ -72,8 +74,8 @@ class Requires(HTTPBearer):
         super().__init__(scheme_name="token")
         self.roles = roles
 
-    async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
-        caller: Caller = request.scope["caller"]
+    async def __call__(self, request: Request) -> Principal:  # type: ignore[override]
+        caller: Principal = request.scope["caller"]
         if caller.roles.isdisjoint(self.roles):
             raise Forbidden(f"This needs the role {' or '.join(self.roles)}, which {caller.name} lacks.")
         if "agent" in request.path_params:
@@ -81,10 +83,10 @@ class Requires(HTTPBearer):
         return caller
 
 
-Anyone = Annotated[Caller, Depends(Requires(*ROLES))]
-Operator = Annotated[Caller, Depends(Requires("operator"))]
-Author = Annotated[Caller, Depends(Requires("author"))]
-Reviewer = Annotated[Caller, Depends(Requires("reviewer"))]
-Auditor = Annotated[Caller, Depends(Requires("auditor"))]
-Inspector = Annotated[Caller, Depends(Requires("inspector"))]
-Agent = Annotated[Caller, Depends(Requires("agent"))]
+Anyone = Annotated[Principal, Depends(Requires(*ROLES))]
+Operator = Annotated[Principal, Depends(Requires("operator"))]
+Author = Annotated[Principal, Depends(Requires("author"))]
+Reviewer = Annotated[Principal, Depends(Requires("reviewer"))]
+Auditor = Annotated[Principal, Depends(Requires("auditor"))]
+Inspector = Annotated[Principal, Depends(Requires("inspector"))]
+Agent = Annotated[Principal, Depends(Requires("agent"))]

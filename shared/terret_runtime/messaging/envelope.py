@@ -7,8 +7,8 @@ import msgspec
 from pydantic import ValidationError
 
 from terret.errors import Invalid, explain
-from terret.events import TYPES, Event
-from terret_runtime.topology import Feed
+from terret.events import Event, event_class, parse_event
+from terret_runtime.messaging.topology import Feed
 
 CONTENT_TYPE = "application/cloudevents+json"
 PIECE_BYTES = 512 * 2**10
@@ -33,12 +33,23 @@ class Message(NamedTuple):
     sequence: int
     event: Event
     trace: str | None
+    type: str
+    data: bytes
+    """With `type`, the event as it was sent: not upgraded, and with fields that `event` does not know."""
 
 
-_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(CloudEvent).decode
+class RawMessage(NamedTuple):
+    """A message that is whole, and not yet decoded."""
+
+    sequence: int
+    payload: bytes
 
 
-def seal(feed: Feed, sequence: int, type: str, data: bytes, trace: str | None) -> bytes:
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(CloudEvent).decode
+
+
+def encode_event(feed: Feed, sequence: int, type: str, data: bytes, trace: str | None) -> bytes:
     return _encode(
         CloudEvent(
             id=str(sequence),
@@ -50,18 +61,19 @@ def seal(feed: Feed, sequence: int, type: str, data: bytes, trace: str | None) -
     )
 
 
-def unseal(feed: Feed, sequence: int, payload: bytes) -> Message:
+def decode_event(feed: Feed, sequence: int, payload: bytes) -> Message:
     try:
         envelope = _decode(payload)
-        kind = TYPES.get(envelope.type)
+        kind = event_class(envelope.type)
         if kind is None or (kind.owner, kind.reader) != feed:
             raise Invalid(f"The {feed.owner} cannot tell the {feed.reader} of {envelope.type[:100]!r}.")
-        event = kind.model_validate_json(bytes(envelope.data))
+        data = bytes(envelope.data)
+        event = parse_event(envelope.type, data)
     except ValidationError as error:
         raise Invalid(explain(error)) from None
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise Invalid(f"This is not a CloudEvent: {error}") from None
-    return Message(feed.owner, sequence, event, envelope.traceparent or None)
+    return Message(feed.owner, sequence, event, envelope.traceparent or None, envelope.type, data)
 
 
 def agent_of(payload: bytes) -> str | None:
@@ -76,7 +88,7 @@ def agent_of(payload: bytes) -> str | None:
         return None
 
 
-def pieces(sequence: int, payload: bytes) -> Iterator[tuple[dict[str, str], bytes]]:
+def split_payload(sequence: int, payload: bytes) -> Iterator[tuple[dict[str, str], bytes]]:
     starts = range(0, len(payload), PIECE_BYTES)
     for number, start in enumerate(starts, 1):
         headers = {"Content-Type": CONTENT_TYPE, "Terret-Piece": f"{sequence} {number} {len(starts)}"}
@@ -90,8 +102,8 @@ class Assembler:
         self._sequence = 0
         self._pieces: list[bytes] = []
 
-    def add(self, headers: Mapping[str, str] | None, piece: bytes) -> tuple[int, bytes] | None:
-        """The sequence number and payload of the event that this piece completes, if any."""
+    def add(self, headers: Mapping[str, str] | None, piece: bytes) -> RawMessage | None:
+        """The message that this piece completes, if any."""
         try:
             sequence, number, count = map(int, (headers or {}).get("Terret-Piece", "").split())
         except ValueError:
@@ -103,5 +115,6 @@ class Assembler:
         self._pieces.append(piece)
         if number < count:
             return None
-        whole, self._pieces = b"".join(self._pieces), []
-        return sequence, whole
+        payload = b"".join(self._pieces)
+        self._pieces = []
+        return RawMessage(sequence, payload)

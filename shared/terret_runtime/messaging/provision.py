@@ -7,9 +7,9 @@ from nats.js import JetStreamContext
 from nats.js.api import AckPolicy, ConsumerConfig, RetentionPolicy, StreamConfig
 from nats.js.errors import NotFoundError
 
-from terret_runtime.accounts import provisioner
-from terret_runtime.bus import connect
-from terret_runtime.topology import FEEDBACK, FEEDS, JOBS
+from terret_runtime.messaging.accounts import provisioner
+from terret_runtime.messaging.bus import connect
+from terret_runtime.messaging.topology import FEEDBACK, FEEDS, JOBS
 
 FEED_AGE_S = 24 * 3600
 """A feed is only a courier: what has aged out of it is sent again from the owner's log."""

@@ -8,9 +8,9 @@ from urllib.parse import urlencode, urlsplit
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from terret_runtime.auth import Authenticator
-from terret_runtime.pages.tickets import SESSION, Tickets
 from terret_runtime.settings import Settings
+from terret_runtime.web.auth import Authenticator
+from terret_runtime.web.pages.tickets import SESSION, Tickets
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -30,15 +30,15 @@ HEADERS = {
 }
 
 
-class Site:
+class Pages:
     def __init__(self, service: str, settings: Settings, authenticator: Authenticator) -> None:
         self.service, self.settings, self.authenticator = service, settings, authenticator
         self.tickets = Tickets(settings.secret.get_secret_value())
         self.provider = authenticator.provider if settings.oidc and settings.oidc.client_id else None
 
     @staticmethod
-    def of(request: Request) -> "Site":
-        site: Site = request.app.state.site
+    def of(request: Request) -> "Pages":
+        site: Pages = request.app.state.site
         return site
 
     def address(self, request: Request, service: str | None = None) -> str:
@@ -97,9 +97,9 @@ class Site:
     def _templates(self) -> "Environment":
         from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-        from terret_runtime.pages import charts, diffs, formats
+        from terret_runtime.web.pages import charts, diffs, formats
 
-        packages = (f"terret_{self.service}.pages", "terret_runtime.pages")
+        packages = (f"terret_{self.service}.pages", "terret_runtime.web.pages")
         templates = Environment(
             loader=ChoiceLoader([PackageLoader(package) for package in packages]),
             autoescape=True,
@@ -114,7 +114,7 @@ class Site:
 
 
 def page(request: Request, template: str, /, **values: Any) -> Response:
-    return Site.of(request).render(request, template, values)
+    return Pages.of(request).render(request, template, values)
 
 
 def redirect(url: str) -> Response:
