@@ -13,12 +13,12 @@ from terret_cli.output import err, show
 from terret_cli.project import Project
 from terret_cli.session import Session
 from terret_cli.suite_cache import SuiteCache
-from terret_trials.obstacles import foreseen
-from terret_trials.scorers import check_cases
-from terret_trials.site import Site
-from terret_trials.snapshot import take
-from terret_trials.suites import fingerprint, read_suite
-from terret_trials.surface import check_surface
+from terret_trials.runners.diagnostics import foreseen
+from terret_trials.runners.snapshot import take
+from terret_trials.sandbox.paths import SandboxPaths
+from terret_trials.scorers.builtin import check_cases
+from terret_trials.suites.cases import fingerprint, read_suite
+from terret_trials.surface.rules import check_surface
 
 
 class Parts(NamedTuple):
@@ -70,7 +70,7 @@ def read(project: Project, *, deployed: bool) -> Parts:
         "policy": project.gate,
     }
     proposer = {"cases": dev, "runner": runner.for_side("dev"), "config": project.proposer}
-    site = Site.of(folder, heldout_file)
+    site = SandboxPaths.of(folder, heldout_file)
     return Parts(to_json(gate), to_json(proposer), foreseen(runner, site))
 
 

@@ -16,7 +16,7 @@ from terret.projects import FILE, enclosing
 from terret_gate import Policy
 from terret_proposer.config import ProposerConfig
 from terret_trials.config import RunnerConfig, SuitesConfig
-from terret_trials.surface import Editable
+from terret_trials.surface.rules import Editable
 
 LAST_APPLIED = ".terret/applied.toml"
 

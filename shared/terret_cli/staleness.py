@@ -107,7 +107,7 @@ def _files(outline: Outline) -> dict[str, str]:
 
 def _runner_files(project: "Project") -> list[str]:
     """The files that belong to the runner whatever the cases name."""
-    from terret_trials.project import runner_files
+    from terret_trials.project_files import runner_files
 
     folder = project.folder.resolve()
     suites = [folder / project.suites.dev, folder / project.suites.heldout]

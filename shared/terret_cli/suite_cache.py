@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from terret.model import Model
 from terret_cli.embedded.state import State
 from terret_cli.project import Project
-from terret_trials import suites
-from terret_trials.leaks import Detector
+from terret_trials.suites import cases as suites
+from terret_trials.suites.leaks import Detector
 
 
 class Findings(Model):

@@ -28,7 +28,7 @@ from terret_runtime.migrations import await_migration, migrate
 from terret_runtime.secret_check import check_secret
 from terret_runtime.service import Runtime, S, Service
 from terret_runtime.settings import Settings
-from terret_runtime.tasks import in_background, run_forever
+from terret_runtime.tasks import Task, in_background, run_forever
 from terret_runtime.telemetry import observed
 from terret_runtime.web import admin
 from terret_runtime.web.app import build_app
@@ -70,7 +70,7 @@ async def running(service: Service[S], settings: S) -> AsyncIterator[tuple[Runti
             *(consumer.run for consumer in consumers),
             *wiring.leader_tasks,
         ]
-        replica_tasks = [
+        replica_tasks: list[Task] = [
             partial(lead, runtime.database, partial(run_forever, leader_tasks)),
             runtime.log.write_due_snapshots,
             *(consumer.answer_receipts for consumer in consumers),

@@ -58,7 +58,17 @@ class Log:
         self._record = recorder(self.chain, self.ledger.writer)
 
     async def append(self, events):
-        messages = [Message(one.owner, next(self._sequences[one.owner]), one, None) for one in events]
+        messages = [
+            Message(
+                one.owner,
+                next(self._sequences[one.owner]),
+                one,
+                None,
+                one.type,
+                one.model_dump_json().encode(),
+            )
+            for one in events
+        ]
         self.count += len(messages)
         async with self.runtime.log.transaction() as transaction:
             await self._record(transaction, messages)

@@ -12,7 +12,7 @@ from functools import partial
 from terret import harness
 from terret.errors import from_response
 from terret_gate.service import SERVICE
-from terret_trials.worker import work
+from terret_trials.queue.worker import work
 
 AGENT = "/v1/agents/support"
 EDITABLE = [{"file": "settings.toml", "key": "skill"}]

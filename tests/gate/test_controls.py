@@ -1,7 +1,7 @@
 import pytest
 
 from terret.errors import Invalid, NotFound, Refused
-from terret_trials.suites import fingerprint
+from terret_trials.suites.cases import fingerprint
 from tests.gate.support import SECRET, cases, digest, version
 
 

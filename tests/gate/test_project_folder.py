@@ -12,7 +12,7 @@ from terret import harness
 from terret_cli import session
 from terret_cli.commands import gate_pull, operating
 from terret_cli.mirror import Mirror
-from terret_trials import suites
+from terret_trials.suites import cases as suites
 from tests.gate.test_commands import Quick
 
 FILES = {

@@ -14,7 +14,7 @@ from terret.errors import Invalid, Refused
 from terret_gate import tables
 from terret_gate.settings import GateSettings
 from terret_ledger.service import SERVICE as LEDGER
-from terret_trials import schema
+from terret_trials.queue import tables as schema
 from tests.gate.support import SECRET, Desk, Simulated, cases, version
 from tests.support.world import eventually
 

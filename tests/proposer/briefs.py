@@ -1,6 +1,6 @@
 from terret_proposer.strategies import Brief
 from terret_trials.runs import Run
-from terret_trials.surface import Editable, spots
+from terret_trials.surface.rules import Editable, spots
 
 
 def run(case, score=0.0, **fields):

@@ -10,7 +10,7 @@ from terret_proposer.report import Plan
 from terret_proposer.search import Materials, Search, Situation
 from terret_trials.config import RunnerConfig
 from terret_trials.runs import Run, Setup
-from terret_trials.surface import Editable
+from terret_trials.surface.rules import Editable
 
 
 class MemoryDesk:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from terret_proposer.edits import Edit, Replace, SetValue
 from terret_proposer.search import Step
-from terret_trials.suites import Case
+from terret_trials.suites.cases import Case
 from tests.proposer.memory import MemoryDesk
 
 keys = st.lists(st.text() | st.integers(0, 99), min_size=1, max_size=3).map(tuple)

@@ -8,7 +8,7 @@ import pytest
 from terret_proposer.critic import REVIEW
 from terret_proposer.strategies import load
 from terret_trials.models import Chat
-from terret_trials.suites import Case
+from terret_trials.suites.cases import Case
 from tests.proposer.memory import MemoryDesk
 from tests.support.model_server import Fail, ModelServer, Say
 

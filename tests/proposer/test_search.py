@@ -9,7 +9,7 @@ from terret.errors import Unavailable
 from terret_proposer import strategies
 from terret_proposer.strategies import Edit, Replace
 from terret_trials.config import RunnerConfig
-from terret_trials.suites import Case
+from terret_trials.suites.cases import Case
 from tests.proposer.memory import MemoryDesk
 
 CASES = [Case(id=str(n), input=n) for n in range(40)]

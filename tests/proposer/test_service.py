@@ -15,9 +15,9 @@ from terret.model import now
 from terret_proposer import conductor, proposer, tables
 from terret_proposer.service import SERVICE
 from terret_runtime.telemetry import span
-from terret_trials import schema
-from terret_trials.suites import Case
-from terret_trials.worker import work
+from terret_trials.queue import tables as schema
+from terret_trials.queue.worker import work
+from terret_trials.suites.cases import Case
 from tests.support.world import eventually
 from tests.trials.support import take, write
 

@@ -9,8 +9,8 @@ from terret_proposer.critic import Critic, Leaks
 from terret_proposer.edits import Edit, Replace, apply
 from terret_proposer.strategies import mining, preferences, pruning, settings
 from terret_proposer.strategies.brief import Preference
-from terret_trials.suites import Case
-from terret_trials.surface import Editable
+from terret_trials.suites.cases import Case
+from terret_trials.surface.rules import Editable
 from tests.proposer.briefs import brief, run
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from terret_proposer import weaknesses
 from terret_proposer.weaknesses import Outcomes
-from terret_trials.suites import Case
+from terret_trials.suites.cases import Case
 from tests.proposer.briefs import run
 
 CASES = {str(n): Case(id=str(n), input=n, expected=f"answer {n}") for n in range(4)}

@@ -13,14 +13,14 @@ import msgspec
 
 from terret import harness
 from terret_runtime.service import Wiring
-from terret_trials import snapshot
 from terret_trials.config import RunnerConfig
-from terret_trials.rig import Rig
+from terret_trials.queue.store import Trials
+from terret_trials.queue.worker import work
+from terret_trials.runners import snapshot
+from terret_trials.runners.executor import RunExecutor
 from terret_trials.runs import Run, Setup
-from terret_trials.site import Site
-from terret_trials.store import Trials
-from terret_trials.suites import Case
-from terret_trials.worker import work
+from terret_trials.sandbox.paths import SandboxPaths
+from terret_trials.suites.cases import Case
 from tests.support.world import bare
 
 HARNESS = {"prompt.md": "Be brief.\r\n"}
@@ -61,7 +61,8 @@ def start_worker(node):
         "TERRET_SECRET": "s" * 32,
         "TERRET_DATA_DIR": str(settings.data_dir),
     }
-    code = "from terret_runtime import host; from terret_trials.worker import work; host.assist('gate', work)"
+    imports = "from terret_runtime import host; from terret_trials.queue.worker import work"
+    code = f"{imports}; host.assist('gate', work)"
     return subprocess.Popen([sys.executable, "-c", code], env=environment)
 
 
@@ -78,7 +79,7 @@ async def rigged(project, runner, side="dev"):
     """A function that makes one run, as a worker of the embedded stack would."""
     scratch = project / ".terret" / side
     scratch.mkdir(parents=True, exist_ok=True)
-    rig = Rig(runner.for_side(side), side, Site.of(project, Path("heldout.csv")), scratch)
+    rig = RunExecutor(runner.for_side(side), side, SandboxPaths.of(project, Path("heldout.csv")), scratch)
 
     async def run(input="zebra", expected="ZEBRA", files=HARNESS, id="c1", trial=0):
         case = Case(id=id, input=input, expected=expected)

@@ -12,7 +12,7 @@ import pytest
 
 from terret_trials.config import RunnerConfig
 from terret_trials.sandbox import landlock as confine
-from terret_trials.site import Site
+from terret_trials.sandbox.paths import SandboxPaths
 from tests.trials.support import write
 
 pytestmark = pytest.mark.skipif(confine.protection() == "none", reason="needs Landlock")
@@ -90,7 +90,9 @@ async def test_only_a_declared_socket_can_be_reached(runner, tmp_path_factory):
 def test_the_proposer_keeps_its_own_data_and_nothing_else_of_the_project(project, secrets, tmp_path):
     own = write(project / ".terret/proposer", {"proposer.db": "dev"})
     (tmp_path / "shortcut").symlink_to(project)
-    boundary = Site.of(project, Path("heldout.csv")).for_proposer(own, RunnerConfig(python="agent:run"))
+    boundary = SandboxPaths.of(project, Path("heldout.csv")).for_proposer(
+        own, RunnerConfig(python="agent:run")
+    )
 
     def reads(path):
         return subprocess.run(["cat", path], preexec_fn=boundary.enter, capture_output=True).returncode == 0

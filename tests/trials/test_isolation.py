@@ -8,7 +8,7 @@ import psutil
 import pytest
 import uvloop
 
-from terret_trials import rig
+from terret_trials.runners import executor as rig
 from tests.trials.support import rigged, take, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs forks and subreapers")

@@ -8,9 +8,9 @@ import openpyxl
 import pytest
 from ruamel.yaml import YAML
 
-from terret_trials.leaks import Detector
-from terret_trials.phrases import PhraseIndex
-from terret_trials.suites import Case
+from terret_trials.suites.cases import Case
+from terret_trials.suites.leaks import Detector
+from terret_trials.suites.phrases import PhraseIndex
 
 SYSTEM = "You are the assistant of a bank. Answer briefly, and never ask for a password."
 INPUTS = {

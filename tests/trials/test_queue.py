@@ -6,10 +6,11 @@ import pytest
 
 from terret.errors import NotFound
 from terret_runtime.messaging.topology import JOBS
-from terret_trials import jobs, schema
+from terret_trials.queue import jobs
+from terret_trials.queue import tables as schema
+from terret_trials.queue.store import Trials
 from terret_trials.runs import Ask, BrokenRunner
-from terret_trials.store import Trials
-from terret_trials.suites import Case
+from terret_trials.suites.cases import Case
 from tests.support.world import eventually
 from tests.trials.support import numbered, prepare, service, start_worker, take, write
 

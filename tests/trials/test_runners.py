@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from terret.errors import Invalid, Unavailable
-from terret_trials import rig
+from terret_trials.runners import executor as rig
 from terret_trials.runs import BrokenRunner
 from tests.support.model_server import Fail, ModelServer, Say
 from tests.support.world import eventually

@@ -2,8 +2,8 @@ import pytest
 
 from terret.errors import Invalid
 from terret_trials.config import RunnerConfig
-from terret_trials.scorers import COMPARISONS, check_cases
-from terret_trials.suites import Case
+from terret_trials.scorers.builtin import COMPARISONS, check_cases
+from terret_trials.suites.cases import Case
 
 
 @pytest.mark.parametrize(

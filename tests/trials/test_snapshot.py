@@ -9,10 +9,10 @@ import pytest
 from pydantic import ValidationError
 
 from terret.errors import Invalid, TooLarge
-from terret_trials import readable, snapshot
 from terret_trials.config import RunnerConfig
-from terret_trials.snapshot import Runner
-from terret_trials.suites import Case
+from terret_trials.runners import readable, snapshot
+from terret_trials.runners.snapshot import Runner
+from terret_trials.suites.cases import Case
 from tests.trials.support import take, write
 
 QUESTION = 'Où est ma "carte" bleue?\nIt has not arrived.'

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from terret.errors import Invalid
 from terret_trials.config import Columns
-from terret_trials.split import split
-from terret_trials.suites import Case, digest, fingerprint, read_suite
+from terret_trials.suites.cases import Case, digest, fingerprint, read_suite
+from terret_trials.suites.split import split
 
 ROWS = [["Où est ma carte, s'il vous plaît?", "007"], ['Say "hi";\nthen stop', "NA"], ["Is it €5?", "1.10"]]
 CASES = [Case(id=str(n), input=text, expected=answer) for n, (text, answer) in enumerate(ROWS, 1)]

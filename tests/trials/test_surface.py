@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from terret.errors import Invalid, Refused
-from terret_trials import documents
-from terret_trials.surface import Editable, check_change, check_surface, reapply, spots
+from terret_trials.surface import documents
+from terret_trials.surface.rules import Editable, check_change, check_surface, reapply, spots
 
 SKILL = "---\nname: refunds\ndescription: Handles refunds.\nallowed-tools: Read\n---\nCheck the order.\n"
 FILES = {

@@ -12,7 +12,7 @@ from terret_gate.screening import screen, screened_alike
 from terret_gate.versions import files_of
 from terret_runtime.eventlog.transaction import Transaction
 from terret_runtime.service import Runtime
-from terret_trials.store import Trials
+from terret_trials.queue.store import Trials
 
 __all__ = ["NOTICES", "Gate", "files_of", "handle", "stream"]
 

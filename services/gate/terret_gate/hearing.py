@@ -199,6 +199,6 @@ class Hearing:
             if progress == reported:
                 continue
             async with self._gate.database.write() as sql:
-                if await self._is_under_way(Transaction(self._gate.log, sql)):
+                if await self._is_under_way(Transaction(sql, (), self._gate.log.states)):
                     await upsert(sql, tables.progress, [{**key, "body": progress.model_dump_json().encode()}])
             reported = progress

@@ -23,11 +23,11 @@ from terret_gate.parents import find_parent
 from terret_gate.policy import Policy
 from terret_gate.versions import files_of
 from terret_gate.views import UNDECIDED
-from terret_trials import suites
-from terret_trials.scorers import check_cases
-from terret_trials.snapshot import Runner
-from terret_trials.suites import Case, Suite
-from terret_trials.surface import Editable
+from terret_trials.runners.snapshot import Runner
+from terret_trials.scorers.builtin import check_cases
+from terret_trials.suites import cases as suites
+from terret_trials.suites.cases import Case, Suite
+from terret_trials.surface.rules import Editable
 
 Text = Annotated[str, Field(max_length=4_000)]
 

@@ -7,11 +7,12 @@ from sqlalchemy import Select, select
 
 from terret.api.operations import Problem
 from terret.errors import Invalid, NotFound
-from terret.events import TYPES, Event
+from terret.events import Event, parse_event
 from terret_gate import canaries, review, tables
 from terret_gate.agent.judgements import RENEW
 from terret_gate.agent.releases import approved_version, serving_version
 from terret_gate.agent.state import id_of
+from terret_gate.events import FaultFound, JudgementStarted
 from terret_gate.gate import Gate, stream
 from terret_gate.views import (
     UNDECIDED,
@@ -30,7 +31,9 @@ from terret_runtime.tables import events
 from terret_runtime.web.principals import Principal
 
 LATEST_ROLLED_BACK = 50
-AFTER_A_FAULT = "Mend the cause, then propose again or run `terret plan --pilot`. Runs that work clear this."
+AFTER_A_FAULT = (
+    "Mend the cause, then propose again or run `terret plan --pilot`. The next judgement clears this."
+)
 
 
 async def agents(gate: Gate) -> list[str]:
@@ -46,10 +49,10 @@ async def problems(gate: Gate) -> list[Problem]:
         if not agent.open:
             closed = f"The gate is closed for {name}: its attempts or its budget are spent."
             found.append(Problem(closed, RENEW))
-        if agent.fault:
-            found.append(
-                Problem(f"The latest judgement for {name} gave no verdict. {agent.fault}", AFTER_A_FAULT)
-            )
+        latest = await latest_event(gate, name, JudgementStarted, FaultFound)
+        if isinstance(latest, FaultFound):
+            what = f"The latest judgement for {name}, of {latest.change}, gave no verdict. {latest.detail}"
+            found.append(Problem(what, AFTER_A_FAULT))
     async with gate.database.read() as sql:
         for name, change, body in await sql.execute(select(tables.progress)):
             if cause := Progress.model_validate_json(body).paused:
@@ -68,7 +71,7 @@ async def latest_event(gate: Gate, name: str, *kinds: type[Event]) -> Event | No
     )
     async with gate.database.read() as sql:
         row = (await sql.execute(query)).first()
-    return TYPES[row.type].model_validate_json(row.data) if row else None
+    return parse_event(row.type, row.data) if row else None
 
 
 async def status(gate: Gate, name: str, caller: Principal, digest: str | None = None) -> Status:

@@ -12,7 +12,7 @@ from sqlalchemy import select
 
 from terret.api.operations import Problem
 from terret.errors import DatabaseDown, Refused, Unavailable
-from terret.events import TYPES, Event
+from terret.events import Event, parse_event
 from terret.events.gate import AdmissionChanged, BestMoved, RunsInspected, VersionRechecked
 from terret.ledger.history import Reply, Request
 from terret.model import now
@@ -135,7 +135,7 @@ class Recovery:
         query = select(events.c.type, events.c.data).filter_by(reader="ledger", sequence=sequence)
         async with self._gate.database.read() as sql:
             row = (await sql.execute(query)).one()
-        own = TYPES[row.type].model_validate_json(row.data)
+        own = parse_event(row.type, row.data)
         return (own.type, own.agent, own.at) == (recorded.type, recorded.agent, recorded.at)
 
     async def _fetch(self, sequence: int) -> Event | None:
@@ -148,7 +148,7 @@ class Recovery:
                 return None
             body += reply.piece
             if len(body) >= reply.size:
-                return TYPES[reply.type].model_validate_json(body)
+                return parse_event(reply.type, body)
 
     async def _logged(self) -> int:
         async with self._gate.database.read() as sql:

@@ -18,7 +18,7 @@ from terret_gate.prices import DearestPrices, MeanPrices
 from terret_gate.tables import results
 from terret_runtime.database import upsert
 from terret_trials.runs import Ask, Run, Setup
-from terret_trials.suites import Case, fingerprint
+from terret_trials.suites.cases import Case, fingerprint
 
 GUIDE_RUNS = 60
 

@@ -24,10 +24,10 @@ from terret_gate.agent.judgements import Drop, Rebase, Submit, TurnAway, closed_
 from terret_gate.agent.releases import Decline, Freeze, RequestEmergency, RollBack
 from terret_gate.agent.state import Proposal
 from terret_gate.versions import files_of
-from terret_trials.leaks import Detector, texts
-from terret_trials.schema import documents
-from terret_trials.shelf import Cases
-from terret_trials.snapshot import Runner
+from terret_trials.queue.repository import Cases
+from terret_trials.queue.tables import documents
+from terret_trials.runners.snapshot import Runner
+from terret_trials.suites.leaks import Detector, texts
 
 FREE_TEXT = ("summary", "reason", "ref", "commit")
 WITHHELD = "The reason is withheld, since it may quote a held-out case."

@@ -16,15 +16,15 @@ async def wire(runtime: Runtime, settings: GateSettings) -> Wiring:
     gate = Gate(runtime)
     recovery = Recovery(gate)
     await recovery.begin()
-    duties: list[Task] = [Docket(gate, settings).run, partial(canaries.watch, gate)]
+    leader_tasks: list[Task] = [Docket(gate, settings).run, partial(canaries.watch, gate)]
     if settings.webhook_url and settings.webhook_secret:
         key = signing_key(settings.webhook_secret)
-        duties.append(partial(webhook.deliver, runtime.log, str(settings.webhook_url), key))
+        leader_tasks.append(partial(webhook.deliver, runtime.log, str(settings.webhook_url), key))
     return Wiring(
         routers=[*api.routers(gate), *pages.routers(gate)],
         handlers={"proposer": each(handlers.from_proposer), "preferences": handlers.from_preferences},
         projections=PROJECTIONS,
-        leader_tasks=duties,
+        leader_tasks=leader_tasks,
         checks=[partial(queries.problems, gate), gate.trials.problems, recovery.problems],
         replica_tasks=[partial(witness.serve, runtime), recovery.run],
     )

@@ -26,7 +26,7 @@ def recorder(chain: Chain, writer: Writer) -> Handler:
         untraced = nullcontext()
         try:
             async with writer.appending(transaction) as pen:
-                for source, sequence, event, trace in messages:
+                for source, sequence, event, trace, _, _ in messages:
                     body = event.model_dump(mode="json")
                     if files := body.get("files"):
                         fresh[event.agent, harness.digest(files)] = files

@@ -8,7 +8,7 @@ from itertools import groupby
 from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from terret.events import TYPES, Event
+from terret.events import Event, parse_event
 from terret_preferences import sharing
 from terret_preferences.profile import evolve
 from terret_preferences.tables import holders, users
@@ -31,7 +31,7 @@ async def histories(sql: AsyncConnection, agent: str | None = None) -> AsyncIter
     while whos := (await sql.scalars(page, {"after": after})).all():
         rows, after = await sql.execute(_streams, {"whos": whos}), whos[-1]
         yield {
-            who: [TYPES[row.type].model_validate_json(row.data) for row in theirs]
+            who: [parse_event(row.type, row.data) for row in theirs]
             for who, theirs in groupby(rows, lambda row: row.stream)
         }
 

@@ -83,4 +83,5 @@ async def recount(transaction: Transaction, changes: Mapping[Holding, int]) -> N
     ]  # fmt: skip
     if commands:
         with span("share"):  # a proposal that offers it joins this trace
-            await transaction.handle_all(SHARING, commands)
+            for stream, command in commands:
+                await transaction.handle(SHARING, stream, command)

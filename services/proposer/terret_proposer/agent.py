@@ -11,7 +11,7 @@ from terret_proposer.strategies.brief import Preference
 from terret_proposer.weaknesses import Outcomes
 from terret_runtime.eventlog.decider import Decider
 from terret_trials.runs import Setup
-from terret_trials.surface import Editable
+from terret_trials.surface.rules import Editable
 
 REMEMBERED_OUTCOMES = 1_000
 """Of each kind of task. Older ones fade, so that a weakness that was mended goes away."""

@@ -10,8 +10,8 @@ from terret.errors import Invalid, Unavailable
 from terret_proposer.report import Plan
 from terret_proposer.tables import batches
 from terret_runtime.database import Database, upsert
+from terret_trials.queue.store import Trials
 from terret_trials.runs import Ask, Run
-from terret_trials.store import Trials
 
 
 class BatchState(NamedTuple):

@@ -15,10 +15,10 @@ from terret_proposer.edits import Attempt, Change, Edit, SetValue, additions, ap
 from terret_proposer.strategies.brief import Adviser, Brief
 from terret_proposer.strategies.mining import tools_in
 from terret_proposer.traces import clipped
-from terret_trials.documents import leaves
 from terret_trials.models import BadReply
-from terret_trials.suites import Case, as_text
-from terret_trials.surface import Editable, check_change, readable
+from terret_trials.suites.cases import Case, as_text
+from terret_trials.surface.documents import leaves
+from terret_trials.surface.rules import Editable, check_change, readable
 
 QUOTE = 10
 """This many words and marks in a row from a case are a quotation of it."""

@@ -11,9 +11,9 @@ from pydantic import Field
 
 from terret.errors import Invalid, Refused
 from terret.model import Model
-from terret_trials import documents
-from terret_trials.documents import Key, dotted, same
-from terret_trials.surface import Scalar
+from terret_trials.surface import documents
+from terret_trials.surface.documents import Key, dotted, same
+from terret_trials.surface.rules import Scalar
 
 
 class SetValue(Model):

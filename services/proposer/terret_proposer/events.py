@@ -8,7 +8,7 @@ from terret_proposer.search import Step
 from terret_proposer.strategies.brief import Preference
 from terret_proposer.weaknesses import Outcomes
 from terret_trials.runs import Setup
-from terret_trials.surface import Editable
+from terret_trials.surface.rules import Editable
 
 
 class AgentConfigured(Event, name="proposer.agent.configured"):

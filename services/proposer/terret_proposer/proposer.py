@@ -22,10 +22,10 @@ from terret_proposer.report import Plan, Progress
 from terret_proposer.search.purse import fewest_runs, shortfall
 from terret_runtime.service import Runtime
 from terret_trials.models import Chat
+from terret_trials.queue.store import Trials
+from terret_trials.runners.snapshot import Runner
 from terret_trials.runs import RUN_RULES, Setup
-from terret_trials.snapshot import Runner
-from terret_trials.store import Trials
-from terret_trials.suites import Suite
+from terret_trials.suites.cases import Suite
 
 REMEMBERED_ATTEMPTS = 500
 
@@ -122,7 +122,7 @@ class Proposer:
 
     async def do(self, id: str, *commands: Command) -> None:
         async with self.log.transaction() as transaction:
-            await transaction.handle_all(CAMPAIGN, [(campaigns.stream(id), (one, now())) for one in commands])
+            await transaction.handle(CAMPAIGN, campaigns.stream(id), *[(one, now()) for one in commands])
 
     async def _plan(self, name: str, order: Order) -> tuple[Plan, int]:
         agent, setup = await self.agent(name)

@@ -11,7 +11,7 @@ from terret_proposer.config import ProposerConfig
 from terret_proposer.edits import Attempt, Edit
 from terret_proposer.weaknesses import Retry, Weakness
 from terret_trials.runs import Setup
-from terret_trials.surface import Editable
+from terret_trials.surface.rules import Editable
 
 Stopped = Literal[
     "rounds",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from terret_trials.runs import Run
-from terret_trials.suites import as_text
+from terret_trials.suites.cases import as_text
 
 TOOL_KEYS = ("tool", "tool_name", "name", "function")
 ERROR_KEYS = ("error", "exception", "is_error", "isError")

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from terret.model import Model
 from terret_proposer.traces import clipped, ran_out_of_turns, tool_errors
 from terret_trials.runs import Run
-from terret_trials.suites import Case
+from terret_trials.suites.cases import Case
 
 Cause = Literal["wrong answer", "flaky", "out of turns", "tool error", "crash", "timeout", "provider", "task"]
 

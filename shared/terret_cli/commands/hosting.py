@@ -28,7 +28,7 @@ def serve(service: ServiceName) -> Answer:
 def worker(service: Literal["proposer", "gate"]) -> Answer:
     """Take a service's runs from its queue, until told to stop. Start as many as you like."""
     from terret_runtime import host
-    from terret_trials.worker import work
+    from terret_trials.queue.worker import work
 
     host.assist(service, work)
     return Answer({"stopped": service}, [])

@@ -12,7 +12,7 @@ from terret.errors import Invalid
 from terret_cli.output import Answer, command, table
 
 if TYPE_CHECKING:
-    from terret_trials.suites import Case
+    from terret_trials.suites.cases import Case
 
 app = typer.Typer()
 suite = typer.Typer(help="Check a suite, or split one into dev and held-out.", no_args_is_help=True)
@@ -30,7 +30,7 @@ SHOWN_CASES, SHOWN_SLICES = 5, 30
 @command(suite)
 def check(file: File, input: Column = None, expected: Column = None, encoding: Encoding = None) -> Answer:
     """Read a suite as the services would, and show what was understood."""
-    from terret_trials.suites import as_text, digest
+    from terret_trials.suites.cases import as_text, digest
 
     cases = _read(file, input, expected, encoding)
     slices = Counter(name for case in cases for name in case.slices)
@@ -80,7 +80,7 @@ def split(
     encoding: Encoding = None,
 ) -> Answer:
     """Make dev and held-out suites from one file, balanced by slice and with no case in both."""
-    from terret_trials.split import split
+    from terret_trials.suites.split import split
 
     if len({path.resolve() for path in (file, dev, heldout)}) < 3:
         raise Invalid("The suite, --dev and --heldout must be three different files.")
@@ -123,8 +123,8 @@ def _read(file: Path, input: str | None, expected: str | None, encoding: str | N
     """One of a project's suites is read with the project's columns, and checked for its scorer."""
     from terret_cli import project as projects
     from terret_trials.config import Columns, text_encoding
-    from terret_trials.scorers import check_cases
-    from terret_trials.suites import read_suite
+    from terret_trials.scorers.builtin import check_cases
+    from terret_trials.suites.cases import read_suite
 
     try:
         encoding = encoding and text_encoding(encoding)
@@ -145,7 +145,7 @@ def _read(file: Path, input: str | None, expected: str | None, encoding: str | N
 
 def _repeats(cases: Sequence["Case"]) -> tuple[int, list[str]]:
     """How many cases repeat an earlier input, and a line that says so where any do."""
-    from terret_trials.suites import fingerprint
+    from terret_trials.suites.cases import fingerprint
 
     ids = defaultdict(list)
     for case in cases:

@@ -26,9 +26,9 @@ from terret_runtime.messaging.accounts import agent_user, provisioner
 from terret_runtime.messaging.provision import provision
 from terret_runtime.messaging.topology import SERVICES
 from terret_runtime.service import find_service
+from terret_trials.queue.worker import work
 from terret_trials.sandbox import landlock as confine
-from terret_trials.site import Site
-from terret_trials.worker import work
+from terret_trials.sandbox.paths import SandboxPaths
 
 LOOPBACK = "127.0.0.1"
 REFUSED = 78
@@ -126,7 +126,7 @@ class Children:
             TERRET_PUBLIC_URLS=json.dumps({one: self._url("http", one) for one in SERVICES}),
             TERRET_NATS_URL=self._url("nats", "nats"),
         )
-        site = Site.of(self._project, Path(self._config.suites.heldout))
+        site = SandboxPaths.of(self._project, Path(self._config.suites.heldout))
         os.environ.update(site.variables())
         confine.shield()
         if name == "proposer":

@@ -45,9 +45,9 @@ class SnapshotFormat(Generic[State]):
     """How many events may follow a snapshot before the next is written."""
 
 
-def json_snapshots(state_type: object) -> SnapshotFormat[State]:
+def json_snapshots(state_type: type[State]) -> SnapshotFormat[State]:
     """Snapshots as JSON, for a state that is made of dataclasses, models and plain values."""
-    adapter: TypeAdapter[State] = TypeAdapter(state_type)
+    adapter = TypeAdapter(state_type)
     return SnapshotFormat(adapter.dump_json, adapter.validate_json)
 
 

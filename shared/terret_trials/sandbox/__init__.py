@@ -1,0 +1,1 @@
+"""What keeps a run apart from the machine and from other runs."""

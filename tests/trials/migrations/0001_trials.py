@@ -1,5 +1,5 @@
 from terret_runtime.migrations.steps import create_log
-from terret_trials.schema import create_v1
+from terret_trials.queue.tables import create_v1
 
 revision = "0001"
 down_revision = None

@@ -10,7 +10,7 @@ from terret.events import Actor
 from terret.events.gate import Claim, Controls
 from terret_gate.events import Asked, JudgementStarted, PilotRequested, RecheckRequested, Terms
 from terret_gate.policy import Policy
-from terret_trials.surface import Editable
+from terret_trials.surface.rules import Editable
 
 
 @dataclass(frozen=True)

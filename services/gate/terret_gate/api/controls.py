@@ -15,9 +15,9 @@ from terret_gate.policy import Policy
 from terret_gate.views import sees_controls
 from terret_runtime.web.principals import Principal
 from terret_trials.config import RunnerConfig
-from terret_trials.project import CODE
-from terret_trials.snapshot import Runner
-from terret_trials.surface import Editable
+from terret_trials.project_files import CODE
+from terret_trials.runners.snapshot import Runner
+from terret_trials.surface.rules import Editable
 
 
 class ProjectTables(Model):

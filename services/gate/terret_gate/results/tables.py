@@ -8,7 +8,7 @@ from pathlib import Path
 from terret.errors import Invalid
 from terret_gate.results import rows
 from terret_gate.results.rows import Row
-from terret_trials.records import Record, plain, read_records
+from terret_trials.suites.records import Record, plain, read_records
 
 # For each column, its usual names, the likeliest first.
 COLUMNS = {

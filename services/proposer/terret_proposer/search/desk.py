@@ -14,7 +14,7 @@ from terret_proposer.weaknesses import Outcomes
 from terret_trials.config import RunnerConfig
 from terret_trials.models import Chat
 from terret_trials.runs import Ask, Run
-from terret_trials.suites import Case
+from terret_trials.suites.cases import Case
 
 
 class Stop(Exception):

@@ -19,7 +19,7 @@ from terret_proposer.search.record import Record
 from terret_proposer.search.selection import Selection
 from terret_proposer.strategies import Brief, Strategy
 from terret_trials.runs import Run
-from terret_trials.surface import spots
+from terret_trials.surface.rules import spots
 
 logger = logging.getLogger("terret.proposer")
 

@@ -10,8 +10,8 @@ from terret.model import Model
 from terret_proposer.edits import Attempt, Edit
 from terret_proposer.weaknesses import Weakness
 from terret_trials.runs import Run
-from terret_trials.suites import Case
-from terret_trials.surface import Spot
+from terret_trials.suites.cases import Case
+from terret_trials.surface.rules import Spot
 
 M = TypeVar("M", bound=BaseModel)
 

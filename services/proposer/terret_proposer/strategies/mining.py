@@ -11,10 +11,10 @@ from pydantic import JsonValue
 from terret_proposer.edits import Edit, SetValue
 from terret_proposer.strategies.brief import Brief
 from terret_proposer.strategies.lexicon import Lexicon, words
-from terret_trials import documents
-from terret_trials.documents import Key
-from terret_trials.records import plain
-from terret_trials.surface import SKILL_LIMITS, readable
+from terret_trials.suites.records import plain
+from terret_trials.surface import documents
+from terret_trials.surface.documents import Key
+from terret_trials.surface.rules import SKILL_LIMITS, readable
 
 ROOM = 300
 """The most that one edit adds to a description."""

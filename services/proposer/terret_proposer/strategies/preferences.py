@@ -5,7 +5,7 @@ import re
 from terret_proposer.edits import Edit, Replace
 from terret_proposer.strategies.brief import Brief, Preference
 from terret_proposer.strategies.pruning import is_prose
-from terret_trials.surface import Spot
+from terret_trials.surface.rules import Spot
 
 MAIN_PROMPT = re.compile(r"system|agents|prompt|instruction", re.IGNORECASE)
 

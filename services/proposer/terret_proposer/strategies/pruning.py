@@ -5,8 +5,8 @@ import re
 from terret_proposer.edits import Edit, Replace
 from terret_proposer.strategies.brief import Brief
 from terret_proposer.traces import clipped
-from terret_trials import documents
-from terret_trials.surface import PLACEHOLDER, Spot
+from terret_trials.surface import documents
+from terret_trials.surface.rules import PLACEHOLDER, Spot
 
 A_ROUND = 6
 SHORTEST = 20

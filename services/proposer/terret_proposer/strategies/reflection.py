@@ -12,10 +12,10 @@ from terret_proposer.edits import Attempt, Edit, Replace
 from terret_proposer.strategies.brief import Brief
 from terret_proposer.traces import clipped
 from terret_proposer.weaknesses import Weakness, run_id
-from terret_trials.documents import dotted
 from terret_trials.models import BadReply
 from terret_trials.runs import Run
-from terret_trials.surface import Spot
+from terret_trials.surface.documents import dotted
+from terret_trials.surface.rules import Spot
 
 A_CALL = 4
 HARNESS_CHARS = 60_000

@@ -6,8 +6,8 @@ from math import sqrt
 
 from terret_proposer.edits import Edit, SetValue
 from terret_proposer.strategies.brief import Brief
-from terret_trials.documents import dotted, same
-from terret_trials.surface import Scalar, Spot
+from terret_trials.surface.documents import dotted, same
+from terret_trials.surface.rules import Scalar, Spot
 
 FEW = 8
 """A range of no more whole numbers than this is tried in full."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from terret_trials.config import Program, RunnerConfig
-from terret_trials.project import environments
+from terret_trials.project_files import environments
 from terret_trials.sandbox.landlock import Boundary, all_but, without
 
 SYSTEM = (
@@ -42,7 +42,7 @@ USER_TOOLS = ("lib", "share/uv/python", "share/uv/tools", "share/pipx", "share/m
 
 
 @dataclass(frozen=True)
-class Site:
+class SandboxPaths:
     """In the embedded stack, the project's folder and its held-out files. A deployment has neither."""
 
     project: Path | None = None
@@ -51,17 +51,17 @@ class Site:
     """The project's installed packages. They are no part of a snapshot, so runs use them where they are."""
 
     @classmethod
-    def of(cls, project: Path, heldout: Path) -> "Site":
+    def of(cls, project: Path, heldout: Path) -> "SandboxPaths":
         project = project.resolve()
         return cls(project, (project / heldout,), environments(project))
 
     @classmethod
-    def from_environment(cls) -> "Site":
+    def from_environment(cls) -> "SandboxPaths":
         return TypeAdapter(cls).validate_json(os.environ.get("TERRET_SITE", "{}"))
 
     def variables(self) -> dict[str, str]:
         """What a worker's environment needs to know of this site."""
-        return {"TERRET_SITE": TypeAdapter(Site).dump_json(self).decode()}
+        return {"TERRET_SITE": TypeAdapter(SandboxPaths).dump_json(self).decode()}
 
     def for_proposer(self, data_dir: Path, config: RunnerConfig) -> Boundary:
         """For the proposer and its workers. Of the project they keep their data and what dev runs need."""

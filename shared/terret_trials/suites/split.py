@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from terret.errors import Invalid
-from terret_trials.records import plain
-from terret_trials.suites import Case, as_text, fingerprint
+from terret_trials.suites.cases import Case, as_text, fingerprint
+from terret_trials.suites.records import plain
 
 Stratum = tuple[str, str]
 

@@ -9,9 +9,9 @@ from pydantic import JsonValue
 
 from terret.errors import Invalid
 from terret_trials.config import RunnerConfig
-from terret_trials.mentions import folded, letters_among, letters_named, mentions
-from terret_trials.quantities import count_quantities, final_quantity
-from terret_trials.suites import Case, as_text, texts
+from terret_trials.scorers.mentions import folded, letters_among, letters_named, mentions
+from terret_trials.scorers.quantities import count_quantities, final_quantity
+from terret_trials.suites.cases import Case, as_text, texts
 
 FENCED = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
 

@@ -141,7 +141,7 @@ def _separated(path: Path, text: str, known: set[str]) -> list[Record]:
 
 
 def _spreadsheet(path: Path, data: bytes, known: set[str], as_shown: bool) -> list[Record]:
-    from terret_trials.sheets import read_sheets
+    from terret_trials.suites.spreadsheets import read_sheets
 
     grids = read_sheets(path, data, as_shown=as_shown)
     sheets = {name: list(enumerate(grid, 1)) for name, grid in grids.items()}

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, Field, JsonValue, ValidationError
 from terret.errors import Invalid, TooLarge, explain
 from terret.model import Model
 from terret_trials.config import Columns
-from terret_trials.records import plain, read_records
+from terret_trials.suites.records import plain, read_records
 
 MAX_CASES = 200_000
 MAX_DEPTH = 64

@@ -6,10 +6,10 @@ import msgspec
 from pydantic import BaseModel, Field, JsonValue
 
 from terret.errors import Invalid, Unavailable
-from terret_trials.callers import OUTAGE, Caller, Installed, Request, Unusable
 from terret_trials.config import Judge
 from terret_trials.models import BadReply, Chat
-from terret_trials.suites import Case, as_text
+from terret_trials.runners.invokers import OUTAGE, Installed, Invoker, Request, Unusable
+from terret_trials.suites.cases import Case, as_text
 
 GRADING = """\
 You grade one answer of an AI agent. The message is a JSON object with the agent's input, its answer and,
@@ -27,7 +27,7 @@ class Grade(BaseModel):
     passed: bool
 
 
-class ModelCaller(Caller):
+class ModelCaller(Invoker):
     """Sends the harness's prompt as the instructions, and the case's input as the message."""
 
     def __init__(self, installed: Installed, chat: Chat) -> None:

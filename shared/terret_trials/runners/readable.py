@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from terret_trials.leaks import COMPRESSED, UNPACKING_ERRORS, ZIP
-from terret_trials.records import SPREADSHEETS
+from terret_trials.suites.leaks import COMPRESSED, UNPACKING_ERRORS, ZIP
+from terret_trials.suites.records import SPREADSHEETS
 
 MAX_ENTRIES = 100_000
 # Tables and other files each have these two limits, so that a model's weights cannot crowd out a suite.

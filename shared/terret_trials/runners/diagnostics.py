@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from terret_trials.project import UNLESS_STATED, is_code, programs
+from terret_trials.project_files import UNLESS_STATED, is_code, programs
+from terret_trials.runners.snapshot import Reason, Runner
 from terret_trials.sandbox.landlock import protection
-from terret_trials.site import HOME, Site
-from terret_trials.snapshot import Reason, Runner
+from terret_trials.sandbox.paths import HOME, SandboxPaths
 
 MISSING = re.compile(r"No such file|ENOENT|FileNotFoundError|No module named|Cannot find module")
 DENIED = re.compile(
@@ -44,7 +44,7 @@ DECLARE_IT = (
 @dataclass(frozen=True)
 class Obstacles:
     runner: Runner
-    site: Site
+    site: SandboxPaths
     scratch: Path
     """Where the runs' own folders are."""
     quoting: bool
@@ -117,7 +117,7 @@ def tells_of_shortage(error: str) -> bool:
     return SHORTAGE.search(error) is not None
 
 
-def foreseen(runner: Runner, site: Site) -> list[str]:
+def foreseen(runner: Runner, site: SandboxPaths) -> list[str]:
     """What runs will not get, said beforehand, since code may do without a file and never say so."""
     names = [name for name, why in runner.left_out.items() if why == "unnamed"]
     names = [n for n in names if not (UNLESS_STATED.match_file(n) or n.startswith(("README", "LICENSE")))]
@@ -130,7 +130,7 @@ def foreseen(runner: Runner, site: Site) -> list[str]:
     ]
 
 
-def _out_of_reach(runner: Runner, site: Site) -> Iterator[tuple[str, str]]:
+def _out_of_reach(runner: Runner, site: SandboxPaths) -> Iterator[tuple[str, str]]:
     """The absolute paths that the code spells. One in no existing folder is more likely part of a URL."""
     boundaries = [site.for_runs(program) for program in programs(runner.config)]
     reached = [top for one in boundaries for top in (*one.reads, *one.writes, *one.sockets)]

@@ -23,13 +23,13 @@ from terret_runtime.messaging.topology import JOBS
 from terret_runtime.retry import OUTAGES, keep_running
 from terret_runtime.service import Runtime
 from terret_runtime.telemetry import span
-from terret_trials.jobs import BEAT_S, JOB_S, Job, Report
-from terret_trials.rig import Rig
+from terret_trials.queue.jobs import BEAT_S, JOB_S, Job, Report
+from terret_trials.queue.repository import Key, RunRepository
+from terret_trials.queue.store import SIDES
+from terret_trials.runners.executor import RunExecutor
 from terret_trials.runs import Setup
 from terret_trials.sandbox.landlock import shield
-from terret_trials.shelf import Key, Shelf
-from terret_trials.site import Site
-from terret_trials.store import SIDES
+from terret_trials.sandbox.paths import SandboxPaths
 
 logger = logging.getLogger("terret.worker")
 
@@ -40,7 +40,7 @@ IDLE_S = 60
 async def work(runtime: Runtime) -> None:
     """Take jobs until cancelled, as many at once as a runner's `concurrency`."""
     shield()
-    site = Site.from_environment()
+    site = SandboxPaths.from_environment()
     data_dir = runtime.settings.data_dir.resolve()
     with _scratch(data_dir / "runs") as scratch:
         await Worker(runtime, replace(site, hidden=(*site.hidden, data_dir)), scratch).work()
@@ -48,14 +48,14 @@ async def work(runtime: Runtime) -> None:
 
 @dataclass
 class Station:
-    rig: Rig
+    rig: RunExecutor
     jobs: set[asyncio.Task[None]] = field(default_factory=set)
     used: float = 0
 
 
 class Worker:
-    def __init__(self, runtime: Runtime, site: Site, scratch: Path) -> None:
-        self._bus, self._shelf, self._side = runtime.bus, Shelf(runtime.database), SIDES[runtime.name]
+    def __init__(self, runtime: Runtime, site: SandboxPaths, scratch: Path) -> None:
+        self._bus, self._shelf, self._side = runtime.bus, RunRepository(runtime.database), SIDES[runtime.name]
         self._site, self._scratch = site, scratch
         self._stations: dict[str, Station] = {}
         self._making: dict[asyncio.Event, tuple[Setup, set[Key]]] = {}
@@ -89,7 +89,7 @@ class Worker:
             job = msgspec.json.decode(message.data, type=Job)
             agent, suite, runner = job.setup
             if runner not in self._stations:
-                rig = Rig(await self._shelf.runner(runner), self._side, self._site, self._scratch)
+                rig = RunExecutor(await self._shelf.runner(runner), self._side, self._site, self._scratch)
                 self._stations[runner] = Station(rig)
         except msgspec.DecodeError:
             logger.error("A job cannot be read, and is dropped.")
@@ -133,7 +133,7 @@ class Worker:
         except nats.errors.NoRespondersError:
             return False
 
-    async def _outcome(self, job: Job, setup: Setup, rig: Rig) -> Report:
+    async def _outcome(self, job: Job, setup: Setup, rig: RunExecutor) -> Report:
         """Make the job's runs, and report what was paid however that ended."""
         made: dict[Key, dict[str, Any]] = {}
         lost: list[float] = []
@@ -153,7 +153,12 @@ class Worker:
         return msgspec.structs.replace(report, cost_usd=stored_usd + sum(lost), lost_usd=sum(lost))
 
     async def _make(
-        self, job: Job, setup: Setup, rig: Rig, made: dict[Key, dict[str, Any]], lost: Callable[[float], None]
+        self,
+        job: Job,
+        setup: Setup,
+        rig: RunExecutor,
+        made: dict[Key, dict[str, Any]],
+        lost: Callable[[float], None],
     ) -> Report:
         """Make the job's runs in turn. If they prove slow, the rest go back to the asker to be shared out."""
         keys = job.keys

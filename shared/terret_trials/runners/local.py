@@ -14,11 +14,11 @@ from pathlib import Path
 import msgspec
 
 from terret.errors import Unavailable
-from terret_trials.callers import TOO_LONG, Caller, Crashed, Installed, Raised, Request, Unusable
-from terret_trials.folders import SavedFolders, remove
-from terret_trials.obstacles import tells_of_shortage
-from terret_trials.process import MAX_ANSWER_BYTES, Channel, Ended, Loader, Report, Template, TooLong
+from terret_trials.runners.diagnostics import tells_of_shortage
+from terret_trials.runners.invokers import TOO_LONG, Crashed, Installed, Invoker, Raised, Request, Unusable
+from terret_trials.sandbox.folders import SavedFolders, remove
 from terret_trials.sandbox.landlock import protection
+from terret_trials.sandbox.process import MAX_ANSWER_BYTES, Channel, Ended, Loader, Report, Template, TooLong
 
 logger = logging.getLogger("terret.worker")
 
@@ -34,7 +34,7 @@ KILLED = (-signal.SIGTERM, -signal.SIGKILL, 128 + signal.SIGTERM, 128 + signal.S
 FILES_CHECKED_IN_LOOP = 200
 
 
-class LocalCaller(Caller):
+class LocalCaller(Invoker):
     """Has a template process, and a copy of the snapshot, a home and a temporary folder of its own."""
 
     def __init__(self, installed: Installed) -> None:

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from terret_trials.quantities import CURRENCY, SCALE, ungrouped
-from terret_trials.scripts import UNSPACED, plain_typography
+from terret_trials.scorers.quantities import CURRENCY, SCALE, ungrouped
+from terret_trials.suites.writing_systems import UNSPACED, plain_typography
 
 # `\w` lacks the marks that Indic scripts, Arabic and Hebrew write their vowels with.
 MARKS = "".join(chr(code) for code in range(0x300, 0xE00) if unicodedata.category(chr(code))[0] == "M")

@@ -15,21 +15,21 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from terret import harness
 from terret.errors import Unavailable, explain
 from terret.model import Score
-from terret_trials import comparing
-from terret_trials.callers import Caller, Crashed, Installed, Request, Unusable, UrlCaller
-from terret_trials.chat import ModelCaller, grade
 from terret_trials.config import CustomScorer, Judge, Price, Program, RunnerConfig, Side
-from terret_trials.folders import SavedFolders
-from terret_trials.local import CommandCaller, PythonCaller
 from terret_trials.models import BadReply, Chat
-from terret_trials.obstacles import Obstacles, tells_of_shortage
-from terret_trials.pool import Pool
+from terret_trials.runners import comparing
+from terret_trials.runners.chat import ModelCaller, grade
+from terret_trials.runners.diagnostics import Obstacles, tells_of_shortage
+from terret_trials.runners.invokers import Crashed, Installed, Invoker, Request, Unusable, UrlCaller
+from terret_trials.runners.local import CommandCaller, PythonCaller
+from terret_trials.runners.pool import Pool
+from terret_trials.runners.snapshot import Runner
 from terret_trials.runs import BrokenRunner
+from terret_trials.sandbox.folders import SavedFolders
 from terret_trials.sandbox.landlock import Boundary, protection
-from terret_trials.scorers import COMPARISONS
-from terret_trials.site import Site
-from terret_trials.snapshot import Runner
-from terret_trials.suites import Case
+from terret_trials.sandbox.paths import SandboxPaths
+from terret_trials.scorers.builtin import COMPARISONS
+from terret_trials.suites.cases import Case
 
 A = TypeVar("A", bound="Scored")
 
@@ -60,8 +60,8 @@ class Answer(Scored):
     cached: bool | None = None
 
 
-class Rig:
-    def __init__(self, runner: Runner, side: Side, site: Site, scratch: Path) -> None:
+class RunExecutor:
+    def __init__(self, runner: Runner, side: Side, site: SandboxPaths, scratch: Path) -> None:
         self.config, self._runner, self._side, self._site = runner.config, runner, side, site
         self._chats: dict[tuple[str, str | None, Price | None], Chat] = {}
         self._folder = Path(tempfile.mkdtemp(dir=scratch, prefix=""))
@@ -143,7 +143,7 @@ class Rig:
                 await part.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    async def _answer(self, caller: Caller, request: Request, run: dict[str, Any]) -> Answer:
+    async def _answer(self, caller: Invoker, request: Request, run: dict[str, Any]) -> Answer:
         run["protection"], began = caller.protection, time.perf_counter()
         try:
             answer = await _call(caller, request | {"artifacts": caller.artifacts}, Answer)
@@ -159,7 +159,7 @@ class Rig:
             run["cached"] = True
         return answer
 
-    def _check_it_was_fair(self, caller: Caller, *said: object) -> None:
+    def _check_it_was_fair(self, caller: Invoker, *said: object) -> None:
         """Code may catch an error and answer all the same. Then a missing file looks like a poor harness."""
         text = "\n".join(map(str, (caller.complaints, *said)))
         if len(text) > 2 * SEARCHED_CHARS:
@@ -168,7 +168,7 @@ class Rig:
             raise Unusable(cause)
 
     async def _score(
-        self, case: Case, number: int, answer: Answer, ran: Caller, run: dict[str, Any]
+        self, case: Case, number: int, answer: Answer, ran: Invoker, run: dict[str, Any]
     ) -> float:
         """The score. What scoring costs is added to the run's cost, whether or not it succeeds."""
         scorer = self.config.scorer
@@ -210,7 +210,7 @@ class Rig:
                 raise Unusable(f"it gave no score in {caller.program.timeout_s:g} s{hint}") from None
         return scored.given_score()
 
-    async def _ask_scorer(self, case: Case, answer: Answer, ran: Caller, run: dict[str, Any]) -> float:
+    async def _ask_scorer(self, case: Case, answer: Answer, ran: Invoker, run: dict[str, Any]) -> float:
         if self._scorers is None:
             score, cost = await grade(*await self._judge(), case, answer.output)
             run["cost_usd"] += cost
@@ -233,7 +233,7 @@ class Rig:
         keeps_state = self.config.deterministic and bool(program.python)
         installed = Installed(program, self._runner, self._site, boundary, self._folder, keeps_state)
 
-        def make() -> Caller:
+        def make() -> Invoker:
             if program is self.config and self.config.model:
                 return ModelCaller(installed, self._chat(self.config))
             if program.python:
@@ -244,7 +244,7 @@ class Rig:
 
     def _comparison_pool(self) -> Pool:
         timeout_s = min(self.config.timeout_s, comparing.LONGEST_S)
-        program = Program(python="terret_trials.comparing:compare", timeout_s=timeout_s)
+        program = Program(python="terret_trials.runners.comparing:compare", timeout_s=timeout_s)
         installed = Installed(program, self._runner, self._site, Boundary(), self._folder, keeps_state=True)
         return Pool(lambda: comparing.ComparisonCaller(installed), self.config.concurrency, by_version=False)
 
@@ -283,7 +283,7 @@ class Rig:
         return BrokenRunner(f"{who} in terret.toml, on dev case {case.id!r}: {cause}.{detail}")
 
 
-async def _call(caller: Caller, request: Request, kind: type[A]) -> A:
+async def _call(caller: Invoker, request: Request, kind: type[A]) -> A:
     async with asyncio.timeout(caller.program.timeout_s):
         reply = await caller.call(request)
     try:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from terret.errors import Unavailable
-from terret_trials.callers import Caller, Raised, Unusable
+from terret_trials.runners.invokers import Invoker, Raised, Unusable
 
 LOADING_S = 120
 
@@ -16,14 +16,14 @@ class Pool:
     Callers that keep state are lent only for the version that they last served, or are renewed first.
     """
 
-    def __init__(self, make: Callable[[], Caller], concurrency: int, by_version: bool) -> None:
+    def __init__(self, make: Callable[[], Invoker], concurrency: int, by_version: bool) -> None:
         self._make = make
         self._concurrency = concurrency
         self._by_version = by_version
-        self._resting: list[tuple[str, Caller]] = []
+        self._resting: list[tuple[str, Invoker]] = []
 
     @asynccontextmanager
-    async def lend(self, version: str) -> AsyncIterator[Caller]:
+    async def lend(self, version: str) -> AsyncIterator[Invoker]:
         key = version if self._by_version else ""
         caller = await self._take(key)
         try:
@@ -40,7 +40,7 @@ class Pool:
         while self._resting:
             await self._resting.pop()[1].close()
 
-    async def _take(self, key: str) -> Caller:
+    async def _take(self, key: str) -> Invoker:
         while places := [place for place, (own, _) in enumerate(self._resting) if own == key]:
             _, caller = self._resting.pop(places[-1])
             if caller.alive:
@@ -52,7 +52,7 @@ class Pool:
                 return caller
         return await self._new()
 
-    async def _new(self) -> Caller:
+    async def _new(self) -> Invoker:
         caller = self._make()
         try:
             async with asyncio.timeout(max(LOADING_S, caller.program.timeout_s)):
@@ -64,12 +64,12 @@ class Pool:
             raise
         return caller
 
-    async def _give_back(self, key: str, caller: Caller) -> None:
+    async def _give_back(self, key: str, caller: Invoker) -> None:
         if await _survives(caller, caller.tidy):
             self._resting.append((key, caller))
 
 
-async def _survives(caller: Caller, step: Callable[[], Awaitable[bool]]) -> bool:
+async def _survives(caller: Invoker, step: Callable[[], Awaitable[bool]]) -> bool:
     """Take a step between two calls. If it fails, the caller is closed and no run is the worse for it."""
     is_sound = False
     try:

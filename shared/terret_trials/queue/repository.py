@@ -14,10 +14,10 @@ from sqlalchemy import bindparam, select
 
 from terret.errors import NotFound
 from terret_runtime.database import Database, insert
+from terret_trials.queue.tables import documents, runs
+from terret_trials.runners.snapshot import Runner
 from terret_trials.runs import Setup
-from terret_trials.schema import documents, runs
-from terret_trials.snapshot import Runner
-from terret_trials.suites import Case
+from terret_trials.suites.cases import Case
 
 T = TypeVar("T")
 Key = tuple[str, int, int]
@@ -40,7 +40,7 @@ class Cases:
         return {case.id: position for position, case in enumerate(self.all)}
 
 
-class Shelf:
+class RunRepository:
     def __init__(self, database: Database) -> None:
         self._database = database
         # However large a document is, a few always fit.

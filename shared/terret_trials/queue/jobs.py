@@ -23,8 +23,8 @@ from terret_runtime.messaging.bus import Bus
 from terret_runtime.messaging.topology import JOBS, signal
 from terret_runtime.retry import OUTAGES
 from terret_runtime.telemetry import traceparent
+from terret_trials.queue.repository import Key
 from terret_trials.runs import BrokenRunner, Setup
-from terret_trials.shelf import Key
 
 logger = logging.getLogger("terret.trials")
 

@@ -13,11 +13,19 @@ from terret.errors import Invalid, TooLarge
 from terret.harness import walk
 from terret.model import Model
 from terret_trials.config import RunnerConfig, Side
-from terret_trials.leaks import Detector
-from terret_trials.project import CODE, entry_points, environments, is_named, left_out, programs, runner_files
-from terret_trials.readable import samples
-from terret_trials.site import Site
-from terret_trials.suites import Case, texts
+from terret_trials.project_files import (
+    CODE,
+    entry_points,
+    environments,
+    is_named,
+    left_out,
+    programs,
+    runner_files,
+)
+from terret_trials.runners.readable import samples
+from terret_trials.sandbox.paths import SandboxPaths
+from terret_trials.suites.cases import Case, texts
+from terret_trials.suites.leaks import Detector
 
 MAX_BYTES = 32 * 2**20
 MAX_FILES = 10_000
@@ -134,7 +142,7 @@ def take(
 
 def _check_readable(project: Path, dev: RunnerConfig, suites: Collection[Path], detector: Detector) -> None:
     """Refuse held-out cases among the `reads` and `writes` of the dev side, whose traces authors see."""
-    site = Site(project)
+    site = SandboxPaths(project)
     local = [program for program in dev.programs if program.is_local]
     roots = [site.path(name) for program in local for name in (*program.reads, *program.writes)]
     if not roots:

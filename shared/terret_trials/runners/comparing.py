@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 from pydantic import JsonValue
 
-from terret_trials.local import PythonCaller
-from terret_trials.process import Template
-from terret_trials.scorers import COMPARISONS
+from terret_trials.runners.local import PythonCaller
+from terret_trials.sandbox.process import Template
+from terret_trials.scorers.builtin import COMPARISONS
 
 QUICK_BYTES = 4_000
 LONGEST_S = 30

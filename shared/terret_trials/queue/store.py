@@ -10,13 +10,13 @@ from terret.api.operations import Problem
 from terret.errors import NotFound
 from terret_runtime.service import Runtime
 from terret_runtime.telemetry import span
-from terret_trials import suites
 from terret_trials.config import RunnerConfig, Side
-from terret_trials.jobs import Batch
+from terret_trials.queue.jobs import Batch
+from terret_trials.queue.repository import Key, RunRepository
+from terret_trials.runners.snapshot import Runner
 from terret_trials.runs import Ask, Run, Setup
-from terret_trials.shelf import Key, Shelf
-from terret_trials.snapshot import Runner
-from terret_trials.suites import Case
+from terret_trials.suites import cases as suites
+from terret_trials.suites.cases import Case
 
 SIDES: dict[str, Side] = {"gate": "heldout", "proposer": "dev"}
 SPEND = Counter("terret_spend_usd", "What the runs that this replica asked for have cost.", ["service"])
@@ -30,7 +30,7 @@ class Trials:
 
     def __init__(self, runtime: Runtime) -> None:
         self.side = SIDES[runtime.name]
-        self._bus, self._shelf = runtime.bus, Shelf(runtime.database)
+        self._bus, self._shelf = runtime.bus, RunRepository(runtime.database)
         self._paces: dict[str, float] = {}
         self._batches: set[Batch] = set()
         self._spend = SPEND.labels(runtime.name)

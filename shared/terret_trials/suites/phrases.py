@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from terret_trials.scripts import UNSPACED
+from terret_trials.suites.writing_systems import UNSPACED
 
 WORD = re.compile(rf"[^\W_{UNSPACED}]+|(?=\w)[{UNSPACED}]")
 # As JSON, YAML and Python write them. Text that was encoded twice has more backslashes.

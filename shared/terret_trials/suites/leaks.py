@@ -18,9 +18,9 @@ from typing import IO, Literal, NamedTuple
 from pydantic import JsonValue
 
 from terret.errors import Invalid
-from terret_trials.phrases import PhraseIndex, Text
-from terret_trials.records import SPREADSHEETS
-from terret_trials.suites import Case, texts
+from terret_trials.suites.cases import Case, texts
+from terret_trials.suites.phrases import PhraseIndex, Text
+from terret_trials.suites.records import SPREADSHEETS
 
 __all__ = ["COMPRESSED", "UNPACKING_ERRORS", "ZIP", "Detector", "texts"]
 
@@ -240,7 +240,7 @@ def _readings(path: Path, data: bytes) -> Iterator[str]:
         if "\ufffd" in text:
             yield part.decode("cp1252", "replace")
     if path.suffix.lower() in SPREADSHEETS:
-        from terret_trials.sheets import read_sheets
+        from terret_trials.suites.spreadsheets import read_sheets
 
         with contextlib.suppress(Invalid):
             for grid in read_sheets(path, data, as_shown=True).values():

@@ -5,7 +5,7 @@ import unicodedata
 from decimal import Context, Decimal, localcontext
 from typing import NamedTuple
 
-from terret_trials.scripts import UNSPACED, plain_typography
+from terret_trials.suites.writing_systems import UNSPACED, plain_typography
 
 SCALES = {
     "dozen": 12, "hundred": 10**2, "thousand": 10**3, "lakh": 10**5, "million": 10**6, "crore": 10**7,

@@ -15,11 +15,11 @@ import msgspec
 
 from terret.errors import Unavailable
 from terret_trials.config import Program
-from terret_trials.folders import remove
-from terret_trials.process import MAX_ANSWER_BYTES
+from terret_trials.runners.snapshot import Runner
+from terret_trials.sandbox.folders import remove
 from terret_trials.sandbox.landlock import Boundary
-from terret_trials.site import Site
-from terret_trials.snapshot import Runner
+from terret_trials.sandbox.paths import SandboxPaths
+from terret_trials.sandbox.process import MAX_ANSWER_BYTES
 
 if TYPE_CHECKING:
     import ssl
@@ -79,7 +79,7 @@ class Installed:
 
     program: Program
     runner: Runner
-    site: Site
+    site: SandboxPaths
     boundary: Boundary
     scratch: Path
     keeps_state: bool
@@ -100,7 +100,7 @@ class Installed:
         return {path.relative_to(project): path for path in paths if project and project in path.parents}
 
 
-class Caller(ABC):
+class Invoker(ABC):
     """Makes one call at a time, and has a private folder for the files of each."""
 
     protection = "remote"
@@ -139,7 +139,7 @@ class Caller(ABC):
         return True
 
 
-class UrlCaller(Caller):
+class UrlCaller(Invoker):
     client: "httpx.AsyncClient | None" = None
 
     async def prepare(self) -> None:

@@ -14,9 +14,9 @@ from pydantic import Field, model_validator
 from terret import harness
 from terret.errors import Invalid, Refused
 from terret.model import Model
-from terret_trials import documents, syntax
-from terret_trials.documents import Key, dotted, same
-from terret_trials.project import CODE
+from terret_trials.project_files import CODE
+from terret_trials.surface import documents, syntax
+from terret_trials.surface.documents import Key, dotted, same
 
 Scalar = bool | int | float | str
 Texts = Mapping[str, str]

@@ -1,0 +1,1 @@
+"""Calling the user's agent, whichever way it is given, and scoring what comes back."""

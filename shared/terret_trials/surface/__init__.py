@@ -1,0 +1,1 @@
+"""The editable surface: which files and values a proposal may change."""
