@@ -10,7 +10,8 @@ import msgspec
 from pydantic import BaseModel
 
 from terret import feedback as events
-from terret.client.answers import Choice, Context, PageLink
+from terret.api.preferences import Context, PageLink
+from terret.client.answers import Choice
 from terret.client.link import Link
 from terret.client.live import Follower, Version
 from terret.client.outbox import Outbox
