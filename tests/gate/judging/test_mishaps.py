@@ -256,3 +256,12 @@ async def test_free_runs_narrow_the_interval(mode):
     assert verdict.gain == pytest.approx(verdict.candidate.score - verdict.baseline.score)
     assert verdict.runs < 1400
     assert await world.verdict() == verdict
+
+
+async def test_cases_that_the_baseline_failed_are_not_used_up():
+    def overloaded(world, job):
+        return CRASH if job.arm == "baseline" and world.random.random() < 0.7 else None
+
+    few = {"cases": {str(n): [] for n in range(120)}, "policy": Policy(min_gain=0.15)}
+    assert await accepted("new cases", 0.3, overloaded, 40, **few) >= 36
+    assert await accepted("new cases", 0, overloaded, 100, **few) <= 5

@@ -151,6 +151,29 @@ class Evidence:
         if comparison.never_runs:
             self._limit = "failures"
 
+    async def rerun_unanswered(self) -> None:
+        """Where every case was used, run again those that the baseline failed, while that brings answers."""
+        if self._limit != "cases":
+            return
+        waiting = [pair.case for pair, _ in self.sample if not pair.baseline.answered]
+        while waiting and self.suite.lacks_answers and not self.meter.limit:
+            failed_again = []
+            size = self.round_size(self.suite.pairs)
+            for start in range(0, len(waiting), size):
+                for pair in await self._pairs.run(
+                    waiting[start : start + size], self.question.against, False
+                ):
+                    if not pair.baseline.answered:
+                        failed_again.append(pair.case)
+                    elif pair.answered and not self.is_repeat(pair):
+                        self.suite.observe_late_answer(pair)
+                if self.suite.passed is not None:
+                    self._limit = None
+                    return
+            if len(failed_again) == len(waiting):
+                return
+            waiting = failed_again
+
     async def advance_slices(self, samplers: Mapping[str, Distinct | Reruns], each: int) -> None:
         """Draw some pairs from each of these slices, run them as one round and bet on them."""
         draws = {name: sampler.draw(each, self.slices[name].stake) for name, sampler in samplers.items()}

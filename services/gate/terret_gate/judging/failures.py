@@ -44,6 +44,11 @@ class GuardedComparison(Comparison):
         """Whether it has had many pairs, and both arms failed in all of them."""
         return self.void_pairs == self.pairs >= HOPELESS_PAIRS
 
+    @property
+    def lacks_answers(self) -> bool:
+        """Whether it is open only because too few pairs were answered."""
+        return self.passed is None and self.support.won
+
     def observe_pair(
         self,
         pair: Pair,
@@ -65,6 +70,13 @@ class GuardedComparison(Comparison):
         elif self._answered:
             self._answered.observe(estimate - pair.gain / weight, *bounds, trusted, blank=1 / weight)
         self.observe(estimate, *bounds, trusted, pooled, blank=1 / weight if pair.void else 0.0)
+
+    def observe_late_answer(self, pair: Pair) -> None:
+        """Take a case that the baseline failed before. Only the test of answers has not yet counted it."""
+        if self._answered:
+            self._answered.observe(pair.gain, -1, 1)
+            self.answered_pairs += 1
+            self._decide()
 
     def discount(self, gain: float, low: float) -> None:
         super().discount(gain, low)

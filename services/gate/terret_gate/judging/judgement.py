@@ -95,7 +95,8 @@ class Judgement:
     async def _test_suite(self) -> None:
         evidence = self.evidence
         if not self._exact:
-            return await self._bet(evidence.suite)
+            await self._bet(evidence.suite)
+            return await evidence.rerun_unanswered()
         pairs = await self.census(evidence.everything, self._question.against)
         if len(pairs) == len(evidence.everything):
             evidence.settle(pairs)
