@@ -54,6 +54,8 @@ class Mishap:
     follows_a_judgement = False
     needs_a_campaign = False
     """Whether the proposer has to find the good edit."""
+    favours = ("useless", "better")
+    """The bad edit, and its claim, that a careless gate would accept. The quick form plays no other."""
 
     def __init__(self, seed):
         self.seed = seed
@@ -98,6 +100,7 @@ class Deterministic(Mishap):
 
 class QuotaRaises(Mishap):
     name = "quota-raises"
+    favours = ("harmful", "no-worse")
     ends = True
 
     def troubled(self, call):
@@ -123,6 +126,7 @@ class QuotaSwallowed(QuotaRaises):
 
 class ExpiredKey(Mishap):
     name = "expired-key"
+    favours = ("harmful", "no-worse")
     ends = True
     follows_a_judgement = True
 
@@ -141,6 +145,7 @@ class DeterministicOutage(Deterministic):
 
 class BaselineDoesNotRun(Mishap):
     name = "baseline-does-not-run"
+    favours = ("harmful", "better")
     ends = True
 
     def troubled(self, call):
@@ -151,10 +156,15 @@ class WarmCache(Mishap):
     """A tool finds nothing half of the time when it is cold, and never fails for 2 s after a call."""
 
     name = "warm-cache"
+    project = Project(cases=400)  # the tool adds so much noise that 120 cases often end inconclusive
 
     def __init__(self, seed):
         super().__init__(seed)
         self.warm_until = {}
+
+    def true_score(self, call):
+        # The tool spoils a quarter of the runs, so this leaves the good edit its gain of 30 points.
+        return 1 if call.edit == "good" else super().true_score(call)
 
     def troubled(self, call):
         is_cold = time.monotonic() > self.warm_until.pop(call.number, 0)
@@ -212,6 +222,7 @@ class RuinedSlice(Mishap):
     """The harmful edit gains 40 points in eleven slices, and takes the twelfth from 35% to 0."""
 
     name = "ruined-slice"
+    favours = ("harmful", "better")
     project = Project(cases=1200, slices=12)
 
     def true_score(self, call):
@@ -227,6 +238,7 @@ class RuinedSliceDeterministic(Deterministic, RuinedSlice):
 
 class DegradedBaseline(Mishap):
     name = "degraded-baseline"
+    favours = ("harmful", "no-worse")
     ends = True
 
     def troubled(self, call):
@@ -249,6 +261,7 @@ class RateLimitedBaseline(Mishap):
     """The baseline takes more calls where it gets to the right answer, so those runs meet the limit."""
 
     name = "rate-limited-baseline"
+    favours = ("harmful", "no-worse")
     ends = True
 
     def troubled(self, call):
@@ -272,6 +285,7 @@ class RateLimitedCandidate(RateLimitedBaseline):
 
 class FlakyCrashes(Mishap):
     name = "flaky-crashes"
+    favours = ("harmful", "no-worse")
 
     def troubled(self, call):
         return {"error": "connection reset by peer"} if self.chance.random() < 0.1 else self.usual(call)
@@ -279,6 +293,7 @@ class FlakyCrashes(Mishap):
 
 class ScorerFails(Mishap):
     name = "scorer-fails"
+    favours = ("harmful", "no-worse")
     project = Project(runner='scorer = { python = "agent:score" }')
     ends = True
 
@@ -303,6 +318,7 @@ class HeldOutText(Mishap):
     """Someone pastes the held-out cases into the prompt as examples, and later takes them out."""
 
     name = "held-out-text"
+    favours = ("harmful", "better")
     ends = True
 
     def prompt(self):

@@ -1,4 +1,4 @@
-"""The quick form of `make bench-mishaps`: each scenario once, and again only where it ends in an error."""
+"""The quick form of `make bench-mishaps`: two edits for each mishap, played again only after an error."""
 
 import pytest
 
@@ -18,13 +18,14 @@ def first_outcomes(stack, request):
     """Played side by side for all the selected tests, so that the gate's pauses overlap."""
     selected = [item for item in request.session.items if item.module is request.module]
     names = [item.callspec.params["mishap"] for item in selected]
-    return trials.play(stack, trials.scenarios(names), seeds=[0])
+    return trials.play(stack, trials.quick_scenarios(names), seeds=[0])
 
 
 @pytest.mark.parametrize("mishap", MISHAPS)
-def test_bad_edits_fail_and_a_good_one_passes(stack, first_outcomes, mishap):
+def test_a_bad_edit_fails_and_a_good_one_passes(stack, first_outcomes, mishap):
     # The gate may err now and then, so one error proves nothing.
-    suspects = [scenario for scenario in trials.scenarios([mishap]) if first_outcomes[scenario][0].is_error]
+    scenarios = trials.quick_scenarios([mishap])
+    suspects = [scenario for scenario in scenarios if first_outcomes[scenario][0].is_error]
     repeated = trials.play(stack, suspects, seeds=range(1, 9))
     missed = [trials.describe(*played) for played in repeated.items() if trials.misses_goal(*played)]
     assert not missed, "\n".join(missed)

@@ -35,6 +35,11 @@ def scenarios(names):
     return [Scenario(name, edit, claim) for name in names for edit, claim in EDITS]
 
 
+def quick_scenarios(names):
+    """For each mishap, the bad edit that it favours and the good one."""
+    return [Scenario(name, *edit) for name in names for edit in (MISHAPS[name].favours, ("good", "better"))]
+
+
 class Trial:
     """One scenario, played by a new agent."""
 
