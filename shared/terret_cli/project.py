@@ -14,8 +14,7 @@ from terret.errors import Invalid
 from terret.model import AgentName, Model
 from terret.projects import FILE, enclosing
 from terret_gate import Policy
-from terret_proposer.config import ProposerConfig
-from terret_trials.config import RunnerConfig, SuitesConfig
+from terret_trials.config import ProposerConfig, RunnerConfig, SuitesConfig
 from terret_trials.surface.rules import Editable
 
 LAST_APPLIED = ".terret/applied.toml"

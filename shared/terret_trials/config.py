@@ -1,4 +1,4 @@
-"""The `[suites]` and `[runner]` tables of terret.toml."""
+"""The `[suites]`, `[runner]` and `[proposer]` tables of terret.toml."""
 
 from typing import Annotated, Literal, Self
 
@@ -188,3 +188,23 @@ class RunnerConfig(Program):
             if config.scorer == "runner" and config.model:
                 raise ValueError("the model runner does not score itself; choose another scorer")
         return self
+
+
+class ProposerConfig(Model):
+    """The `[proposer]` table."""
+
+    model: str | None = None
+    """Writes and criticises edits. Without it, only the strategies that need no model run."""
+    base_url: Url | None = None
+    price: Price | None = None
+    rounds: int = Field(8, ge=1, le=1_000)
+    edits: int = Field(32, ge=1, le=100)
+    """The most new edits in one round."""
+    budget_usd: float = Field(150, gt=0)
+    """A campaign's cap on model calls and dev runs."""
+    max_runs: int | None = Field(None, ge=1)
+    """A campaign's cap on dev runs, for a runner that reports no cost."""
+    patience: int = Field(3, ge=1)
+    """A campaign stalls after this many rounds in a row that find nothing."""
+    strategies: tuple[str, ...] | None = Field(None, min_length=1)
+    """By default, all that are installed."""

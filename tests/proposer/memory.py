@@ -5,10 +5,9 @@ from random import Random
 
 from terret import harness
 from terret_proposer import strategies as installed
-from terret_proposer.config import ProposerConfig
 from terret_proposer.report import Plan
 from terret_proposer.search import Materials, Search, Situation
-from terret_trials.config import RunnerConfig
+from terret_trials.config import ProposerConfig, RunnerConfig
 from terret_trials.runs import Run, Setup
 from terret_trials.surface.rules import Editable
 

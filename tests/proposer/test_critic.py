@@ -1,7 +1,8 @@
 import pytest
 
+from terret.api.proposer import Edit, Replace, SetValue
 from terret_proposer.critic import Critic, Leaks
-from terret_proposer.edits import Attempt, Edit, Replace, SetValue
+from terret_proposer.edits import Attempt
 from terret_trials.suites.cases import Case
 from terret_trials.surface.rules import Editable
 from tests.proposer.briefs import brief, run

@@ -5,7 +5,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from terret_proposer.edits import Edit, Replace, SetValue
+from terret.api.proposer import Edit, Replace, SetValue
 from terret_proposer.search import Step
 from terret_trials.suites.cases import Case
 from tests.proposer.memory import MemoryDesk

@@ -3,12 +3,12 @@ from importlib.metadata import EntryPoint
 
 import pytest
 
+from terret.api.proposer import Edit, Replace, SharedPreference
 from terret.errors import Invalid
 from terret_proposer import strategies
 from terret_proposer.critic import Critic, Leaks
-from terret_proposer.edits import Edit, Replace, apply
+from terret_proposer.edits import apply
 from terret_proposer.strategies import mining, preferences, pruning, settings
-from terret_proposer.strategies.brief import Preference
 from terret_trials.suites.cases import Case
 from terret_trials.surface.rules import Editable
 from tests.proposer.briefs import brief, run
@@ -91,7 +91,7 @@ async def test_pruning_spares_safeguards_placeholders_and_headings():
 
 async def test_the_preference_that_takes_the_lead_replaces_its_rival():
     shared = [
-        Preference(
+        SharedPreference(
             aspect="length", value=value, task="status_report", instruction=f"Be {value}.", users=users
         )
         for value, users in (("longer", 50), ("shorter", 40))

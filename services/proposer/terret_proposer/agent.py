@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from terret.api.proposer import SharedPreference
 from terret.events import Event
 from terret_proposer import events
-from terret_proposer.config import ProposerConfig
 from terret_proposer.search import Situation
-from terret_proposer.strategies.brief import Preference
 from terret_proposer.weaknesses import Outcomes
 from terret_runtime.eventlog.decider import Decider
+from terret_trials.config import ProposerConfig
 from terret_trials.runs import Setup
 from terret_trials.surface.rules import Editable
 
@@ -30,7 +30,7 @@ class Agent:
     epoch: int = 0
     """Rises when the gate's controls change or its attempts are renewed: it may then answer differently."""
     tasks: Mapping[str, Outcomes] = field(default_factory=dict)
-    preferences: tuple[Preference, ...] = ()
+    preferences: tuple[SharedPreference, ...] = ()
     """Oldest first."""
 
     @property

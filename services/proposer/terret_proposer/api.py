@@ -5,13 +5,21 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query
 from fastapi.responses import PlainTextResponse
 
+from terret.api.proposer import (
+    CampaignReport,
+    CampaignRequest,
+    CampaignSummary,
+    Preflight,
+    RunDetail,
+    RunList,
+    WeaknessReport,
+)
 from terret.model import AgentName
 from terret_proposer import queries
-from terret_proposer.proposer import Order, Preflight, Project, Proposer
-from terret_proposer.queries import Runs, Trace, Weaknesses
-from terret_proposer.report import Report, Summary
+from terret_proposer.proposer import Proposer
 from terret_runtime.web.auth import Author, Operator, Requires
 from terret_runtime.web.principals import Principal
+from terret_trials.proposer_project import ProposerProject
 from terret_trials.runs import Setup
 
 MAX_PROJECT_BYTES = 256 * 2**20
@@ -27,28 +35,30 @@ def campaign_routes(proposer: Proposer) -> APIRouter:
     routes = APIRouter(prefix="/v1/agents/{agent}", tags=["campaigns"])
 
     @routes.post("/preflight")
-    async def preflight(agent: AgentName, _: Author, order: Order | None = None) -> Preflight:
+    async def preflight(agent: AgentName, _: Author, order: CampaignRequest | None = None) -> Preflight:
         """Answer as starting a campaign would, and spend nothing."""
-        return await proposer.preflight(agent, order or Order())
+        return await proposer.preflight(agent, order or CampaignRequest())
 
     @routes.post("/campaigns", status_code=201)
-    async def start_campaign(agent: AgentName, caller: Author, order: Order | None = None) -> Report:
+    async def start_campaign(
+        agent: AgentName, caller: Author, order: CampaignRequest | None = None
+    ) -> CampaignReport:
         """The caller counts as an author of its proposals. An agent has one campaign at a time."""
         return await queries.report(
-            proposer, agent, await proposer.start(agent, order or Order(), caller.actor)
+            proposer, agent, await proposer.start(agent, order or CampaignRequest(), caller.actor)
         )
 
     @routes.get("/campaigns")
     async def list_campaigns(
         agent: AgentName, _: Reader, limit: Limit = 20, before: Count | None = None
-    ) -> list[Summary]:
+    ) -> list[CampaignSummary]:
         """The newest first. `before` is a campaign's number."""
         return await queries.campaigns(proposer, agent, limit, before)
 
     @routes.get("/campaigns/{id}")
     async def get_campaign(
         agent: AgentName, id: str, _: Reader, wait: Annotated[float, Query(ge=0, le=60)] = 0
-    ) -> Report:
+    ) -> CampaignReport:
         """`latest` names the newest. With `wait`, answer when it ends or after that many seconds."""
 
         async def ended() -> bool:
@@ -58,7 +68,7 @@ def campaign_routes(proposer: Proposer) -> APIRouter:
         return await queries.report(proposer, agent, id)
 
     @routes.post("/campaigns/{id}/cancel")
-    async def cancel_campaign(agent: AgentName, id: str, caller: Steward) -> Report:
+    async def cancel_campaign(agent: AgentName, id: str, caller: Steward) -> CampaignReport:
         """Stop paying for runs. A proposal that is with the gate is still judged."""
         await proposer.cancel(agent, id, caller.actor)
         return await get_campaign(agent, id, caller, CANCEL_WAIT_S)
@@ -81,12 +91,12 @@ def agent_routes(proposer: Proposer) -> APIRouter:
     routes = APIRouter(prefix="/v1/agents/{agent}", tags=["agents"])
 
     @routes.put("", max_body_size=MAX_PROJECT_BYTES)
-    async def configure(agent: AgentName, project: Project, _: Operator) -> Setup:
+    async def configure(agent: AgentName, project: ProposerProject, _: Operator) -> Setup:
         """Take the dev suite, the runner and `[proposer]`. A running campaign keeps the old ones."""
         return await proposer.configure(agent, project)
 
     @routes.get("/weaknesses")
-    async def get_weaknesses(agent: AgentName, _: Reader) -> Weaknesses:
+    async def get_weaknesses(agent: AgentName, _: Reader) -> WeaknessReport:
         return await queries.weak_spots(proposer, agent)
 
     @routes.get("/runs")
@@ -98,12 +108,12 @@ def agent_routes(proposer: Proposer) -> APIRouter:
         failed: bool = False,
         offset: Count = 0,
         limit: Limit = 50,
-    ) -> Runs:
+    ) -> RunList:
         """The dev runs of best, or of the version whose digest begins so."""
         return await queries.runs(proposer, agent, version, case, failed, offset, limit)
 
     @routes.get("/runs/{id:path}")
-    async def get_run(agent: AgentName, id: str, _: Reader) -> Trace:
+    async def get_run(agent: AgentName, id: str, _: Reader) -> RunDetail:
         return await queries.trace(proposer, agent, id)
 
     return routes

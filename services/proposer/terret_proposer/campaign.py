@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from terret.api.proposer import Proposal, Round
 from terret.errors import NotFound
 from terret.events import Actor, Event
 from terret.events.proposer import CampaignFinished, CampaignStarted, ProposalDropped, ProposalSubmitted
 from terret_proposer import events
 from terret_proposer.edits import Attempt
-from terret_proposer.report import Ending, Plan, Proposal, Round
+from terret_proposer.report import Ending, Plan
 from terret_proposer.search import Step
 from terret_runtime.eventlog.decider import Decider
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from sqlalchemy import select
 
+from terret.api.proposer import Progress, Proposal, Round
 from terret.errors import Invalid
 from terret_proposer import agent as agents
 from terret_proposer import campaign as campaigns
@@ -17,7 +18,7 @@ from terret_proposer.campaign import Campaign, Conclude, Drop, End, Remember, Su
 from terret_proposer.edits import Attempt
 from terret_proposer.events import PreferenceNoted
 from terret_proposer.proposer import Proposer
-from terret_proposer.report import Ending, Plan, Progress, Proposal, Round
+from terret_proposer.report import Ending, Plan
 from terret_proposer.search import Materials, Search, Situation, Step, Stop
 from terret_proposer.strategies.preferences import sentence
 from terret_runtime.database import upsert

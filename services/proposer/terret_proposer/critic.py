@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field
 from rapidfuzz import fuzz
 
 from terret import harness
+from terret.api.proposer import Change, Edit, SetValue
 from terret.errors import Invalid, Refused, Unavailable
-from terret_proposer.edits import Attempt, Change, Edit, SetValue, additions, apply
+from terret_proposer.edits import Attempt, additions, apply
 from terret_proposer.strategies.brief import Adviser, Brief
 from terret_proposer.strategies.mining import tools_in
 from terret_proposer.traces import clipped

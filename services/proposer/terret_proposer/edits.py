@@ -1,91 +1,16 @@
 """An edit: one small change to a harness, with the reasons for it and, later, what became of it."""
 
 import difflib
-import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any, Literal
 
-from pydantic import Field
-
+from terret.api.proposer import Change, Edit, Replace, SetValue
 from terret.errors import Invalid, Refused
 from terret.model import Model
 from terret_trials.surface import documents
 from terret_trials.surface.documents import Key, dotted, same
 from terret_trials.surface.rules import Scalar
-
-
-class SetValue(Model):
-    """Gives a value in JSON, YAML, TOML or front matter another, provided that it is still `old`."""
-
-    kind: Literal["set"] = "set"
-    file: str
-    key: Key
-    old: Scalar | None
-    new: Scalar
-
-    def made_in(self, current: Any) -> Scalar:
-        if not same(current, self.old):
-            raise Refused(f"{place(self)} is no longer {json.dumps(self.old)[:60]}.")
-        return self.new
-
-
-class Replace(Model):
-    """Replaces the one occurrence of `old` in a file, or in a text in it. An empty `old` adds to the end."""
-
-    kind: Literal["replace"] = "replace"
-    file: str
-    key: Key | None = None
-    old: str
-    new: str
-
-    def made_in(self, current: Any) -> str:
-        if not isinstance(current, str):
-            raise Refused(f"{place(self)} is not a text in the harness.")
-        old, new = self.old, self.new
-        if "\r\n" in current:
-            old, new = (text.replace("\r\n", "\n").replace("\n", "\r\n") for text in (old, new))
-        if old in new and new.strip() in current:
-            return current
-        if not old:
-            return current + new if self.key else _with_lines(current, new)
-        if (count := current.count(old)) != 1:
-            raise Refused(f"{place(self)} holds {old[:60]!r} {count} times; an edit must name one place.")
-        return current.replace(old, new)
-
-
-Change = SetValue | Replace
-"""`kind` tells them apart in storage. A change with a key that was stored without one reads as a SetValue."""
-
-
-class Edit(Model):
-    changes: tuple[Change, ...] = Field(min_length=1)
-    summary: str = Field(min_length=1)
-    mechanism: str = ""
-    """The one reason why it should work."""
-    weakness: str = ""
-    evidence: tuple[str, ...] = ()
-    """The dev cases that show the weakness."""
-    prediction: str = ""
-    claim: Literal["better", "no-worse"] = "better"
-    """An edit that is wanted for its own sake claims only to do no harm, and is not raced."""
-    strategy: str = ""
-
-    @cached_property
-    def id(self) -> str:
-        """The same changes have the same id, whoever suggests them and why."""
-        # Without `kind`, so that edits stored without one are still recognised.
-        changes = "".join(change.model_dump_json(exclude={"kind"}) for change in self.changes)
-        return hashlib.sha256(changes.encode()).hexdigest()[:12]
-
-    def collides(self, other: "Edit") -> bool:
-        return any(
-            (one.file, one.key) == (two.file, two.key) and _overlap(one, two)
-            for one in self.changes
-            for two in other.changes
-        )
-
 
 Fate = Literal["open", "lost", "dropped", "suspect", "refused", "accepted"]
 """`open` may yet help; `lost` did not on dev; the critic `dropped` it; `suspect` led a refused bundle."""
@@ -147,15 +72,43 @@ def additions(change: Change) -> list[str]:
 def _edited(path: str, text: str, changes: list[Change]) -> str:
     values: dict[Key, Any] = {}
     for change in changes:
-        if change.key is None:
-            text = change.made_in(text)
+        if isinstance(change, Replace) and change.key is None:
+            text = _replaced(change, text)
     keyed = [(change.key, change) for change in changes if change.key is not None]
     current = documents.values(path, text) if keyed and documents.format_of(path) else {}
     for key, change in keyed:
         if key not in current:
             raise Refused(f"{path} has no key {dotted(key)!r}.")
-        values[key] = change.made_in(values.get(key, current[key]))
+        value = values.get(key, current[key])
+        values[key] = _replaced(change, value) if isinstance(change, Replace) else _set(change, value)
     return documents.replace(path, text, values) if values else text
+
+
+def collide(edit: Edit, other: Edit) -> bool:
+    return any(
+        (a.file, a.key) == (b.file, b.key) and _overlap(a, b) for a in edit.changes for b in other.changes
+    )
+
+
+def _set(change: SetValue, current: Any) -> Scalar:
+    if not same(current, change.old):
+        raise Refused(f"{place(change)} is no longer {json.dumps(change.old)[:60]}.")
+    return change.new
+
+
+def _replaced(change: Replace, current: Any) -> str:
+    if not isinstance(current, str):
+        raise Refused(f"{place(change)} is not a text in the harness.")
+    old, new = change.old, change.new
+    if "\r\n" in current:
+        old, new = (text.replace("\r\n", "\n").replace("\n", "\r\n") for text in (old, new))
+    if old in new and new.strip() in current:
+        return current
+    if not old:
+        return current + new if change.key else _with_lines(current, new)
+    if (count := current.count(old)) != 1:
+        raise Refused(f"{place(change)} holds {old[:60]!r} {count} times; an edit must name one place.")
+    return current.replace(old, new)
 
 
 def _with_lines(text: str, lines: str) -> str:

@@ -1,12 +1,12 @@
 """Events that stay inside the proposer. Those that other services read are in `terret.events.proposer`."""
 
+from terret.api.proposer import Proposal, Round, SharedPreference
 from terret.events import Actor, Event
-from terret_proposer.config import ProposerConfig
 from terret_proposer.edits import Attempt
-from terret_proposer.report import Ending, Plan, Proposal, Round
+from terret_proposer.report import Ending, Plan
 from terret_proposer.search import Step
-from terret_proposer.strategies.brief import Preference
 from terret_proposer.weaknesses import Outcomes
+from terret_trials.config import ProposerConfig
 from terret_trials.runs import Setup
 from terret_trials.surface.rules import Editable
 
@@ -36,7 +36,7 @@ class OutcomesNoted(Event, name="proposer.outcomes.noted"):
 
 
 class PreferenceNoted(Event, name="proposer.preference.noted"):
-    preference: Preference
+    preference: SharedPreference
 
 
 class CampaignPlanned(Event, name="proposer.campaign.planned"):

@@ -4,9 +4,9 @@ from typing import Any
 
 from sqlalchemy import select
 
+from terret.api.proposer import SharedPreference
 from terret.events import Event, gate, preferences
 from terret_proposer import agent, campaign, events
-from terret_proposer.strategies.brief import Preference
 from terret_proposer.tables import proposals
 from terret_proposer.weaknesses import Outcomes
 from terret_runtime.eventlog.transaction import Transaction
@@ -34,6 +34,6 @@ def _note(event: Event, stamp: dict[str, Any]) -> Event | None:
             outcomes = Outcomes(count=event.count, score=event.score, cost_usd=event.cost_usd)
             return events.OutcomesNoted(**stamp, task=event.task, outcomes=outcomes)
         case preferences.PreferenceShared():
-            preference = Preference(**event.model_dump(include=set(Preference.model_fields)))
+            preference = SharedPreference(**event.model_dump(include=set(SharedPreference.model_fields)))
             return events.PreferenceNoted(**stamp, preference=preference)
     return None

@@ -4,64 +4,36 @@ import asyncio
 import secrets
 from collections.abc import Sequence
 
-from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from terret.api.proposer import CampaignRequest, Preflight, Progress
 from terret.errors import Invalid, NotFound, Refused
 from terret.events import Actor
-from terret.model import Model, new_id, now
+from terret.model import new_id, now
 from terret_proposer import agent as agents
 from terret_proposer import campaign as campaigns
 from terret_proposer import events, strategies, tables
 from terret_proposer.agent import AGENT, Agent
 from terret_proposer.campaign import CAMPAIGN, Campaign, Cancel, Command, Start
-from terret_proposer.config import ProposerConfig
 from terret_proposer.edits import NO_EVIDENCE, Attempt
-from terret_proposer.report import Plan, Progress
+from terret_proposer.report import Plan
 from terret_proposer.search.purse import fewest_runs, shortfall
 from terret_runtime.service import Runtime
+from terret_trials.config import ProposerConfig
 from terret_trials.models import Chat
+from terret_trials.proposer_project import ProposerProject
 from terret_trials.queue.store import Trials
-from terret_trials.runners.snapshot import Runner
 from terret_trials.runs import RUN_RULES, Setup
-from terret_trials.suites.cases import Suite
 
 REMEMBERED_ATTEMPTS = 500
-
-
-class Project(Model, defer_build=False):
-    cases: Suite
-    runner: Runner
-    config: ProposerConfig = ProposerConfig()
-
-
-class Order(Model):
-    """Asks for a campaign. It may lower the project's limits, and never raise them."""
-
-    rounds: int | None = Field(None, ge=1)
-    budget_usd: float | None = Field(None, gt=0)
-    seed: int | None = Field(None, ge=0, lt=2**53)
-    survey_only: bool = False
-    """Look for weaknesses, and propose nothing."""
-
-
-class Preflight(Model):
-    """What can be known of a campaign for free."""
-
-    cases: int
-    strategies: list[str]
-    rounds: int
-    budget_usd: float
-    usd_per_run: float | None
-    warnings: list[str]
 
 
 class Proposer:
     def __init__(self, runtime: Runtime) -> None:
         self.log, self.database, self.trials = runtime.log, runtime.database, Trials(runtime)
 
-    async def configure(self, name: str, project: Project) -> Setup:
+    async def configure(self, name: str, project: ProposerProject) -> Setup:
         strategies.load(project.config.strategies)
         suite, runner = (
             await self.trials.save_suite(project.cases),
@@ -100,12 +72,12 @@ class Proposer:
             body = await sql.scalar(select(tables.progress.c.body).where(tables.progress.c.campaign == id))
         return Progress.model_validate_json(body or "{}")
 
-    async def preflight(self, name: str, order: Order) -> Preflight:
+    async def preflight(self, name: str, order: CampaignRequest) -> Preflight:
         """Raise what would stop the campaign, before anything is spent."""
         plan, _ = await self._plan(name, order)
         return await self._check(plan)
 
-    async def start(self, name: str, order: Order, actor: Actor) -> str:
+    async def start(self, name: str, order: CampaignRequest, actor: Actor) -> str:
         plan, epoch = await self._plan(name, order)
         await self._check(plan)
         async with self.log.transaction() as transaction:
@@ -124,7 +96,7 @@ class Proposer:
         async with self.log.transaction() as transaction:
             await transaction.handle(CAMPAIGN, campaigns.stream(id), *[(one, now()) for one in commands])
 
-    async def _plan(self, name: str, order: Order) -> tuple[Plan, int]:
+    async def _plan(self, name: str, order: CampaignRequest) -> tuple[Plan, int]:
         agent, setup = await self.agent(name)
         async with self.database.read() as sql:
             found = await newest(sql, name, 1)

@@ -2,60 +2,32 @@
 
 from collections.abc import Sequence
 
-from pydantic import JsonValue
-
 from terret import harness
+from terret.api.proposer import (
+    CampaignReport,
+    CampaignSummary,
+    RunDetail,
+    RunList,
+    RunSummary,
+    WeaknessReport,
+)
 from terret.errors import NotFound
-from terret.model import Model
 from terret_proposer import weaknesses
 from terret_proposer.campaign import Campaign
 from terret_proposer.proposer import Proposer, newest
-from terret_proposer.report import Report, Summary
-from terret_proposer.strategies.brief import Preference
 from terret_proposer.traces import cause, clipped
-from terret_proposer.weaknesses import Weakness, run_id
+from terret_proposer.weaknesses import run_id
 from terret_trials.runs import Run, Setup
 
 RECENT_CAMPAIGNS = 20
 """In which a version is looked for by the start of its digest."""
 
 
-class Weaknesses(Model):
-    version: str
-    runs: int
-    cases: int
-    score: float | None
-    weaknesses: list[Weakness]
-    preferences: list[Preference]
-    """Shared by many users. A campaign offers those that the harness lacks."""
-
-
-class RunLine(Model):
-    id: str
-    case: str
-    score: float
-    cost_usd: float
-    seconds: float
-    output: str
-
-
-class Runs(Model):
-    version: str
-    total: int
-    runs: list[RunLine]
-
-
-class Trace(Run):
-    id: str
-    input: JsonValue
-    expected: JsonValue
-
-
-async def report(proposer: Proposer, agent: str, id: str) -> Report:
+async def report(proposer: Proposer, agent: str, id: str) -> CampaignReport:
     campaign = await proposer.campaign(agent, id)
     progress = await proposer.progress(campaign.plan.campaign)
     spend = campaign.ending or progress
-    return Report(
+    return CampaignReport(
         id=campaign.plan.campaign,
         agent=agent,
         number=campaign.plan.number,
@@ -73,12 +45,14 @@ async def report(proposer: Proposer, agent: str, id: str) -> Report:
     )
 
 
-async def campaigns(proposer: Proposer, agent: str, limit: int, before: int | None = None) -> list[Summary]:
+async def campaigns(
+    proposer: Proposer, agent: str, limit: int, before: int | None = None
+) -> list[CampaignSummary]:
     """The newest first."""
     async with proposer.database.read() as sql:
         ids = await newest(sql, agent, limit, before)
     reports = [await report(proposer, agent, one) for one in ids]
-    return [Summary(**one.model_dump(include=set(Summary.model_fields))) for one in reports]
+    return [CampaignSummary(**one.model_dump(include=set(CampaignSummary.model_fields))) for one in reports]
 
 
 async def patch(proposer: Proposer, agent: str, id: str, proposal: str | None, prefix: str) -> str:
@@ -98,12 +72,12 @@ async def patch(proposer: Proposer, agent: str, id: str, proposal: str | None, p
     return harness.diff(old, new, prefix)
 
 
-async def weak_spots(proposer: Proposer, name: str) -> Weaknesses:
+async def weak_spots(proposer: Proposer, name: str) -> WeaknessReport:
     """Of best, from the stored dev runs that were made under the newest rules."""
     agent, setup = await proposer.agent(name)
     stored = next(filter(None, await _runs_by_rules(proposer, setup, agent.best)), [])
     cases = {case.id: case for case in await proposer.trials.cases(setup.suite)}
-    return Weaknesses(
+    return WeaknessReport(
         version=agent.best,
         runs=len(stored),
         cases=len({run.case for run in stored}),
@@ -121,27 +95,27 @@ async def runs(
     failed: bool,
     offset: int,
     limit: int,
-) -> Runs:
+) -> RunList:
     digest, stored = await _stored(proposer, name, version)
     chosen = [run for run in stored if case in (None, run.case) and not (failed and run.score == 1)]
     lines = [
-        RunLine(
+        RunSummary(
             id=run_id(run),
             output=clipped(cause(run) if run.failure else run.output, 200),
             **run.model_dump(include={"case", "score", "cost_usd", "seconds"}),
         )
         for run in chosen[offset : offset + limit]
     ]
-    return Runs(version=digest, total=len(chosen), runs=lines)
+    return RunList(version=digest, total=len(chosen), runs=lines)
 
 
-async def trace(proposer: Proposer, name: str, id: str) -> Trace:
+async def trace(proposer: Proposer, name: str, id: str) -> RunDetail:
     _, setup = await proposer.agent(name)
     _, stored = await _stored(proposer, name, id.partition(":")[0]) if ":" in id else ("", [])
     if not (run := next((run for run in stored if run_id(run) == id), None)):
         raise NotFound(f"There is no dev run {id!r}. `terret runs` lists them.")
     case = next(case for case in await proposer.trials.cases(setup.suite) if case.id == run.case)
-    return Trace(**dict(run), id=id, input=case.input, expected=case.expected)
+    return RunDetail(**dict(run), id=id, input=case.input, expected=case.expected)
 
 
 async def _stored(proposer: Proposer, name: str, version: str | None) -> tuple[str, Sequence[Run]]:

@@ -3,31 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from terret.api.proposer import Cause, RetryGain, Weakness
 from terret.model import Model
 from terret_proposer.traces import clipped, ran_out_of_turns, tool_errors
 from terret_trials.runs import Run
 from terret_trials.suites.cases import Case
 
-Cause = Literal["wrong answer", "flaky", "out of turns", "tool error", "crash", "timeout", "provider", "task"]
-
 EXAMPLES = 5
 MOST = 50
 FEWEST_OUTCOMES = 10
 WEAKER_BY = 0.1
-
-
-class Weakness(Model):
-    cause: Cause
-    title: str
-    outside: bool
-    """The cause is in a tool, the runner or a provider. A setting may soften it; no wording will."""
-    runs: int
-    cases: int
-    cost_usd: float
-    examples: tuple[str, ...] = ()
-    """Ids of runs."""
 
 
 class Outcomes(Model):
@@ -36,13 +23,6 @@ class Outcomes(Model):
     count: int
     score: float
     cost_usd: float
-
-
-class Retry(Model):
-    """What running the agent again after a failure gains, if something always knew the better answer."""
-
-    gain: float
-    added_usd_per_case: float
 
 
 class Kind(NamedTuple):
@@ -81,9 +61,9 @@ def score(runs: Iterable[Run]) -> float:
     return fmean(trials[0].score for trials in _by_case(runs))
 
 
-def second_try(runs: Iterable[Run]) -> Retry:
+def second_try(runs: Iterable[Run]) -> RetryGain:
     by_case = _by_case(runs)
-    return Retry(
+    return RetryGain(
         gain=fmean(max(run.score for run in trials[:2]) - trials[0].score for trials in by_case),
         added_usd_per_case=fmean(trials[0].cost_usd for trials in by_case),
     )

@@ -5,8 +5,8 @@ from math import inf
 
 from terret_gate import Policy
 from terret_gate.judging import Budget, Question, Result, examine
-from terret_proposer.config import ProposerConfig
 from terret_proposer.strategies import Edit, Replace, combining
+from terret_trials.config import ProposerConfig
 from terret_trials.suites.cases import Case
 from tests.benchmarks.campaign.world import DEV, FIRST_LINE, HELDOUT, USD_PER_RUN, Shipped
 from tests.proposer.memory import MemoryDesk

@@ -6,10 +6,10 @@ from typing import Protocol
 
 from pydantic import Field, JsonValue
 
+from terret.api.proposer import Progress, Proposal, Round, SharedPreference, StopCause
 from terret.model import Model
 from terret_proposer.edits import Attempt
-from terret_proposer.report import Progress, Proposal, Round, Stopped
-from terret_proposer.strategies.brief import Preference, Strategy
+from terret_proposer.strategies.brief import Strategy
 from terret_proposer.weaknesses import Outcomes
 from terret_trials.config import RunnerConfig
 from terret_trials.models import Chat
@@ -20,7 +20,7 @@ from terret_trials.suites.cases import Case
 class Stop(Exception):
     """Ends the campaign."""
 
-    def __init__(self, stopped: Stopped, reason: str) -> None:
+    def __init__(self, stopped: StopCause, reason: str) -> None:
         super().__init__(reason)
         self.stopped = stopped
 
@@ -41,7 +41,7 @@ class Situation(Model):
     best: str
     open: bool = True
     tasks: dict[str, Outcomes] = Field(default_factory=dict)
-    preferences: tuple[Preference, ...] = ()
+    preferences: tuple[SharedPreference, ...] = ()
 
 
 class Step(Model):

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, TypeAdapter
 
+from terret.api.proposer import Progress
 from terret.errors import DatabaseDown, Unavailable
-from terret_proposer.report import Progress
 from terret_proposer.search.desk import Desk, Step, Stop
 from terret_proposer.search.purse import Purse
 from terret_trials.models import BadReply, Chat

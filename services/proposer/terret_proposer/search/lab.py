@@ -7,9 +7,9 @@ from random import Random
 from statistics import fmean
 from typing import NamedTuple
 
+from terret.api.proposer import Edit
 from terret.errors import DatabaseDown, Unavailable
 from terret_proposer import traces
-from terret_proposer.edits import Edit
 from terret_proposer.report import Plan
 from terret_proposer.search.desk import Desk, Materials, Stop
 from terret_proposer.search.journal import Journal

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from math import ceil, inf
 
-from terret_proposer.config import ProposerConfig
 from terret_proposer.search.desk import Stop
+from terret_trials.config import ProposerConfig
 from terret_trials.runs import Run
 
 FEWEST_RUNS = 120

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from terret.api.proposer import Edit
 from terret.errors import Refused
-from terret_proposer.edits import Edit, Estimate, apply
+from terret_proposer.edits import Estimate, apply, collide
 from terret_proposer.report import Plan
 from terret_proposer.search.effects import Effects, Floats, regret
 from terret_proposer.search.lab import Lab, failed
@@ -53,7 +54,7 @@ class Race:
         self.gains = Effects([earlier for _, earlier in entrants], self._unit)
         self._costs = Effects([None] * len(entrants), SAVING)
         self._rivals = [
-            {other for other, rival in enumerate(self.edits) if rival is not edit and edit.collides(rival)}
+            {other for other, rival in enumerate(self.edits) if rival is not edit and collide(edit, rival)}
             for edit in self.edits
         ]
         self._most_deals = max(4, min(MOST_DEALS, STAGE_BYTES // (1 + 2 * sum(map(len, files.values())))))

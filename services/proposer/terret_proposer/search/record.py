@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from math import sqrt
 
 from terret import harness
+from terret.api.proposer import Edit, Proposal
 from terret.errors import Refused
 from terret.events.gate import Claim
-from terret_proposer.edits import Attempt, Edit, Estimate, Fate, apply, fits, place
-from terret_proposer.report import Plan, Proposal
+from terret_proposer.edits import Attempt, Estimate, Fate, apply, fits, place
+from terret_proposer.report import Plan
 from terret_proposer.search.desk import Desk
 from terret_proposer.traces import clipped
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import zip_longest
 
+from terret.api.proposer import Edit, Round
 from terret.errors import Invalid, TerretError, Unavailable
 from terret_proposer import weaknesses
 from terret_proposer.critic import Critic, Leaks
-from terret_proposer.edits import Edit
-from terret_proposer.report import Ending, Plan, Round
+from terret_proposer.report import Ending, Plan
 from terret_proposer.search.desk import Desk, Materials, Situation, Stop
 from terret_proposer.search.journal import Journal, MeteredModel
 from terret_proposer.search.lab import Lab

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from terret.api.proposer import Edit
 from terret.events.gate import Claim
-from terret_proposer.edits import NO_EVIDENCE, Edit, Estimate, apply, fits
+from terret_proposer.edits import NO_EVIDENCE, Estimate, apply, fits
 from terret_proposer.report import Plan
 from terret_proposer.search.lab import Lab
 from terret_proposer.search.race import SAVING, Confirmation, Race, confirm

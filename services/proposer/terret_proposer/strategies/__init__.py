@@ -6,8 +6,8 @@ A package adds one under the entry point group `terret.strategies`.
 from collections.abc import Mapping, Sequence
 from importlib.metadata import entry_points
 
+from terret.api.proposer import Edit, Replace, SetValue
 from terret.errors import Invalid
-from terret_proposer.edits import Edit, Replace, SetValue
 from terret_proposer.strategies import combining, mining, preferences, pruning, reflection, settings
 from terret_proposer.strategies.brief import Brief, Strategy
 

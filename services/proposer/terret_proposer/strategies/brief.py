@@ -6,24 +6,13 @@ from typing import Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from terret.model import Model
-from terret_proposer.edits import Attempt, Edit
-from terret_proposer.weaknesses import Weakness
+from terret.api.proposer import Edit, SharedPreference, Weakness
+from terret_proposer.edits import Attempt
 from terret_trials.runs import Run
 from terret_trials.suites.cases import Case
 from terret_trials.surface.rules import Spot
 
 M = TypeVar("M", bound=BaseModel)
-
-
-class Preference(Model):
-    """One that many users share."""
-
-    aspect: str
-    value: str
-    task: str | None
-    instruction: str
-    users: int
 
 
 class Adviser(Protocol):
@@ -48,7 +37,7 @@ class Brief:
     weaknesses: Sequence[Weakness]
     history: Mapping[str, Attempt]
     """Earlier edits by id, oldest first, with their fate."""
-    preferences: Sequence[Preference] = ()
+    preferences: Sequence[SharedPreference] = ()
     model: Adviser | None = None
 
 

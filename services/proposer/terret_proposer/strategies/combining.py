@@ -1,6 +1,6 @@
 """Brings back the edits that helped too little to send, so that they can add up with later ones."""
 
-from terret_proposer.edits import Edit
+from terret.api.proposer import Edit
 from terret_proposer.strategies.brief import Brief
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from terret_proposer.edits import Edit, SetValue
+from terret.api.proposer import Edit, SetValue
 from terret_proposer.strategies.brief import Brief
 from terret_proposer.strategies.lexicon import Lexicon, words
 from terret_trials.suites.records import plain

@@ -2,8 +2,8 @@
 
 import re
 
-from terret_proposer.edits import Edit, Replace
-from terret_proposer.strategies.brief import Brief, Preference
+from terret.api.proposer import Edit, Replace, SharedPreference
+from terret_proposer.strategies.brief import Brief
 from terret_proposer.strategies.pruning import is_prose
 from terret_trials.surface.rules import Spot
 
@@ -22,7 +22,7 @@ async def propose(brief: Brief) -> list[Edit]:
     return [_edit(home, one, brief) for one in winners.values() if sentence(one) not in home.value]
 
 
-def _edit(home: Spot, preference: Preference, brief: Brief) -> Edit:
+def _edit(home: Spot, preference: SharedPreference, brief: Brief) -> Edit:
     rivals = (
         one for one in brief.preferences if (one.aspect, one.task) == (preference.aspect, preference.task)
     )
@@ -37,6 +37,6 @@ def _edit(home: Spot, preference: Preference, brief: Brief) -> Edit:
     )
 
 
-def sentence(preference: Preference) -> str:
+def sentence(preference: SharedPreference) -> str:
     task = f"For {preference.task.replace('_', ' ')} tasks: " if preference.task else ""
     return task + preference.instruction

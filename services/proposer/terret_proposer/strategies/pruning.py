@@ -2,7 +2,7 @@
 
 import re
 
-from terret_proposer.edits import Edit, Replace
+from terret.api.proposer import Edit, Replace
 from terret_proposer.strategies.brief import Brief
 from terret_proposer.traces import clipped
 from terret_trials.surface import documents

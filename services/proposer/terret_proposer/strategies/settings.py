@@ -4,7 +4,7 @@ import json
 from itertools import zip_longest
 from math import sqrt
 
-from terret_proposer.edits import Edit, SetValue
+from terret.api.proposer import Edit, SetValue
 from terret_proposer.strategies.brief import Brief
 from terret_trials.surface.documents import dotted, same
 from terret_trials.surface.rules import Scalar, Spot
