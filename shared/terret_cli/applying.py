@@ -13,7 +13,7 @@ from terret_cli.output import err, show
 from terret_cli.project import Project
 from terret_cli.session import Session
 from terret_cli.suite_cache import SuiteCache
-from terret_trials.runners.diagnostics import foreseen
+from terret_trials.runners.diagnostics import access_warnings
 from terret_trials.runners.snapshot import take
 from terret_trials.sandbox.paths import SandboxPaths
 from terret_trials.scorers.builtin import check_cases
@@ -71,7 +71,7 @@ def read(project: Project, *, deployed: bool) -> Parts:
     }
     proposer = {"cases": dev, "runner": runner.for_side("dev"), "config": project.proposer}
     site = SandboxPaths.of(folder, heldout_file)
-    return Parts(to_json(gate), to_json(proposer), foreseen(runner, site))
+    return Parts(to_json(gate), to_json(proposer), access_warnings(runner, site))
 
 
 def apply(session: Session, parts: Parts, *, again: bool) -> dict[str, Any]:

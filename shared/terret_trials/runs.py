@@ -21,7 +21,7 @@ class Setup(Model):
     """The `RUN_RULES` of its runs. Those made under older rules can be read, and are never reused."""
 
 
-class Ask(NamedTuple):
+class RunRequest(NamedTuple):
     """Names a run within a setup. Asking again gives the stored run; a new trial number gives a fresh one."""
 
     harness: str

@@ -16,7 +16,7 @@ import uvloop
 
 from terret_gate import Policy
 from terret_gate.judging import Budget, Question, Result, examine
-from terret_trials.runs import Ask
+from terret_trials.runs import RunRequest
 from tests.support.servers import Nats
 from tests.support.world import World
 from tests.trials.support import numbered, prepare, service, start_worker, take, write
@@ -58,7 +58,7 @@ async def verdict_with(count, folder):
         arms = {"baseline": baseline, "candidate": await trials.save_harness({"rate": "0.65"})}
 
         async def run_batch(jobs):
-            runs = await trials.run(setup, [Ask(arms[job.arm], job.case, job.trial) for job in jobs])
+            runs = await trials.run(setup, [RunRequest(arms[job.arm], job.case, job.trial) for job in jobs])
             return [Result(run.score) for run in runs]
 
         with workers(node, count):
@@ -85,7 +85,7 @@ async def own_cost(folder, kind):
         versions = (first, await trials.save_harness({"prompt.md": "Be thorough."}))
 
         def pairs(some, trial):
-            return [Ask(version, case.id, trial) for case in some for version in versions]
+            return [RunRequest(version, case.id, trial) for case in some for version in versions]
 
         large = [pairs(cases, trial) for trial in range(1, 4)]
         small = [pairs(cases[:8], trial) for trial in range(10, 60)]

@@ -1,6 +1,6 @@
 from terret_proposer.strategies import Brief
 from terret_trials.runs import Run
-from terret_trials.surface.rules import Editable, spots
+from terret_trials.surface.rules import Editable, edit_targets
 
 
 def run(case, score=0.0, **fields):
@@ -11,6 +11,6 @@ def brief(files, surface, cases=(), **fields):
     return Brief(
         **{"round": 1, "wanted": 8, "runs": (), "weaknesses": (), "history": {}} | fields,
         files=files,
-        spots=spots([Editable(**rule) for rule in surface], files),
+        spots=edit_targets([Editable(**rule) for rule in surface], files),
         cases={case.id: case for case in cases},
     )

@@ -23,7 +23,8 @@ from terret_gate.tables import changes, judgements
 from terret_gate.views import UNDECIDED
 from terret_runtime.retry import keep_running
 from terret_runtime.telemetry import span
-from terret_trials.surface.rules import check_change, reapply
+from terret_trials.surface.changes import check_change
+from terret_trials.surface.merge import reapply
 
 _busy = select(changes.c.agent).where(changes.c.state.in_(UNDECIDED)).distinct()
 _without_verdict = select(judgements.c.agent).where(judgements.c.verdict.is_(None)).distinct()

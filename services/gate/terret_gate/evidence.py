@@ -21,7 +21,7 @@ from terret_gate.judging import Budget, Question, Verdict, examine
 from terret_gate.runs import Runs, question
 from terret_gate.views import Change, Course, Progress
 from terret_runtime.web.principals import Principal
-from terret_trials.surface.rules import check_change
+from terret_trials.surface.changes import check_change
 
 
 class Diff(Model):

@@ -13,7 +13,7 @@ from terret_gate import missing_edits, queries, tables
 from terret_gate.agent import Agent
 from terret_gate.gate import Gate
 from terret_gate.views import Change
-from terret_trials.surface.rules import reapply
+from terret_trials.surface.merge import reapply
 
 LATEST_STEPS = 50
 PATHS_LISTED = 5

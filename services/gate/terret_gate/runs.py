@@ -17,7 +17,7 @@ from terret_gate.policy import MAX_RUNS
 from terret_gate.prices import DearestPrices, MeanPrices
 from terret_gate.tables import results
 from terret_runtime.database import upsert
-from terret_trials.runs import Ask, Run, Setup
+from terret_trials.runs import Run, RunRequest, Setup
 from terret_trials.suites.cases import Case, fingerprint
 
 GUIDE_RUNS = 60
@@ -126,7 +126,7 @@ class Runs:
             await trials.save_harness(await self._gate.files(self.setup.agent, digest))
             self._unsaved.remove(digest)
         if missing := [job for job in jobs if job not in self.made]:
-            asks = [Ask(self.arms[job.arm], job.case, job.trial) for job in missing]
+            asks = [RunRequest(self.arms[job.arm], job.case, job.trial) for job in missing]
             for job, run in zip(missing, await self._ask(asks), strict=True):
                 self._note(job, run, replayed=False)
         else:
@@ -172,7 +172,7 @@ class Runs:
         ]
         await upsert(sql, results, rows)
 
-    async def _ask(self, asks: Sequence[Ask]) -> list[Run]:
+    async def _ask(self, asks: Sequence[RunRequest]) -> list[Run]:
         trials = self._gate.trials
         cuts: list[int] = []
         try:

@@ -24,10 +24,11 @@ from terret_gate.agent.judgements import Drop, Rebase, Submit, TurnAway, closed_
 from terret_gate.agent.releases import Decline, Freeze, RequestEmergency, RollBack
 from terret_gate.agent.state import Proposal
 from terret_gate.versions import files_of
-from terret_trials.queue.repository import Cases
+from terret_trials.queue.repository import StoredSuite
 from terret_trials.queue.tables import documents
 from terret_trials.runners.snapshot import Runner
-from terret_trials.suites.leaks import Detector, texts
+from terret_trials.suites.cases import texts
+from terret_trials.suites.leaks import Detector
 
 FREE_TEXT = ("summary", "reason", "ref", "commit")
 WITHHELD = "The reason is withheld, since it may quote a held-out case."
@@ -214,7 +215,7 @@ async def _detector(sql: AsyncConnection, suite: str) -> Detector:
     detector = _detectors.get(suite)
     if detector is None:
         body = await _document(sql, "suite", suite)
-        detector = await asyncio.to_thread(lambda: Detector(Cases(body).all))
+        detector = await asyncio.to_thread(lambda: Detector(StoredSuite(body).all))
         _detectors[suite] = detector
     return detector
 

@@ -11,7 +11,7 @@ from terret_proposer.report import Plan
 from terret_proposer.tables import batches
 from terret_runtime.database import Database, upsert
 from terret_trials.queue.store import Trials
-from terret_trials.runs import Ask, Run
+from terret_trials.runs import Run, RunRequest
 
 
 class BatchState(NamedTuple):
@@ -37,10 +37,10 @@ class BatchLog:
             rows = await sql.execute(select(batches).where(batches.c.campaign == self._plan.campaign))
             self._states = {row.first_run: BatchState(row.cut_off, row.finished) for row in rows}
 
-    def cut_off(self, asks: Sequence[Ask]) -> int:
+    def cut_off(self, asks: Sequence[RunRequest]) -> int:
         return self._state(asks).cut_off
 
-    async def run(self, asks: Sequence[Ask]) -> Sequence[Run]:
+    async def run(self, asks: Sequence[RunRequest]) -> Sequence[Run]:
         before = self._state(asks)
         if before.finished:
             return await self._trials.run(self._plan.setup, asks)
@@ -54,16 +54,16 @@ class BatchLog:
         await self._store(asks, BatchState(sum(counts), finished=True))
         return runs
 
-    def _state(self, asks: Sequence[Ask]) -> BatchState:
+    def _state(self, asks: Sequence[RunRequest]) -> BatchState:
         return self._states.get(_name(asks), BatchState())
 
-    async def _store(self, asks: Sequence[Ask], state: BatchState) -> None:
+    async def _store(self, asks: Sequence[RunRequest], state: BatchState) -> None:
         row = {"campaign": self._plan.campaign, "first_run": _name(asks), **state._asdict()}
         async with self._database.write(alone=False) as sql:
             await upsert(sql, batches, [row])
         self._states[_name(asks)] = state
 
 
-def _name(asks: Sequence[Ask]) -> str:
+def _name(asks: Sequence[RunRequest]) -> str:
     """A campaign asks for each run once, so a batch is known by its first. A case's id may hold any text."""
     return sha256(repr(tuple(asks[0])).encode()).hexdigest()[:32]

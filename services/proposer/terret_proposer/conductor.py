@@ -25,7 +25,7 @@ from terret_runtime.database import upsert
 from terret_runtime.retry import OUTAGES, keep_running
 from terret_runtime.telemetry import span
 from terret_trials.models import Chat
-from terret_trials.runs import RUN_RULES, Ask, Run
+from terret_trials.runs import RUN_RULES, Run, RunRequest
 
 logger = logging.getLogger("terret.proposer")
 SHOW_EVERY_S = 0.5
@@ -124,10 +124,10 @@ class ServiceDesk:
     async def files(self, digest: str) -> Mapping[str, str]:
         return await self._trials.harness(digest)
 
-    async def run(self, asks: Sequence[Ask]) -> Sequence[Run]:
+    async def run(self, asks: Sequence[RunRequest]) -> Sequence[Run]:
         return await self._batches.run(asks)
 
-    async def cut_off(self, asks: Sequence[Ask]) -> int:
+    async def cut_off(self, asks: Sequence[RunRequest]) -> int:
         return self._batches.cut_off(asks)
 
     async def stored(self, digest: str) -> Sequence[Run]:

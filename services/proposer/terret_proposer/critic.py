@@ -18,8 +18,9 @@ from terret_proposer.strategies.mining import tools_in
 from terret_proposer.traces import clipped
 from terret_trials.models import BadReply
 from terret_trials.suites.cases import Case, as_text
-from terret_trials.surface.documents import leaves
-from terret_trials.surface.rules import Editable, check_change, readable
+from terret_trials.surface.changes import check_change
+from terret_trials.surface.documents import leaves, values_if_valid
+from terret_trials.surface.rules import Editable
 
 QUOTE = 10
 """This many words and marks in a row from a case are a quotation of it."""
@@ -196,7 +197,7 @@ class Critic:
     @cached_property
     def _tools(self) -> list[str]:
         """The names that the harness and the traces give to tools."""
-        parsed = [readable(path, text) or {} for path, text in self._brief.files.items()]
+        parsed = [values_if_valid(path, text) or {} for path, text in self._brief.files.items()]
         steps = [pair for run in self._brief.runs[:200] for pair in leaves(run.trace)]
         pairs = [*(pair for values in parsed for pair in values.items()), *steps]
         names = {name for key, name in pairs if key[-1:] in (("name",), ("tool",)) and isinstance(name, str)}

@@ -31,7 +31,7 @@ _among = select(runs.c.series, runs.c.position, runs.c.trial, runs.c.body).where
 )
 
 
-class Cases:
+class StoredSuite:
     def __init__(self, body: bytes) -> None:
         self.all = tuple(TypeAdapter(list[Case]).validate_json(body))
 
@@ -55,8 +55,8 @@ class RunRepository:
                 await sql.execute(insert(sql, documents).on_conflict_do_nothing(), row)
         return digest
 
-    async def suite(self, digest: str) -> Cases:
-        return await self._get("suite", digest, Cases)
+    async def suite(self, digest: str) -> StoredSuite:
+        return await self._get("suite", digest, StoredSuite)
 
     async def runner(self, digest: str) -> Runner:
         return await self._get("runner", digest, Runner.model_validate_json)

@@ -14,7 +14,7 @@ from terret_trials.config import RunnerConfig, Side
 from terret_trials.queue.jobs import Batch
 from terret_trials.queue.repository import Key, RunRepository
 from terret_trials.runners.snapshot import Runner
-from terret_trials.runs import Ask, Run, Setup
+from terret_trials.runs import Run, RunRequest, Setup
 from terret_trials.suites import cases as suites
 from terret_trials.suites.cases import Case
 
@@ -67,7 +67,7 @@ class Trials:
     async def run(
         self,
         setup: Setup,
-        asks: Sequence[Ask],
+        asks: Sequence[RunRequest],
         cut_off: Callable[[int], None] = lambda _: None,
         lost: Callable[[float], None] = lambda _: None,
     ) -> list[Run]:

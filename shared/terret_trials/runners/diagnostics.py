@@ -117,7 +117,7 @@ def tells_of_shortage(error: str) -> bool:
     return SHORTAGE.search(error) is not None
 
 
-def foreseen(runner: Runner, site: SandboxPaths) -> list[str]:
+def access_warnings(runner: Runner, site: SandboxPaths) -> list[str]:
     """What runs will not get, said beforehand, since code may do without a file and never say so."""
     names = [name for name, why in runner.left_out.items() if why == "unnamed"]
     names = [n for n in names if not (UNLESS_STATED.match_file(n) or n.startswith(("README", "LICENSE")))]

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, Field, JsonValue, ValidationError
 from terret.errors import Invalid, TooLarge, explain
 from terret.model import Model
 from terret_trials.config import Columns
-from terret_trials.suites.records import plain, read_records
+from terret_trials.suites.records import normalize_name, read_records
 
 MAX_CASES = 200_000
 MAX_DEPTH = 64
@@ -138,13 +138,19 @@ def _with_one_spelling(cases: list[Case]) -> list[Case]:
 
 def _layout(names: tuple[str, ...], stated: dict[str, str]) -> dict[str, str]:
     """Which of a record's names holds each part of a case."""
-    spelled = {plain(name): name for name in names}
-    layout = {part: spelled[plain(name)] for part, name in stated.items() if plain(name) in spelled}
+    spelled = {normalize_name(name): name for name in names}
+    layout = {
+        part: spelled[normalize_name(name)]
+        for part, name in stated.items()
+        if normalize_name(name) in spelled
+    }
     for part, usual in USUAL_NAMES.items():
         if part in layout:
             continue
-        found = [name for n in usual if (name := spelled.get(plain(n))) and name not in layout.values()]
-        if found and plain(found[0]) == part:
+        found = [
+            name for n in usual if (name := spelled.get(normalize_name(n))) and name not in layout.values()
+        ]
+        if found and normalize_name(found[0]) == part:
             layout[part] = found[0]
         elif part in stated and part != "slices":
             raise ValueError(f"there is no column {stated[part]!r}, which is named as the {part}")

@@ -22,8 +22,6 @@ from terret_trials.suites.cases import Case, texts
 from terret_trials.suites.phrases import PhraseIndex, Text
 from terret_trials.suites.records import SPREADSHEETS
 
-__all__ = ["COMPRESSED", "UNPACKING_ERRORS", "ZIP", "Detector", "texts"]
-
 # An input of this many bytes or words is in no file by chance.
 LONG_BYTES = 40
 LONG_WORDS = 8

@@ -28,7 +28,7 @@ class Record(NamedTuple):
     """By the names that the file uses. A table's cells are text."""
 
 
-def plain(name: str) -> str:
+def normalize_name(name: str) -> str:
     """One spelling for "Expected Output", "expected-output" and "expectedOutput"."""
     return re.sub(r"[\W_]+", "", name.casefold())
 
@@ -40,7 +40,7 @@ def read_records(
 
     A spreadsheet's numbers come by their values, or `as_shown` by their formats.
     """
-    known = {plain(name) for name in names}
+    known = {normalize_name(name) for name in names}
     data = _read(path)
     if path.suffix.lower() in SPREADSHEETS or data.startswith(b"PK\x03\x04"):
         return _spreadsheet(path, data, known, as_shown)
@@ -153,7 +153,7 @@ def _spreadsheet(path: Path, data: bytes, known: set[str], as_shown: bool) -> li
 
 
 def _likeness(cells: list[str], known: set[str]) -> tuple[int, int]:
-    return len(known.intersection(map(plain, cells))), sum(1 for cell in cells if cell.strip())
+    return len(known.intersection(map(normalize_name, cells))), sum(1 for cell in cells if cell.strip())
 
 
 def _header(rows: Iterable[Row], known: set[str]) -> Row:
@@ -165,8 +165,10 @@ def _header(rows: Iterable[Row], known: set[str]) -> Row:
 
 def _records(path: Path, unit: str, header: Row, rows: list[Row]) -> list[Record]:
     start, names = header[0], [name.strip() for name in header[1]]
-    named = [plain(name) or name for name in names if name]
-    if repeated := next((name for name in names if name and named.count(plain(name) or name) > 1), None):
+    named = [normalize_name(name) or name for name in names if name]
+    if repeated := next(
+        (name for name in names if name and named.count(normalize_name(name) or name) > 1), None
+    ):
         raise Invalid(f"{path}, {unit} {start}: two columns are named {repeated!r}.")
     padded = any(name.strip() and name != name.rstrip() for name in header[1])
     records = []

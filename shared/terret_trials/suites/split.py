@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from terret.errors import Invalid
 from terret_trials.suites.cases import Case, as_text, fingerprint
-from terret_trials.suites.records import plain
+from terret_trials.suites.records import normalize_name
 
 Stratum = tuple[str, str]
 
@@ -69,8 +69,8 @@ def _group(case: Case, column: str) -> str:
     slices = ",".join(case.slices) or None
     parts = {"expected": case.expected, "slice": slices, "slices": slices}
     fields = parts | (case.input if isinstance(case.input, dict) else {}) | case.metadata
-    named = {plain(name): value for name, value in fields.items()}
-    value = named.get(plain(column), named.get(plain(column.rpartition(".")[2])))
+    named = {normalize_name(name): value for name, value in fields.items()}
+    value = named.get(normalize_name(column), named.get(normalize_name(column.rpartition(".")[2])))
     if value is None:
         others = ", ".join(case.metadata) or "none"
         raise Invalid(f"The case {case.id!r} has no {column!r} to group by. Its other columns are: {others}.")

@@ -202,3 +202,15 @@ def _splice(text: str, splices: list[tuple[int, int, str]]) -> str:
         pieces += [text[position:start], new]
         position = end
     return "".join([*pieces, text[position:]])
+
+
+def values_if_valid(path: str, text: str) -> dict[Key, Any] | None:
+    """A file's values, or None where it has no structure or a broken one."""
+    if format_of(path):
+        with suppress(Invalid):
+            return values(path, text) if text else {}
+    return None
+
+
+def changed_keys(before: dict[Key, Any], after: dict[Key, Any]) -> list[Key]:
+    return [key for key in before | after if not same(before.get(key, ...), after.get(key, ...))]

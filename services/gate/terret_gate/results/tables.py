@@ -8,7 +8,7 @@ from pathlib import Path
 from terret.errors import Invalid
 from terret_gate.results import rows
 from terret_gate.results.rows import Row
-from terret_trials.suites.records import Record, plain, read_records
+from terret_trials.suites.records import Record, normalize_name, read_records
 
 # For each column, its usual names, the likeliest first.
 COLUMNS = {
@@ -48,13 +48,14 @@ def read_table(path: Path, metric: str | None) -> Iterator[Row]:
 
 def _columns(present: list[str], metric: str | None) -> dict[str, str]:
     """The file's own name for each column that it has."""
-    spelled = {plain(name): name for name in present}
+    spelled = {normalize_name(name): name for name in present}
     wanted = dict(COLUMNS)
     if metric:
-        is_flag = plain(metric) in map(plain, COLUMNS["passed"])
+        is_flag = normalize_name(metric) in map(normalize_name, COLUMNS["passed"])
         wanted |= {"passed": (metric,) if is_flag else (), "score": () if is_flag else (metric,)}
     found = {
-        column: [spelled[plain(n)] for n in names if plain(n) in spelled] for column, names in wanted.items()
+        column: [spelled[normalize_name(n)] for n in names if normalize_name(n) in spelled]
+        for column, names in wanted.items()
     }
     return {column: names[0] for column, names in found.items() if names}
 

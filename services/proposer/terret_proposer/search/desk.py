@@ -13,7 +13,7 @@ from terret_proposer.strategies.brief import Strategy
 from terret_proposer.weaknesses import Outcomes
 from terret_trials.config import RunnerConfig
 from terret_trials.models import Chat
-from terret_trials.runs import Ask, Run
+from terret_trials.runs import Run, RunRequest
 from terret_trials.suites.cases import Case
 
 
@@ -61,9 +61,9 @@ class Desk(Protocol):
 
     async def files(self, digest: str) -> Mapping[str, str]: ...
 
-    async def run(self, asks: Sequence[Ask]) -> Sequence[Run]: ...
+    async def run(self, asks: Sequence[RunRequest]) -> Sequence[Run]: ...
 
-    async def cut_off(self, asks: Sequence[Ask]) -> int:
+    async def cut_off(self, asks: Sequence[RunRequest]) -> int:
         """How many runs of this batch were started and never reported, in all the tries at it."""
 
     async def stored(self, digest: str) -> Sequence[Run]: ...

@@ -15,7 +15,7 @@ from terret_proposer.search.desk import Desk, Materials, Stop
 from terret_proposer.search.journal import Journal
 from terret_proposer.search.prices import PriceCheck
 from terret_proposer.search.purse import Purse, fewest_runs, shortfall
-from terret_trials.runs import Ask, Run
+from terret_trials.runs import Run, RunRequest
 
 TRIALS_A_CAMPAIGN = 100_000
 """Each campaign has its own trial numbers, which is what makes its runs fresh."""
@@ -157,7 +157,7 @@ class Lab:
         while batch := self._next_batch(jobs, len(runs)):
             asks = []
             for job in batch:
-                asks.append(Ask(*job, self._first_trial + self._trials[job]))
+                asks.append(RunRequest(*job, self._first_trial + self._trials[job]))
                 self._trials[job] += 1
             made = await self._patiently(asks)
             self.purse.pay(made, await self.desk.cut_off(asks))
@@ -166,7 +166,7 @@ class Lab:
             await self.journal.show()
         return runs
 
-    async def _patiently(self, asks: Sequence[Ask]) -> Sequence[Run]:
+    async def _patiently(self, asks: Sequence[RunRequest]) -> Sequence[Run]:
         for pauses in count():
             self.purse.reserve(len(asks), await self.desk.cut_off(asks))
             try:

@@ -19,7 +19,7 @@ from terret_proposer.report import Plan
 from terret_proposer.search.effects import Effects, Floats, regret
 from terret_proposer.search.lab import Lab, failed
 from terret_trials.runs import Run
-from terret_trials.surface.rules import check_change
+from terret_trials.surface.changes import check_change
 
 # Gains are in units of the gate's `min_gain`.
 WORTH = 0.4

@@ -19,7 +19,7 @@ from terret_proposer.search.record import Record
 from terret_proposer.search.selection import Selection
 from terret_proposer.strategies import Brief, Strategy
 from terret_trials.runs import Run
-from terret_trials.surface.rules import spots
+from terret_trials.surface.rules import edit_targets
 
 logger = logging.getLogger("terret.proposer")
 
@@ -113,7 +113,7 @@ class Search:
             round=record.round,
             wanted=self._plan.config.edits,
             files=record.files,
-            spots=spots(self._plan.surface, record.files),
+            spots=edit_targets(self._plan.surface, record.files),
             cases=self._cases,
             runs=self._survey,
             weaknesses=weaknesses.find(self._survey, self._cases, situation.tasks),

@@ -10,7 +10,7 @@ from terret.api.proposer import Edit, SharedPreference, Weakness
 from terret_proposer.edits import Attempt
 from terret_trials.runs import Run
 from terret_trials.suites.cases import Case
-from terret_trials.surface.rules import Spot
+from terret_trials.surface.rules import EditTarget
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -29,7 +29,7 @@ class Brief:
     wanted: int
     """How many new edits this round has room for."""
     files: Mapping[str, str]
-    spots: Sequence[Spot]
+    spots: Sequence[EditTarget]
     """The files and values that may be edited."""
     cases: Mapping[str, Case]
     runs: Sequence[Run]

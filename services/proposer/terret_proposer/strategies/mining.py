@@ -11,10 +11,10 @@ from pydantic import JsonValue
 from terret.api.proposer import Edit, SetValue
 from terret_proposer.strategies.brief import Brief
 from terret_proposer.strategies.lexicon import Lexicon, words
-from terret_trials.suites.records import plain
+from terret_trials.suites.records import normalize_name
 from terret_trials.surface import documents
-from terret_trials.surface.documents import Key
-from terret_trials.surface.rules import SKILL_LIMITS, readable
+from terret_trials.surface.documents import Key, values_if_valid
+from terret_trials.surface.front_matter import SKILL_LIMITS
 
 ROOM = 300
 """The most that one edit adds to a description."""
@@ -36,7 +36,9 @@ async def propose(brief: Brief) -> list[Edit]:
 
 def tools_in(brief: Brief) -> list[Tool]:
     """The editable texts that have a name: beside them, above them, or as their own key."""
-    parsed = {path: readable(path, brief.files[path]) or {} for path in {spot.file for spot in brief.spots}}
+    parsed = {
+        path: values_if_valid(path, brief.files[path]) or {} for path in {spot.file for spot in brief.spots}
+    }
     found: dict[str, Tool] = {}
     for spot in brief.spots:
         values = parsed[spot.file]
@@ -46,7 +48,7 @@ def tools_in(brief: Brief) -> list[Tool]:
                 name = _name(spot.file, key, values)
                 limit = (spot.key and spot.rule.max_chars) or SKILL_LIMITS["description"]
                 found.setdefault(
-                    plain(name), Tool(name, spot.file, key, text, min(ROOM, limit - len(text) - 3))
+                    normalize_name(name), Tool(name, spot.file, key, text, min(ROOM, limit - len(text) - 3))
                 )
     return list(found.values())
 
@@ -61,11 +63,15 @@ def _name(path: str, key: Key, values: Mapping[Key, object]) -> str:
 
 def _mine(brief: Brief) -> list[Edit]:
     tools = tools_in(brief)
-    numbers = {plain(tool.name): number for number, tool in enumerate(tools)}
+    numbers = {normalize_name(tool.name): number for number, tool in enumerate(tools)}
     needs = {
         case.id: needed
         for case in (brief.cases.values() if tools else ())
-        if (needed := next((numbers[n] for n in map(plain, _texts(case.expected)) if n in numbers), None))
+        if (
+            needed := next(
+                (numbers[n] for n in map(normalize_name, _texts(case.expected)) if n in numbers), None
+            )
+        )
         is not None
     }
     missed = list(dict.fromkeys(run.case for run in brief.runs if run.score < 1 and run.case in needs))
@@ -75,7 +81,7 @@ def _mine(brief: Brief) -> list[Edit]:
     expected = (
         str(leaf).lower() for case in brief.cases.values() for _, leaf in documents.leaves(case.expected)
     )
-    answers = {text for text in expected if plain(text) not in numbers}
+    answers = {text for text in expected if normalize_name(text) not in numbers}
     requests = [
         (words(" ".join(_texts(brief.cases[case].input))) - answers, tool) for case, tool in needs.items()
     ]

@@ -5,7 +5,7 @@ import re
 from terret.api.proposer import Edit, Replace, SharedPreference
 from terret_proposer.strategies.brief import Brief
 from terret_proposer.strategies.pruning import is_prose
-from terret_trials.surface.rules import Spot
+from terret_trials.surface.rules import EditTarget
 
 MAIN_PROMPT = re.compile(r"system|agents|prompt|instruction", re.IGNORECASE)
 
@@ -22,7 +22,7 @@ async def propose(brief: Brief) -> list[Edit]:
     return [_edit(home, one, brief) for one in winners.values() if sentence(one) not in home.value]
 
 
-def _edit(home: Spot, preference: SharedPreference, brief: Brief) -> Edit:
+def _edit(home: EditTarget, preference: SharedPreference, brief: Brief) -> Edit:
     rivals = (
         one for one in brief.preferences if (one.aspect, one.task) == (preference.aspect, preference.task)
     )

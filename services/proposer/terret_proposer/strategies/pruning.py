@@ -6,7 +6,7 @@ from terret.api.proposer import Edit, Replace
 from terret_proposer.strategies.brief import Brief
 from terret_proposer.traces import clipped
 from terret_trials.surface import documents
-from terret_trials.surface.rules import PLACEHOLDER, Spot
+from terret_trials.surface.rules import PLACEHOLDER, EditTarget
 
 A_ROUND = 6
 SHORTEST = 20
@@ -36,12 +36,12 @@ async def propose(brief: Brief) -> list[Edit]:
     return sorted(untried, key=lambda edit: -len(str(edit.changes[0].old)))[:A_ROUND]
 
 
-def is_prose(spot: Spot) -> bool:
+def is_prose(spot: EditTarget) -> bool:
     plain_file = spot.key is None and documents.format_of(spot.file) in (None, "front matter")
     return isinstance(spot.value, str) and not spot.rule.is_setting and (plain_file or spot.key is not None)
 
 
-def _passages(spot: Spot) -> list[str]:
+def _passages(spot: EditTarget) -> list[str]:
     if not is_prose(spot):
         return []
     text = documents.body(spot.value)

@@ -16,7 +16,7 @@ from terret_proposer.weaknesses import run_id
 from terret_trials.models import BadReply
 from terret_trials.runs import Run
 from terret_trials.surface.documents import dotted
-from terret_trials.surface.rules import Spot
+from terret_trials.surface.rules import EditTarget
 
 A_CALL = 4
 HARNESS_CHARS = 60_000
@@ -97,7 +97,11 @@ async def propose(brief: Brief) -> list[Edit]:
 
 
 def _prompt(
-    brief: Brief, spots: Mapping[str, Spot], weakness: Weakness, runs: Sequence[Run], fresh: Sequence[Edit]
+    brief: Brief,
+    spots: Mapping[str, EditTarget],
+    weakness: Weakness,
+    runs: Sequence[Run],
+    fresh: Sequence[Edit],
 ) -> str:
     share = _fair_share([len(spot.value) for spot in spots.values()])
     # What stays the same from call to call comes first, where a provider's cache can serve it.
@@ -143,7 +147,7 @@ def _told(attempt: Attempt) -> dict[str, str]:
     }
 
 
-def _edit(suggestion: Suggestion, spots: Mapping[str, Spot], weakness: Weakness, brief: Brief) -> Edit:
+def _edit(suggestion: Suggestion, spots: Mapping[str, EditTarget], weakness: Weakness, brief: Brief) -> Edit:
     named = suggestion.place.strip()
     matching = [s for s in spots.values() if named in (s.name, s.file) or (s.key and named == dotted(s.key))]
     holding = [spot for spot in matching if suggestion.find in spot.value] or matching

@@ -7,7 +7,7 @@ from math import sqrt
 from terret.api.proposer import Edit, SetValue
 from terret_proposer.strategies.brief import Brief
 from terret_trials.surface.documents import dotted, same
-from terret_trials.surface.rules import Scalar, Spot
+from terret_trials.surface.rules import EditTarget, Scalar
 
 FEW = 8
 """A range of no more whole numbers than this is tried in full."""
@@ -21,11 +21,11 @@ async def propose(brief: Brief) -> list[Edit]:
     return [edit for edit in edits if ((one := edit.changes[0]).file, one.key, one.new) not in left]
 
 
-def _is_scalar(spot: Spot) -> bool:
+def _is_scalar(spot: EditTarget) -> bool:
     return spot.key is not None and isinstance(spot.value, Scalar | None)
 
 
-def _values(spot: Spot) -> list[Scalar]:
+def _values(spot: EditTarget) -> list[Scalar]:
     rule, current = spot.rule, spot.value
     values: list[Scalar] = []
     if rule.choices:
@@ -63,7 +63,7 @@ def _ladder(low: float, high: float, current: float) -> list[float]:
     return list(dict.fromkeys(min(max(rung, low), high) for rung in rounded))
 
 
-def _edit(spot: Spot, value: Scalar) -> Edit:
+def _edit(spot: EditTarget, value: Scalar) -> Edit:
     key = spot.key or ()
     return Edit(
         changes=(SetValue(file=spot.file, key=key, old=spot.value, new=value),),

@@ -7,7 +7,9 @@ from pydantic import ValidationError
 
 from terret.errors import Invalid, Refused
 from terret_trials.surface import documents
-from terret_trials.surface.rules import Editable, check_change, check_surface, reapply, spots
+from terret_trials.surface.changes import check_change
+from terret_trials.surface.merge import reapply
+from terret_trials.surface.rules import Editable, check_surface, edit_targets
 
 SKILL = "---\nname: refunds\ndescription: Handles refunds.\nallowed-tools: Read\n---\nCheck the order.\n"
 FILES = {
@@ -116,7 +118,7 @@ def test_an_incoherent_rule_is_refused(rule):
 
 
 def test_spots_name_what_may_be_edited():
-    assert [spot.name for spot in spots(SURFACE[:3], FILES)] == [
+    assert [spot.name for spot in edit_targets(SURFACE[:3], FILES)] == [
         "prompts/system.md",
         "tools.json: 0.description",
         "settings.toml: retries",

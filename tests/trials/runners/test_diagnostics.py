@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from terret_trials.runners.diagnostics import foreseen
+from terret_trials.runners.diagnostics import access_warnings
 from terret_trials.runs import BrokenRunner
 from terret_trials.sandbox import landlock as confine
 from terret_trials.sandbox.paths import SandboxPaths
@@ -107,6 +107,8 @@ async def test_what_no_declaration_would_mend_is_the_runs_own_failure(runner, pr
 def test_what_runs_will_not_get_is_said_beforehand(project, tmp_path):
     code = f"paths = 'data/kb.txt', '{tmp_path}/calls', '/usr/bin/env', '/v1/chat', '/dev/null'"
     write(project, IGNORED | {"agent.py": code})
-    missing, denied = foreseen(take(project, **PYTHON), SandboxPaths.of(project, project / "heldout.csv"))
+    missing, denied = access_warnings(
+        take(project, **PYTHON), SandboxPaths.of(project, project / "heldout.csv")
+    )
     assert missing.startswith("Runs do not get data. ")
     assert denied.startswith(f"agent.py names {tmp_path}/calls, which a confined run cannot reach.")

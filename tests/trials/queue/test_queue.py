@@ -9,7 +9,7 @@ from terret_runtime.messaging.topology import JOBS
 from terret_trials.queue import jobs
 from terret_trials.queue import tables as schema
 from terret_trials.queue.store import Trials
-from terret_trials.runs import Ask, BrokenRunner
+from terret_trials.runs import BrokenRunner, RunRequest
 from terret_trials.suites.cases import Case
 from tests.support.world import eventually
 from tests.trials.support import numbered, prepare, service, start_worker, take, write
@@ -41,7 +41,7 @@ async def test_runs_come_back_in_order_and_are_paid_for_once(world, counted):
     runner, started = counted
     node = await world.start(service("proposer"))
     trials, setup, harness = await prepare(node, runner(), numbered(300))
-    asks = [Ask(harness, str(n), trial) for n in reversed(range(300)) for trial in (2**40, 0)]
+    asks = [RunRequest(harness, str(n), trial) for n in reversed(range(300)) for trial in (2**40, 0)]
 
     runs = await trials.run(setup, [*asks, asks[0]])
 
@@ -57,17 +57,17 @@ async def test_cases_with_one_id_in_two_suites_share_no_run(sqlite_world, counte
     outputs = []
     for text in ("first", "second"):
         trials, setup, harness = await prepare(node, counted[0](), [Case(id="0", input=text, expected="")])
-        outputs += [run.output for run in await trials.run(setup, [Ask(harness, "0")])]
+        outputs += [run.output for run in await trials.run(setup, [RunRequest(harness, "0")])]
     assert outputs == ["FIRST", "SECOND"]
     with pytest.raises(NotFound):
-        await trials.run(setup, [Ask(harness, "1")])
+        await trials.run(setup, [RunRequest(harness, "1")])
 
 
 async def test_cancelling_stops_the_runs_that_have_not_started(sqlite_world, counted):
     runner, started = counted
     node = await sqlite_world.start(service("proposer"))
     trials, setup, harness = await prepare(node, runner(0.3, concurrency=1), numbered(20))
-    asks = [Ask(harness, str(n)) for n in range(20)]
+    asks = [RunRequest(harness, str(n)) for n in range(20)]
     asking = asyncio.create_task(trials.run(setup, asks))
     await eventually(started)
 
@@ -81,7 +81,7 @@ async def test_an_asker_that_restarts_waits_for_runs_under_way(sqlite_world, cou
     runner, started = counted
     node = await sqlite_world.start(service("gate"))
     trials, setup, harness = await prepare(node, runner(1), numbered(3))
-    asks = [Ask(harness, str(n)) for n in range(3)]
+    asks = [RunRequest(harness, str(n)) for n in range(3)]
     first = asyncio.create_task(trials.run(setup, asks))
     await eventually(lambda: len(started()) == 3)
     first.cancel()
@@ -93,7 +93,7 @@ async def test_a_killed_workers_job_goes_to_another(sqlite_world, counted):
     runner, started = counted
     node = await sqlite_world.start(service("gate", workers=0))
     trials, setup, harness = await prepare(node, runner(1), numbered(1))
-    asking = asyncio.create_task(trials.run(setup, [Ask(harness, "0")]))
+    asking = asyncio.create_task(trials.run(setup, [RunRequest(harness, "0")]))
     with start_worker(node) as doomed:
         try:
             await eventually(started, 60)
@@ -111,7 +111,7 @@ async def test_jobs_that_the_stream_lost_are_queued_again(sqlite_world, counted,
     runner, started = counted
     node = await sqlite_world.start(service("gate", workers=0))
     trials, setup, harness = await prepare(node, runner(), numbered(3))
-    asking = asyncio.create_task(trials.run(setup, [Ask(harness, str(n)) for n in range(3)]))
+    asking = asyncio.create_task(trials.run(setup, [RunRequest(harness, str(n)) for n in range(3)]))
     await eventually(lambda: queued(node))
     await eventually(trials.problems)
     await node.runtime.bus.jetstream.purge_stream(JOBS["gate"].stream)
@@ -125,7 +125,7 @@ async def test_slow_runs_go_side_by_side_and_a_hung_one_scores_nothing(sqlite_wo
     trials, setup, harness = await prepare(node, counted[0](600, timeout_s=2, concurrency=6), numbered(6))
     began = time.monotonic()
 
-    runs = await trials.run(setup, [Ask(harness, str(n)) for n in range(6)])
+    runs = await trials.run(setup, [RunRequest(harness, str(n)) for n in range(6)])
 
     assert {(run.score, run.failure) for run in runs} == {(0, "timeout")}
     assert time.monotonic() - began < 6 * 2
@@ -143,9 +143,9 @@ async def test_held_out_text_is_in_no_error_and_never_on_nats(sqlite_world, tmp_
     trials, setup, harness = await prepare(node, runner, cases)
     heard = await node.runtime.bus.nats.subscribe("terret.gate.signal.>")
 
-    await trials.run(setup, [Ask(harness, "1")])
+    await trials.run(setup, [RunRequest(harness, "1")])
     with pytest.raises(BrokenRunner, match=r"agent:run.*case number 2.*score") as raised:
-        await trials.run(setup, [Ask(harness, "zebra-id")])
+        await trials.run(setup, [RunRequest(harness, "zebra-id")])
 
     messages = [(await heard.next_msg()).data for _ in range(heard.pending_msgs)]
     files = [path.read_bytes() for path in (tmp_path / "nats").rglob("*") if path.is_file()]
@@ -162,7 +162,7 @@ async def test_a_run_that_its_scorer_loses_is_still_paid_for(sqlite_world, tmp_p
     lost = []
 
     with pytest.raises(BrokenRunner, match="The scorer"):
-        await trials.run(setup, [Ask(harness, "0")], lost=lost.append)
+        await trials.run(setup, [RunRequest(harness, "0")], lost=lost.append)
 
     assert lost == [0.75]
     assert await trials.stored(setup, harness) == []
@@ -173,7 +173,7 @@ async def test_nothing_outlives_a_killed_worker(sqlite_world, tmp_path):
     runner = take(write(tmp_path / "project", {"agent.sh": script}), command=["bash", "agent.sh"])
     node = await sqlite_world.start(service("gate", workers=0))
     trials, setup, harness = await prepare(node, runner, numbered(1))
-    asking = asyncio.create_task(trials.run(setup, [Ask(harness, "0")]))
+    asking = asyncio.create_task(trials.run(setup, [RunRequest(harness, "0")]))
     with start_worker(node) as doomed:
         descendants = lambda: psutil.Process(doomed.pid).children(recursive=True)  # noqa: E731
         try:

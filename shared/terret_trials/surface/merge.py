@@ -1,0 +1,60 @@
+"""Carrying a change over to another version of the harness: a three-way merge."""
+
+import difflib
+from collections.abc import Iterator
+from contextlib import suppress
+
+from terret import harness
+from terret.errors import Invalid, Refused
+from terret_trials.surface import documents
+from terret_trials.surface.documents import changed_keys, same, values_if_valid
+from terret_trials.surface.rules import Texts
+
+
+def reapply(parent: Texts, child: Texts, onto: Texts) -> dict[str, str]:
+    """Make the change from `parent` to `child` in another version. Raise Refused where the two collide."""
+    files = dict(onto)
+    for path in harness.changed(parent, child):
+        base, ours, theirs = parent.get(path), child.get(path), onto.get(path)
+        if theirs in (base, ours):
+            files.pop(path, None)
+            files |= {} if ours is None else {path: ours}
+        elif base is None or ours is None or theirs is None:
+            raise Refused(f"{path} was added or removed by one change, and edited by another.")
+        else:
+            files[path] = _merge_values(path, base, ours, theirs) or _merge_lines(path, base, ours, theirs)
+    return dict(sorted(files.items()))
+
+
+def _merge_values(path: str, base: str, ours: str, theirs: str) -> str | None:
+    """Where only values changed, two changes may share a line and still not collide."""
+    before, after, other = (values_if_valid(path, text) or {} for text in (base, ours, theirs))
+    changes = {key: after.get(key) for key in changed_keys(before, after)}
+    if not changes or not (before.keys() == after.keys() == other.keys()):
+        return None
+    if documents.format_of(path) == "front matter" and documents.body(base) != documents.body(ours):
+        return None
+    if any(not (same(other[key], before[key]) or same(other[key], after[key])) for key in changes):
+        return None
+    with suppress(Invalid, TypeError):
+        return documents.replace(path, theirs, changes)
+    return None
+
+
+def _merge_lines(path: str, base: str, ours: str, theirs: str) -> str:
+    lines = base.splitlines(keepends=True)
+    merged: list[str] = []
+    position = 0
+    for start, end, new in sorted({*_hunks(lines, ours), *_hunks(lines, theirs)}):
+        if start < position:
+            raise Refused(f"{path}, line {start + 1}: another change has edited the same text.")
+        merged += [*lines[position:start], *new]
+        position = end
+    return "".join([*merged, *lines[position:]])
+
+
+def _hunks(lines: list[str], text: str) -> Iterator[tuple[int, int, tuple[str, ...]]]:
+    new = text.splitlines(keepends=True)
+    for action, start, end, first, last in difflib.SequenceMatcher(None, lines, new).get_opcodes():
+        if action != "equal":
+            yield start, end, tuple(new[first:last])
