@@ -9,10 +9,10 @@ from pydantic_core import to_json
 from terret import harness
 from terret.errors import Invalid
 from terret.projects import FILE
-from terret_cli.output import err, show
-from terret_cli.project import Project
+from terret_cli.project.config import Project
+from terret_cli.project.suite_cache import SuiteCache
+from terret_cli.render.console import err, show
 from terret_cli.session import Session
-from terret_cli.suite_cache import SuiteCache
 from terret_trials.runners.diagnostics import access_warnings
 from terret_trials.runners.snapshot import take
 from terret_trials.sandbox.paths import SandboxPaths

@@ -54,8 +54,9 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,  # they print local variables, which may be held-out cases
         rich_markup_mode="markdown",
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    for module in pkgutil.walk_packages(commands.__path__, f"{commands.__name__}."):
+        if group := getattr(importlib.import_module(module.name), "app", None):
+            app.add_typer(group)
     return app
 
 

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from terret.errors import Invalid, TerretError, Unavailable, from_response
 from terret.projects import enclosing
-from terret_cli.output import err, show
+from terret_cli.render.console import err, show
 
 if TYPE_CHECKING:
     import httpx
 
-    from terret_cli.project import Project
+    from terret_cli.project.config import Project
 
 NO_PROJECT = "There is no terret.toml here or above. Run `terret init DIR`, or set TERRET_URL."
 SERVICES = ("proposer", "gate", "ledger", "preferences")
@@ -175,7 +175,7 @@ def connect(
 
 def _find_project(start: Path, *, strict: bool) -> tuple["Project | None", TerretError | None]:
     """The project around `start`, and the fault in its terret.toml if the last applied one stands in."""
-    from terret_cli import project as projects
+    from terret_cli.project import config as projects
 
     folder = enclosing(start.absolute())
     if folder is None:
@@ -187,7 +187,7 @@ def _find_project(start: Path, *, strict: bool) -> tuple["Project | None", Terre
 
 def _apply(session: Session, project: "Project", *, again: bool) -> dict[str, Any]:
     from terret_cli import applying
-    from terret_cli.project import keep_as_applied
+    from terret_cli.project.config import keep_as_applied
 
     applied = applying.apply(session, applying.read(project, deployed=session.is_remote), again=again)
     if not session.is_remote:

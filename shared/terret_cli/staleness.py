@@ -7,7 +7,7 @@ from terret.projects import FILE
 from terret_cli.session import Session
 
 if TYPE_CHECKING:
-    from terret_cli.project import Project
+    from terret_cli.project.config import Project
 
 LISTED = 5
 Outline = dict[str, Any]
@@ -80,7 +80,7 @@ def _remedy_for_unapplied(project: "Project", declined: Outline | None) -> str:
 
 def _differences(project: "Project", outline: Outline) -> list[str]:
     """How the project differs from one set of controls, as far as the gate's outline of them shows."""
-    from terret_cli.suite_cache import SuiteCache, sha256
+    from terret_cli.project.suite_cache import SuiteCache, sha256
 
     cache = SuiteCache(project)
     changed = [f"{table} of {FILE}" for table in outline["differing_tables"]]

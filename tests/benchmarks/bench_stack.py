@@ -16,7 +16,7 @@ import nats
 import psutil
 
 from terret import feedback
-from terret_runtime.messaging.topology import SERVICES
+from terret.services import SERVICES
 from terret_runtime.web.principals import ROLES
 from tests.support.servers import wait_for
 from tests.support.terminal import Terminal

@@ -5,10 +5,11 @@ import pytest
 from typer.testing import CliRunner
 
 from terret.errors import Invalid
-from terret_cli import applying, project
-from terret_cli.commands.examples import EXAMPLES
+from terret_cli import applying
+from terret_cli.commands.project.examples import EXAMPLES
 from terret_cli.deployment import bundle
 from terret_cli.main import build
+from terret_cli.project import config as project
 
 
 @pytest.mark.parametrize(

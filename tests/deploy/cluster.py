@@ -16,10 +16,10 @@ from typing import NamedTuple
 import httpx
 import psutil
 
+from terret.services import SERVICES
 from terret_cli.credentials import Credentials
 from terret_cli.deployment import bundle, certificates
 from terret_cli.embedded import broker
-from terret_runtime.messaging.topology import SERVICES
 from tests.support.servers import Postgres, free_port, wait_for
 from tests.support.terminal import Terminal
 

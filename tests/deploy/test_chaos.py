@@ -17,12 +17,14 @@ import nats
 
 from terret import feedback
 from terret.errors import Unavailable
-from terret_cli import applying, project
+from terret.services import SERVICES
+from terret_cli import applying
+from terret_cli.project import config as project
 from terret_cli.session import Session
 from terret_runtime.messaging.accounts import provisioner
 from terret_runtime.messaging.bus import connect
 from terret_runtime.messaging.provision import provision
-from terret_runtime.messaging.topology import FEEDS, JOBS, SERVICES
+from terret_runtime.messaging.topology import FEEDS, JOBS
 from terret_runtime.retry import keep_running
 from tests.deploy.cluster import Cluster
 from tests.support.servers import wait_for

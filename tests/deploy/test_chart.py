@@ -10,7 +10,7 @@ import asyncpg
 import pytest
 from ruamel.yaml import YAML
 
-from terret_runtime.messaging.topology import SERVICES
+from terret.services import SERVICES
 from tests.deploy.cluster import TERRET, Cluster
 from tests.support.reference import ROOT
 

@@ -10,8 +10,9 @@ import pytest
 
 from terret import harness
 from terret_cli import session
-from terret_cli.commands import gate_pull, operating
-from terret_cli.mirror import Mirror
+from terret_cli.commands.agents import pull as gate_pull
+from terret_cli.commands.operations import repair as operating
+from terret_cli.project.mirror import Mirror
 from terret_trials.suites import cases as suites
 from tests.gate.test_commands import Quick
 

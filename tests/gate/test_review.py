@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from terret.errors import Refused
-from terret_cli import verdicts
+from terret_cli.render import changes as verdicts
 from terret_gate.totals import Step, running_totals
 from tests.gate.support import cases, digest, version
 

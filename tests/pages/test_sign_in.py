@@ -1,7 +1,7 @@
 import httpx
 import pytest
 
-from terret_runtime.messaging.topology import SERVICES
+from terret.services import SERVICES
 from terret_runtime.web.pages.tickets import Tickets
 from tests.pages.support import HOSTILE
 

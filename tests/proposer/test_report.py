@@ -2,7 +2,8 @@
 
 import pytest
 
-from terret_cli import campaigns, output
+from terret_cli.render import campaigns
+from terret_cli.render import console as output
 
 
 def proposal(id, decision, reason, summary="Set retries to 3"):

@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from joserfc import jwt
 from joserfc.jwk import ECKey, KeySet, OctKey
 
-from terret_cli.commands import tokens
+from terret_cli.commands.operations import tokens
 from terret_runtime.web import oidc
 from terret_runtime.web.auth import Reviewer
 from tests.support.world import bare

@@ -15,10 +15,10 @@ from pathlib import Path
 import asyncpg
 import psutil
 
+from terret.services import SERVICES
 from terret_cli.embedded import broker
 from terret_runtime.messaging.accounts import users
 from terret_runtime.messaging.provision import provision
-from terret_runtime.messaging.topology import SERVICES
 
 AGENTS = ("support", "other")
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from terret_runtime.messaging.topology import SERVICES
+from terret.services import SERVICES
 from terret_runtime.service import find_service
 from terret_runtime.web.principals import ROLES, Token, hash_token
 from tests.support.reference import ROOT

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from terret_runtime.messaging.topology import SERVICES
+from terret.services import SERVICES
 from terret_runtime.web.principals import ROLES
 from tests.support.terminal import Terminal
 

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from terret_runtime.messaging.topology import SERVICES
+from terret.services import SERVICES
 from tests.support.servers import wait_for
 
 USER = "private-user"

@@ -12,11 +12,11 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from terret.errors import Invalid
+from terret.services import SERVICES
 from terret_cli.credentials import Credentials, write_private
 from terret_cli.deployment import certificates
 from terret_cli.deployment.certificates import Pair
 from terret_runtime.messaging.accounts import accounts, agent_user, provisioner
-from terret_runtime.messaging.topology import SERVICES
 from terret_runtime.web.principals import TOKENS, Token, hash_token
 
 RESTRICTED = {

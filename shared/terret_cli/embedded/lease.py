@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from terret.errors import Unavailable
 from terret_cli.embedded.secrets import read_credentials
-from terret_cli.embedded.state import State
-from terret_cli.project import Project
+from terret_cli.project.config import Project
+from terret_cli.project.state import StateFolder
 
 START_S, STOP_S = 120, 10
 
@@ -27,7 +27,7 @@ class Stack(NamedTuple):
 
 @contextmanager
 def lease(project: Project) -> Iterator[Stack]:
-    state = State(project.state)
+    state = StateFolder(project.state)
     state.create()
     try:
         with ExitStack() as using:
@@ -46,7 +46,7 @@ def lease(project: Project) -> Iterator[Stack]:
                 _stop(state)
 
 
-def stop(state: State) -> bool:
+def stop(state: StateFolder) -> bool:
     """Whether there was anything to stop."""
     if not state.folder.is_dir():
         return False
@@ -54,7 +54,7 @@ def stop(state: State) -> bool:
         return _stop(state)
 
 
-def _start(state: State, project: Project) -> None:
+def _start(state: StateFolder, project: Project) -> None:
     _stop(state)  # one that is on its way out
     read_credentials(state)  # refuses data that has lost its secrets
     # -P keeps the project's own modules from shadowing Terret's.
@@ -76,7 +76,7 @@ def _start(state: State, project: Project) -> None:
         raise Unavailable(f"The embedded stack did not start. {cause[-1]}")
 
 
-def _stop(state: State) -> bool:
+def _stop(state: StateFolder) -> bool:
     if running := state.running.is_held():
         # The id is safe to signal: it leads the process group of those that hold the lock.
         supervisor = int(state.running.path.read_text())
@@ -92,7 +92,7 @@ def _stop(state: State) -> bool:
     return running
 
 
-def _local(state: State) -> dict[str, Any]:
+def _local(state: StateFolder) -> dict[str, Any]:
     local: dict[str, Any] = json.loads(state.local.read_text())
     return local
 

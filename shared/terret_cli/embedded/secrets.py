@@ -3,12 +3,12 @@
 from pydantic import ValidationError
 
 from terret.errors import Invalid
+from terret.services import SERVICES
 from terret_cli.credentials import Credentials
-from terret_cli.embedded.state import State
-from terret_runtime.messaging.topology import SERVICES
+from terret_cli.project.state import StateFolder
 
 
-def read_credentials(state: State) -> Credentials:
+def read_credentials(state: StateFolder) -> Credentials:
     """The stack's secrets, which are empty only while it has no data."""
     remedy = (
         "Put the file back from a backup. Without it, users' preferences cannot be found or erased, and the "

@@ -19,9 +19,10 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from terret.errors import TerretError, Unavailable
-from terret_cli.embedded.children import REFUSED, Children, become_child
-from terret_cli.embedded.state import State
-from terret_runtime.messaging.topology import JOBS, SERVICES
+from terret.services import SERVICES
+from terret_cli.embedded.processes import REFUSED, Children, become_child
+from terret_cli.project.state import StateFolder
+from terret_runtime.messaging.topology import JOBS
 
 fork = multiprocessing.get_context("fork")
 GRACE_S = 5
@@ -29,7 +30,7 @@ GRACE_S = 5
 
 class Supervisor:
     def __init__(self, project: Path) -> None:
-        self.state = State(project / ".terret")
+        self.state = StateFolder(project / ".terret")
         self.children = children = Children(project, self.state)
         self.parts: dict[str, Callable[[], None]] = {
             "nats": children.broker,

@@ -7,16 +7,8 @@ and each agent has an account of its own, and only the consumer that is meant fo
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from terret_runtime.messaging.topology import (
-    AGENT_SUBJECTS,
-    CALLS,
-    FEEDBACK,
-    FEEDS,
-    QUEUES,
-    SERVICES,
-    inbox,
-    signal,
-)
+from terret.services import SERVICES
+from terret_runtime.messaging.topology import AGENT_SUBJECTS, CALLS, FEEDBACK, FEEDS, QUEUES, inbox, signal
 
 REPLIES = "_R_.>"
 """Where NATS takes a reply that goes to another account."""

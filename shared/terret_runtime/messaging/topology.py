@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 from terret.events import TYPES
 
-SERVICES = ("proposer", "gate", "ledger", "preferences")
-
 
 class Feed(NamedTuple):
     """One service's events for one other, in order, on a stream of their own."""

@@ -13,7 +13,7 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import FileResponse
 
 from terret.errors import NotFound, Unauthenticated, Unavailable
-from terret_runtime.messaging.topology import SERVICES
+from terret.services import SERVICES
 from terret_runtime.web.pages.routing import admit, caller_of, open_pages, subject_of
 from terret_runtime.web.pages.site import Pages, page, redirect
 from terret_runtime.web.pages.tickets import SESSION, SESSION_S

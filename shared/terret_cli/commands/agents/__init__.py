@@ -1,0 +1,1 @@
+"""Commands through which an agent uses Terret."""

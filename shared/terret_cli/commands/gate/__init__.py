@@ -1,0 +1,1 @@
+"""The gate's commands: proposals, releases, status and inspections."""

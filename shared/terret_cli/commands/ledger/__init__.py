@@ -1,0 +1,1 @@
+"""`terret ledger`: verification and history."""

@@ -1,0 +1,113 @@
+"""What a deployment's containers run. Each takes its settings from `TERRET_*` variables."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from terret.errors import Invalid, Unavailable, explain
+from terret_cli.commands.base import Answer, command
+
+app = typer.Typer()
+PANEL = "Hosting"
+ServiceName = Literal["proposer", "gate", "ledger", "preferences"]
+
+
+@command(app, panel=PANEL)
+def serve(service: ServiceName) -> Answer:
+    """Run one replica of a service, until it is told to stop."""
+    from terret_runtime import host
+    from terret_runtime.service import find_service
+
+    host.serve(find_service(service))
+    return Answer({"stopped": service}, [])
+
+
+@command(app, panel=PANEL)
+def worker(service: Literal["proposer", "gate"]) -> Answer:
+    """Take a service's runs from its queue, until told to stop. Start as many as you like."""
+    from terret_runtime import host
+    from terret_trials.queue.worker import work
+
+    host.assist(service, work)
+    return Answer({"stopped": service}, [])
+
+
+@command(app, panel=PANEL)
+def migrate(service: ServiceName) -> Answer:
+    """Bring the database at TERRET_DATABASE_URL up to date. It can run again and again."""
+    import asyncio
+
+    from terret_runtime import migrations
+    from terret_runtime.database import Database
+    from terret_runtime.service import find_service
+
+    async def run() -> None:
+        database = Database(_required("TERRET_DATABASE_URL"))
+        try:
+            await migrations.migrate(database, find_service(service).migrations)
+        finally:
+            await database.close()
+
+    asyncio.run(run())
+    return Answer({"migrated": service}, [f"The {service} database is up to date."])
+
+
+@command(app, panel=PANEL)
+def provision(
+    service: ServiceName,
+    replicas: Annotated[int, typer.Option(min=1, max=5, help="Copies of each stream.")] = 1,
+    ca: Annotated[Path | None, typer.Option(envvar="TERRET_NATS_CA", help="Certificates to trust.")] = None,
+    wait: Annotated[float, typer.Option(help="Seconds to wait for NATS.")] = 120,
+) -> Answer:
+    """Set up a service's streams at TERRET_NATS_URL, with TERRET_PROVISIONER_PASSWORD. It can run again."""
+    import asyncio
+    from functools import partial
+
+    from terret_runtime.messaging.provision import provision as set_up
+    from terret_runtime.retry import keep_running
+
+    url, password = _required("TERRET_NATS_URL"), _required("TERRET_PROVISIONER_PASSWORD")
+    try:
+        asyncio.run(
+            asyncio.wait_for(keep_running(partial(set_up, service, url, password, replicas, ca)), wait)
+        )
+    except TimeoutError:
+        raise Unavailable(f"NATS did not take the {service} streams within {wait:g} s.") from None
+    return Answer({"provisioned": service}, [f"The {service} streams are set up."])
+
+
+@command(app, panel=PANEL)
+def secrets(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    values: Annotated[Path | None, typer.Option(help="The chart's values, which declare the agents.")] = None,
+    agent: Annotated[list[str] | None, typer.Option(help="Another agent. Repeatable.")] = None,
+    namespace: Annotated[str, typer.Option(help="Where NATS runs, for its certificate.")] = "terret",
+    nats_host: Annotated[list[str] | None, typer.Option(help="Another name for that certificate.")] = None,
+) -> Answer:
+    """Generate a deployment's NATS accounts and all its secrets. Run again, it adds new agents."""
+    from pydantic import ValidationError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    from terret_cli.deployment import bundle
+
+    try:
+        declared = (YAML(typ="safe").load(values) or {}).get("agents", []) if values else []
+        agents = [*(one["name"] for one in declared), *(agent or [])]
+    except (YAMLError, AttributeError, KeyError, TypeError) as error:
+        raise Invalid(f"{values} should be YAML in which each of `agents` has a `name`: {error}") from None
+    try:
+        files = bundle.write(folder, agents, namespace, nats_host or [])
+    except ValidationError as error:
+        raise Invalid(explain(error)) from None
+    return Answer(
+        {"dir": str(folder), "files": files}, [f"Wrote {folder}. Keep it as safe as the databases."]
+    )
+
+
+def _required(variable: str) -> str:
+    if value := os.environ.get(variable):
+        return value
+    raise Invalid(f"Set {variable}.")

@@ -1,0 +1,1 @@
+"""`terret preferences`: what is known of a user, and the miner."""

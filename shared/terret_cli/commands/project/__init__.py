@@ -1,0 +1,1 @@
+"""Commands that create, apply and run a project."""

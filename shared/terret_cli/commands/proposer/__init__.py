@@ -1,0 +1,1 @@
+"""The proposer's commands: campaigns and dev runs."""

@@ -1,0 +1,1 @@
+"""Commands that read suites and results, with no stack."""

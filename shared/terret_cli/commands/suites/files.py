@@ -1,0 +1,170 @@
+"""`terret suite`: reading and splitting suites, with no stack."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from terret.errors import Invalid
+from terret_cli.commands.base import Answer, command
+from terret_cli.render.console import table
+
+if TYPE_CHECKING:
+    from terret_trials.suites.cases import Case
+
+app = typer.Typer()
+suite = typer.Typer(help="Check a suite, or split one into dev and held-out.", no_args_is_help=True)
+app.add_typer(suite, name="suite", rich_help_panel="Suites and results")
+
+File = Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, JSON or JSON Lines.")]
+Column = Annotated[str | None, typer.Option(metavar="COLUMN", help="Its column, if not a usual name.")]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="For a file that is not Unicode, such as windows-1252.")
+]
+Output = Annotated[Path, typer.Option(help="The JSON Lines file to write.")]
+SHOWN_CASES, SHOWN_SLICES = 5, 30
+
+
+@command(suite)
+def check(file: File, input: Column = None, expected: Column = None, encoding: Encoding = None) -> Answer:
+    """Read a suite as the services would, and show what was understood."""
+    from terret_trials.suites.cases import as_text, digest
+
+    cases = _read(file, input, expected, encoding)
+    slices = Counter(name for case in cases for name in case.slices)
+    repeats, repeats_note = _repeats(cases)
+    unanswered = sum(case.expected is None for case in cases)
+    rows = [
+        [
+            _brief(part)
+            for part in (case.id, as_text(case.input), as_text(case.expected), ", ".join(case.slices))
+        ]
+        for case in cases[:SHOWN_CASES]
+    ]
+    facts = {
+        "Slices": ", ".join(f"{name} ({count:,})" for name, count in slices.most_common(SHOWN_SLICES)),
+        "Kept as metadata": ", ".join(dict.fromkeys(name for case in cases for name in case.metadata)),
+        "Cases with no expected answer": unanswered,
+    }
+    return Answer(
+        {
+            "cases": [vars(case) for case in cases],
+            "digest": digest(cases),
+            "slices": slices,
+            "repeats": repeats,
+        },
+        [
+            f"{file} has {len(cases):,} {'case' if len(cases) == 1 else 'cases'}.",
+            table(["id", "input", "expected", "slices"], rows),
+            *(f"{name}: {fact}" for name, fact in facts.items() if fact),
+            *repeats_note,
+        ],
+    )
+
+
+@command(suite)
+def split(
+    file: File,
+    dev: Output = Path("dev.jsonl"),
+    heldout: Output = Path("heldout.jsonl"),
+    share: Annotated[float, typer.Option(min=0.01, max=0.99, help="The share that is held out.")] = 0.5,
+    group_by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Keep cases that agree in this column on one side.")
+    ] = None,
+    seed: int = 0,
+    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
+    input: Column = None,
+    expected: Column = None,
+    encoding: Encoding = None,
+) -> Answer:
+    """Make dev and held-out suites from one file, balanced by slice and with no case in both."""
+    from terret_trials.suites.split import split
+
+    if len({path.resolve() for path in (file, dev, heldout)}) < 3:
+        raise Invalid("The suite, --dev and --heldout must be three different files.")
+    for path in (dev, heldout):
+        if path.suffix != ".jsonl":
+            raise Invalid(f"{path} would hold JSON Lines, so its name must end in .jsonl.")
+        if path.is_dir() or (path.exists() and file.exists() and path.samefile(file)):
+            raise Invalid(f"{path} is a folder or the suite itself. Choose another name.")
+        if (path.exists() or path.is_symlink()) and not force:
+            raise Invalid(f"{path} exists. Choose another name, or replace it with --force.")
+    paths = {"dev": dev, "heldout": heldout}
+    whole = _read(file, input, expected, encoding)
+    sides = dict(zip(paths, split(whole, share, group_by, seed), strict=True))
+    for side, path in paths.items():
+        _write(path, sides[side])
+    repeats = {side: _repeats(cases)[0] for side, cases in sides.items()}
+    slices = {side: Counter(name for case in cases for name in case.slices) for side, cases in sides.items()}
+    names = [name for name, _ in (slices["dev"] + slices["heldout"]).most_common(SHOWN_SLICES)]
+    rows = [["all", *(f"{len(cases):,}" for cases in sides.values())]]
+    rows += [[name, *(f"{counts[name]:,}" for counts in slices.values())] for name in names]
+    return Answer(
+        {
+            side: {
+                "file": paths[side],
+                "cases": len(sides[side]),
+                "slices": slices[side],
+                "repeats": repeats[side],
+            }
+            for side in sides
+        },
+        [
+            table(["cases", str(dev), str(heldout)], rows),
+            *_repeats(whole)[1],
+            f"Keep {heldout} and {file} out of git, and away from whoever edits the harness.",
+        ],
+    )
+
+
+def _read(file: Path, input: str | None, expected: str | None, encoding: str | None) -> list["Case"]:
+    """One of a project's suites is read with the project's columns, and checked for its scorer."""
+    from terret_cli.project import config as projects
+    from terret_trials.config import Columns, text_encoding
+    from terret_trials.scorers.builtin import check_cases
+    from terret_trials.suites.cases import read_suite
+
+    try:
+        encoding = encoding and text_encoding(encoding)
+    except ValueError as error:
+        raise Invalid(f"--encoding: {error}.") from None
+    stated = {part: name for part, name in {"input": input, "expected": expected}.items() if name}
+    if project := projects.find(file.parent) or projects.find(Path.cwd()):
+        columns = project.suites.columns.model_copy(update=stated)
+        for side in ("dev", "heldout"):
+            if (project.folder / getattr(project.suites, side)).resolve() == file.resolve():
+                cases = read_suite(file, columns, encoding or getattr(project.suites.encodings, side))
+                check_cases(cases, project.runner.for_side(side), file)
+                return cases
+        with suppress(Invalid):  # another file may well have the project's columns, but need not
+            return read_suite(file, columns, encoding)
+    return read_suite(file, Columns(**stated), encoding)
+
+
+def _repeats(cases: Sequence["Case"]) -> tuple[int, list[str]]:
+    """How many cases repeat an earlier input, and a line that says so where any do."""
+    from terret_trials.suites.cases import fingerprint
+
+    ids = defaultdict(list)
+    for case in cases:
+        ids[fingerprint(case.input)].append(case.id)
+    repeats = len(cases) - len(ids)
+    commonest = max(ids.values(), key=len)
+    note = (
+        f"Cases that repeat an earlier input: {repeats:,}, so there are {len(ids):,} different inputs. "
+        f"The commonest is that of case {commonest[0]}, {len(commonest):,} times."
+    )
+    return repeats, [note] if repeats else []
+
+
+def _write(path: Path, cases: Sequence["Case"]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{case.model_dump_json(exclude_defaults=True)}\n" for case in cases), "utf-8")
+
+
+def _brief(text: str) -> str:
+    words = " ".join(text[:200].split())
+    return words if len(words) <= 60 else f"{words[:59]}…"

@@ -1,0 +1,1 @@
+"""What a person sees: the services' replies as lines and tables."""
