@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from terret.embedding import DEFAULT_MODEL, embedder
 from terret.errors import Unavailable
-from terret.skills.embedding import DEFAULT_MODEL, embedder
 
 COFFEE = {
     "coffee": {

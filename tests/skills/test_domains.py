@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from huggingface_hub import try_to_load_from_cache
 
+from terret.embedding import DEFAULT_MODEL
 from terret.errors import Unavailable
 from terret.skills import Chooser, Skill
-from terret.skills.embedding import DEFAULT_MODEL
 from tests.benchmarks.skills import sets
 from tests.skills.support import COFFEE, need_model, teach
 

@@ -11,11 +11,11 @@ from typing import Annotated, Any, Self
 import msgspec
 from pydantic import Field, ValidationError
 
+from terret.embedding import DEFAULT_MODEL, Embedder, embedder
 from terret.errors import Invalid, TooLarge, explain
 from terret.model import Model
 from terret.skills.catalogue import Catalogue, Domain, Given, Skills
 from terret.skills.choice import Choice, Reason, Receipt, Summary, tabulate
-from terret.skills.embedding import DEFAULT_MODEL, Embedder, embedder
 from terret.skills.learning import learn_correction, learn_reward
 from terret.skills.memory import Estimator, Memory
 from terret.skills.routing import Embed
@@ -118,7 +118,7 @@ class Chooser:
         """Forget a user, along with all that they added to other users' defaults and routes."""
         self.reset(user)
         if isinstance(self._embed, Embedder):
-            self._embed.forget()
+            self._embed.clear_cache()
 
     def add(self, skills: Given) -> None:
         """Offer more skills, or describe known ones anew. Habits carry over."""

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from terret.embedding import Vector
 from terret.skills import grammar
 from terret.skills.catalogue import Catalogue, Domain
-from terret.skills.embedding import Vector
 from terret.skills.habit import Habit
 from terret.skills.memory import Crowd
 from terret.skills.names import Mention
