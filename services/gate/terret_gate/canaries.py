@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from sqlalchemy import select
 
+from terret.api.gate.verdicts import CanaryVerdict
 from terret.events import Event
 from terret.model import now
 from terret_gate.agent import Agent
@@ -13,7 +14,7 @@ from terret_gate.agent.releases import WeighCanary
 from terret_gate.agent.state import Canary
 from terret_gate.events import CanaryObserved
 from terret_gate.gate import Gate
-from terret_gate.judging.canary import Arrival, CanaryVerdict, judge_canary
+from terret_gate.judging.canary import Arrival, judge_canary
 from terret_gate.tables import changes
 from terret_runtime.eventlog.decider import Decider
 

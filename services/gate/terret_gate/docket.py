@@ -7,6 +7,7 @@ from functools import partial
 
 from sqlalchemy import select
 
+from terret.api.gate.changes import UNDECIDED
 from terret.errors import Refused
 from terret.model import now
 from terret_gate.agent import Agent
@@ -20,7 +21,6 @@ from terret_gate.judging import Budget, shortfall
 from terret_gate.runs import question
 from terret_gate.settings import GateSettings
 from terret_gate.tables import changes, judgements
-from terret_gate.views import UNDECIDED
 from terret_runtime.retry import keep_running
 from terret_runtime.telemetry import span
 from terret_trials.surface.changes import check_change

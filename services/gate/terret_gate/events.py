@@ -5,16 +5,14 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from terret.api.gate.changes import Fault
 from terret.events import Actor, Event
 from terret.events.gate import Claim
 from terret.model import Model, Score
+from terret.policy import Policy
 from terret_gate.judging import Verdict
 from terret_gate.judging.question import METHOD
-from terret_gate.policy import Policy
 from terret_trials.runs import RUN_RULES
-
-Fault = Literal["invalid", "unavailable"]
-"""Why nothing could be judged: a person must mend something, or a provider stayed down."""
 
 UNRELATED_TO_VERDICTS = {"approvals", "budget_usd", "canary"}
 

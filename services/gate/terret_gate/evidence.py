@@ -9,9 +9,15 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from terret import harness
+from terret.api.gate.changes import (
+    Course,
+    Diff,
+    Progress,
+    Recomputed,
+)
 from terret.errors import NotFound, Refused
 from terret.events.gate import Controls
-from terret.model import Model, now
+from terret.model import now
 from terret_gate import queries, review, tables
 from terret_gate.agent import Agent
 from terret_gate.agent.questions import ask
@@ -19,27 +25,9 @@ from terret_gate.events import JudgementStarted
 from terret_gate.gate import Gate
 from terret_gate.judging import Budget, Question, Verdict, examine
 from terret_gate.runs import Runs, question
-from terret_gate.views import Change, Course, Progress
+from terret_gate.views import seen_by
 from terret_runtime.web.principals import Principal
 from terret_trials.surface.changes import check_change
-
-
-class Diff(Model):
-    base: str | None
-    """For a change that waits, the live version: the diff is all that its approval would release."""
-    includes: list[str]
-    """The changes that it is made of."""
-    included: list[Change] = []
-    """Those changes, oldest first, where they are more than one."""
-    diff: str
-    beyond_surface: str | None = None
-    """Where it leaves the editable surface, as only a person's change may."""
-
-
-class Recomputed(Model):
-    same: bool
-    recorded: Verdict
-    recomputed: Verdict
 
 
 class Replay(NamedTuple):
@@ -73,7 +61,7 @@ async def diff(gate: Gate, name: str, id: str, caller: Principal) -> Diff:
     if len(includes) > 1:
         async with gate.database.read() as sql:
             unreleased = await review.unreleased_changes(sql, name, agent)
-        included = [part.seen_by(caller) for part in unreleased[: len(includes)]]
+        included = [seen_by(part, caller) for part in unreleased[: len(includes)]]
     return Diff(base=base, includes=includes, included=included, diff=text, beyond_surface=beyond)
 
 

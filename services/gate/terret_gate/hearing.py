@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
+from terret.api.gate.changes import Progress
 from terret.errors import DatabaseDown, Invalid, Unavailable
 from terret_gate import tables
 from terret_gate.agent import AGENT
@@ -14,7 +15,6 @@ from terret_gate.outage import PROVIDER_DOWN, RUNS_CRASH, Outage, StaysDown
 from terret_gate.pilot import run_pilot
 from terret_gate.runs import Runs, question
 from terret_gate.settings import GateSettings
-from terret_gate.views import Progress
 from terret_runtime.database import upsert
 from terret_runtime.eventlog.transaction import Transaction
 from terret_runtime.tasks import in_background

@@ -4,68 +4,27 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from statistics import fmean
-from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
-
+from terret.api.gate.inspections import (
+    InspectedCase,
+    Inspection,
+    InspectionRequest,
+    Outcome,
+    RunAnswer,
+    VersionRuns,
+)
 from terret.errors import Forbidden, Refused
 from terret.events import Actor
 from terret.events.gate import RunsInspected
-from terret.model import Model, now
+from terret.model import now
+from terret.policy import MAX_RUNS
 from terret_gate import evidence
 from terret_gate.gate import Gate
-from terret_gate.intake import Text
 from terret_gate.judging import changed_cases
-from terret_gate.policy import MAX_RUNS
 from terret_gate.review import inspections_stream
 from terret_trials.runs import Run
 
-Outcome = Literal["fixed", "broken"]
 MOST_ANSWERS = 5
-
-
-class InspectionRequest(Model):
-    reason: Annotated[Text, Field(pattern=r"\S")]
-    """It goes to the ledger, so it must quote no case."""
-    only: Outcome | None = None
-    offset: int = Field(0, ge=0)
-    limit: int = Field(10, ge=1, le=100)
-
-
-class RunAnswer(Model):
-    output: JsonValue
-    score: float
-    error: str | None
-
-
-class VersionRuns(Model):
-    """What one version did on one case."""
-
-    runs: int
-    score: float | None
-    """The mean of the runs."""
-    answers: list[RunAnswer]
-    """Up to five that differ, from the lowest score to the highest."""
-
-
-class InspectedCase(Model):
-    id: str
-    outcome: Outcome
-    slices: tuple[str, ...]
-    input: JsonValue
-    expected: JsonValue
-    baseline: VersionRuns
-    candidate: VersionRuns
-
-
-class Inspection(Model):
-    change: str
-    fixed: int
-    broken: int
-    cases: list[InspectedCase]
-    """The broken ones come first."""
-    next: int | None
-    """Give this as `offset` for the following ones."""
 
 
 async def inspect(gate: Gate, name: str, id: str, actor: Actor, request: InspectionRequest) -> Inspection:

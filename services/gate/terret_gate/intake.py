@@ -1,18 +1,20 @@
 """What people bring to the gate: a project's controls, harnesses to be judged, and their reviews."""
 
 import asyncio
-import re
 from dataclasses import replace
-from typing import Annotated, Literal
-
-from pydantic import AfterValidator, Field
 
 from terret import harness
+from terret.api.gate.agents import (
+    Applied,
+)
+from terret.api.gate.changes import (
+    UNDECIDED,
+    Submission,
+)
 from terret.errors import Invalid, Refused
 from terret.events import Actor
-from terret.events.gate import AgentRegistered, Claim, Controls, ControlsProposed, ProposalReceived
-from terret.harness import Files
-from terret.model import Model, new_id, now
+from terret.events.gate import AgentRegistered, Controls, ControlsProposed, ProposalReceived
+from terret.model import new_id, now
 from terret_gate import queries, runs
 from terret_gate.agent import AGENT
 from terret_gate.agent.controls import Apply, same
@@ -20,58 +22,11 @@ from terret_gate.agent.judgements import Submit
 from terret_gate.agent.releases import NotWaiting, Review, RollBack
 from terret_gate.gate import Gate, handle, stream
 from terret_gate.parents import find_parent
-from terret_gate.policy import Policy
 from terret_gate.versions import files_of
-from terret_gate.views import UNDECIDED
-from terret_trials.runners.snapshot import Runner
+from terret_trials.gate_api import Application
 from terret_trials.scorers.builtin import check_cases
 from terret_trials.suites import cases as suites
-from terret_trials.suites.cases import Case, Suite
-from terret_trials.surface.rules import Editable
-
-Text = Annotated[str, Field(max_length=4_000)]
-
-
-def _starts_a_digest(text: str) -> str:
-    if not re.fullmatch("[0-9a-f]{6,64}", text := text.strip().lower()):
-        raise ValueError("name a version by its digest, or by the first six or more characters of that")
-    return text
-
-
-Digest = Annotated[str, AfterValidator(_starts_a_digest)]
-
-
-class Application(Model):
-    files: Files
-    editable: list[Editable]
-    cases: Suite
-    dev_fingerprints: list[str]
-    runner: Runner
-    policy: Policy
-
-
-class Applied(Model):
-    state: Literal["registered", "unchanged", "pending"]
-    change: str | None
-    declined: str | None
-    """The change that asked for these controls, if it was declined."""
-    repeats: list[str]
-    """The held-out cases that repeat dev cases. They are left out."""
-    duplicates: int
-    """How many held-out cases repeat the input of an earlier one."""
-    best: str
-    live: str
-
-
-class Submission(Model):
-    files: Files
-    parent: Literal["best", "live"] | Digest | None = None
-    """The version that was edited. The edits since are applied to best. With none, it is judged whole."""
-    summary: Text = ""
-    claim: Claim = "better"
-    claimed_gain: float | None = Field(None, ge=-1, le=1)
-    commit: Text | None = None
-    ref: Text | None = None
+from terret_trials.suites.cases import Case
 
 
 async def apply(gate: Gate, name: str, actor: Actor, application: Application, again: bool) -> Applied:

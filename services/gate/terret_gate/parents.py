@@ -8,11 +8,11 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from terret import harness
+from terret.api.gate.changes import Change
 from terret.errors import Refused
 from terret_gate import missing_edits, queries, tables
 from terret_gate.agent import Agent
 from terret_gate.gate import Gate
-from terret_gate.views import Change
 from terret_trials.surface.merge import reapply
 
 LATEST_STEPS = 50

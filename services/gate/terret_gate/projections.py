@@ -9,6 +9,7 @@ import msgspec
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from terret.api.gate.changes import Approval, Change, State
 from terret.events import Event
 from terret.events import gate as told
 from terret_gate import tables
@@ -23,7 +24,6 @@ from terret_gate.events import (
     RunsWrittenOff,
 )
 from terret_gate.versions import files_of
-from terret_gate.views import Approval, Change, State
 from terret_runtime.database import insert, upsert
 from terret_runtime.eventlog.store import StoredEvent
 from terret_runtime.eventlog.transaction import Projection

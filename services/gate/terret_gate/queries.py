@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import Select, select
 
+from terret.api.gate.agents import Allowance, CanaryStatus, Status
+from terret.api.gate.changes import UNDECIDED, Change, ChangeInReview, Changes, Progress, State
 from terret.api.operations import Problem
 from terret.errors import Invalid, NotFound
 from terret.events import Event, parse_event
@@ -14,19 +16,7 @@ from terret_gate.agent.releases import approved_version, serving_version
 from terret_gate.agent.state import id_of
 from terret_gate.events import FaultFound, JudgementStarted
 from terret_gate.gate import Gate, stream
-from terret_gate.views import (
-    UNDECIDED,
-    Allowance,
-    CanaryStatus,
-    Change,
-    ChangeInReview,
-    Changes,
-    Progress,
-    State,
-    Status,
-    sees_controls,
-    sees_evidence,
-)
+from terret_gate.views import sees_controls, sees_evidence
 from terret_runtime.tables import events
 from terret_runtime.web.principals import Principal
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from terret.api.gate.changes import OPEN, Caution, Change, ChangeInReview, State, Totals
 from terret.events import Actor
 from terret.events.gate import RunsInspected
 from terret_gate import tables
@@ -15,7 +16,7 @@ from terret_gate.events import JudgementStarted
 from terret_gate.gate import Gate
 from terret_gate.judging import Verdict
 from terret_gate.totals import Step, running_totals
-from terret_gate.views import OPEN, Caution, Change, ChangeInReview, State, Totals, sees_evidence
+from terret_gate.views import seen_by, sees_evidence
 from terret_runtime.web.principals import Principal
 
 TURNED_DOWN: tuple[State, ...] = ("declined", "rolled back", "voided")
@@ -51,7 +52,7 @@ async def in_review(
     revision_of = revisions(agent)
     return [
         ChangeInReview(
-            **dict(change.seen_by(caller)),
+            **dict(seen_by(change, caller)),
             release=totals.get(change.id),
             cautions=chain_cautions.get(change.id) or tuple(cautions.about(change)),
             revision=revision_of.get(change.id),

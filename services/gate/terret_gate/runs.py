@@ -10,10 +10,10 @@ from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from terret.errors import DatabaseDown, Invalid, Refused, Unavailable
+from terret.policy import MAX_RUNS
 from terret_gate.events import Asked
 from terret_gate.gate import Gate
 from terret_gate.judging import Arm, Job, Question, Result, is_probe
-from terret_gate.policy import MAX_RUNS
 from terret_gate.prices import DearestPrices, MeanPrices
 from terret_gate.tables import results
 from terret_runtime.database import upsert

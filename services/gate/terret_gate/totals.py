@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from terret_gate.views import Totals
+from terret.api.gate.changes import Totals
 
 
 class Step(NamedTuple):

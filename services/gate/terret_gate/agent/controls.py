@@ -14,10 +14,10 @@ from terret.events.gate import (
     ControlsProposed,
     ControlsWithdrawn,
 )
+from terret.policy import Policy
 from terret_gate.agent.command import Command, Stamp
 from terret_gate.agent.state import Agent, ids
 from terret_gate.events import UNRELATED_TO_VERDICTS
-from terret_gate.policy import Policy
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from terret.events import Event
 from terret.events import gate as told
+from terret.policy import Policy
 from terret_gate.agent.state import Agent, Amendment, Canary, Emergency, Inquiry, Proposal, Release, id_of
 from terret_gate.events import (
     AttemptForfeited,
@@ -17,7 +18,6 @@ from terret_gate.events import (
     RecheckRequested,
     RunsWrittenOff,
 )
-from terret_gate.policy import Policy
 
 
 def evolve(agent: Agent, event: Event) -> Agent:

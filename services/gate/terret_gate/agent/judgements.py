@@ -10,6 +10,7 @@ import msgspec
 from pydantic import JsonValue
 
 from terret import harness
+from terret.api.gate.changes import Fault
 from terret.errors import Throttled
 from terret.events import Actor, Event
 from terret.events.gate import (
@@ -20,13 +21,13 @@ from terret.events.gate import (
     ProposalReceived,
     VersionRechecked,
 )
+from terret.policy import MAX_RUNS
 from terret_gate.agent.command import Command, Stamp
 from terret_gate.agent.state import Agent, Inquiry, Proposal, Queued, id_of
 from terret_gate.events import (
     Asked,
     AttemptForfeited,
     BudgetSpent,
-    Fault,
     FaultFound,
     JudgementEnded,
     JudgementStarted,
@@ -36,7 +37,6 @@ from terret_gate.events import (
     RunsWrittenOff,
 )
 from terret_gate.judging import Verdict
-from terret_gate.policy import MAX_RUNS
 
 MAX_QUEUE = 1_000
 RENEW = "A reviewer can renew with `terret renew`, or the held-out suite can be replaced."

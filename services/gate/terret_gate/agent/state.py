@@ -8,8 +8,8 @@ from typing import NamedTuple
 from terret.errors import Invalid, Refused
 from terret.events import Actor
 from terret.events.gate import Claim, Controls
+from terret.policy import Policy
 from terret_gate.events import Asked, JudgementStarted, PilotRequested, RecheckRequested, Terms
-from terret_gate.policy import Policy
 from terret_trials.surface.rules import Editable
 
 

@@ -5,23 +5,26 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from terret.model import Model
+from terret.api.gate.agents import (
+    Applied,
+    Status,
+)
+from terret.api.gate.fields import Digest
+from terret.api.gate.plans import Plan, Shortfall
+from terret.api.gate.releases import Reason
 from terret_gate import evidence, intake, queries
 from terret_gate.agent.controls import Renew
 from terret_gate.agent.judgements import TOO_SMALL
-from terret_gate.api.parts import PREFIX, Member, Name, Overseer, Reason
+from terret_gate.api.parts import PREFIX, Member, Name, Overseer
 from terret_gate.gate import Gate
-from terret_gate.judging import Budget, Plan, plan, shortfall
-from terret_gate.views import Status, sees_controls
+from terret_gate.judging import Budget, plan, shortfall
+from terret_gate.views import sees_controls
 from terret_runtime.web.auth import Anyone, Operator, Reviewer
+from terret_trials.gate_api import Application
 
 APPLICATION_BYTES = 512 * 2**20
 
 Amount = Annotated[float | None, Query(ge=0, le=1e9, allow_inf_nan=False)]
-
-
-class Shortfall(Model):
-    shortfall: str | None
 
 
 def router(gate: Gate) -> APIRouter:
@@ -32,14 +35,12 @@ def router(gate: Gate) -> APIRouter:
         return [name for name in await queries.agents(gate) if caller.agent in (None, name)]
 
     @routes.put(PREFIX, max_body_size=APPLICATION_BYTES)
-    async def apply(
-        agent: Name, application: intake.Application, caller: Operator, again: bool = False
-    ) -> intake.Applied:
+    async def apply(agent: Name, application: Application, caller: Operator, again: bool = False) -> Applied:
         """Register an agent, or ask for a change of its controls. `again` asks for one that was declined."""
         return await intake.apply(gate, agent, caller.actor, application, again)
 
     @routes.get(PREFIX)
-    async def status(agent: Name, caller: Member, digest: intake.Digest | None = None) -> Status:
+    async def status(agent: Name, caller: Member, digest: Digest | None = None) -> Status:
         return await queries.status(gate, agent, caller, digest)
 
     @routes.get(f"{PREFIX}/retired")

@@ -4,26 +4,33 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from terret.events.gate import Claim
-from terret.model import Model, new_id
+from terret.api.gate.changes import (
+    ChangeInReview,
+    Changes,
+    Course,
+    Diff,
+    RecheckRequest,
+    Recomputed,
+    State,
+    Submission,
+)
+from terret.api.gate.inspections import (
+    Inspection,
+    InspectionRequest,
+)
+from terret.model import new_id
 from terret_gate import evidence, inspection, intake, queries
 from terret_gate.agent.judgements import Pilot, Recheck
 from terret_gate.api.parts import HARNESS_BYTES, PREFIX, Examiner, Id, Member, Name, Overseer
 from terret_gate.gate import Gate
-from terret_gate.views import ChangeInReview, Changes, Course, State
 from terret_runtime.web.auth import Author, Inspector, Reviewer
-
-
-class RecheckRequest(Model):
-    against: intake.Digest | None = None
-    claim: Claim = "better"
 
 
 def router(gate: Gate) -> APIRouter:
     routes = APIRouter(prefix=PREFIX, tags=["changes"])
 
     @routes.post("/proposals", status_code=202, max_body_size=HARNESS_BYTES)
-    async def propose(agent: Name, submission: intake.Submission, caller: Author) -> ChangeInReview:
+    async def propose(agent: Name, submission: Submission, caller: Author) -> ChangeInReview:
         proposal = await intake.propose(gate, agent, caller.actor, submission)
         return await queries.change(gate, agent, proposal, caller)
 
@@ -57,7 +64,7 @@ def router(gate: Gate) -> APIRouter:
         return await queries.change(gate, agent, id, caller, wait)
 
     @routes.get("/changes/{id}/diff")
-    async def diff(agent: Name, id: Id, caller: Overseer) -> evidence.Diff:
+    async def diff(agent: Name, id: Id, caller: Overseer) -> Diff:
         return await evidence.diff(gate, agent, id, caller)
 
     @routes.get("/changes/{id}/course")
@@ -66,14 +73,12 @@ def router(gate: Gate) -> APIRouter:
         return await evidence.course(gate, agent, id)
 
     @routes.get("/changes/{id}/recomputed")
-    async def recomputed(agent: Name, id: Id, _: Examiner) -> evidence.Recomputed:
+    async def recomputed(agent: Name, id: Id, _: Examiner) -> Recomputed:
         """The verdict, worked out again from the stored runs."""
         return await evidence.recompute(gate, agent, id)
 
     @routes.post("/changes/{id}/inspections")
-    async def inspect(
-        agent: Name, id: Id, body: inspection.InspectionRequest, caller: Inspector
-    ) -> inspection.Inspection:
+    async def inspect(agent: Name, id: Id, body: InspectionRequest, caller: Inspector) -> Inspection:
         """Read a page of the held-out cases that it broke or fixed. The ledger records each reading."""
         return await inspection.inspect(gate, agent, id, caller.actor, body)
 

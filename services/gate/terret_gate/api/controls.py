@@ -6,46 +6,21 @@ from pathlib import PurePosixPath
 
 from fastapi import APIRouter
 
+from terret.api.gate.agents import (
+    ControlsComparison,
+    ControlsOutline,
+)
 from terret.events.gate import Controls
-from terret.model import Model
+from terret.policy import Policy
 from terret_gate.agent.state import Amendment
 from terret_gate.api.parts import PREFIX, Member, Name
 from terret_gate.gate import Gate
-from terret_gate.policy import Policy
 from terret_gate.views import sees_controls
 from terret_runtime.web.principals import Principal
-from terret_trials.config import RunnerConfig
+from terret_trials.gate_api import ProjectTables
 from terret_trials.project_files import CODE
 from terret_trials.runners.snapshot import Runner
 from terret_trials.surface.rules import Editable
-
-
-class ProjectTables(Model):
-    """The tables of terret.toml that are controls."""
-
-    runner: RunnerConfig
-    policy: Policy
-    editable: list[Editable]
-
-
-class ControlsOutline(Model):
-    """What a checkout needs to tell whether it holds one set of controls."""
-
-    change: str | None
-    """The change that asked for them, unless they are in force."""
-    differing_tables: list[str]
-    code: dict[str, str]
-    """The SHA-256 of the runner's code, and of the files that the code names."""
-    data: dict[str, str] | None
-    """The same for its other files. Held-out cases may name those, so an author gets none."""
-    suite: str | None
-    """The held-out suite's digest, which an author does not get."""
-
-
-class ControlsComparison(Model):
-    in_force: ControlsOutline
-    pending: ControlsOutline | None
-    declined: ControlsOutline | None
 
 
 def router(gate: Gate) -> APIRouter:

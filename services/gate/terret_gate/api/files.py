@@ -2,26 +2,20 @@
 
 import asyncio
 import hashlib
-from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter
-from pydantic import Field
 from sqlalchemy import select
 
-from terret.harness import MAX_FILES
-from terret.model import Model
+from terret.api.gate.agents import (
+    FileHashes,
+)
 from terret_gate import tables
 from terret_gate.api.parts import HARNESS_BYTES, PREFIX, Name
 from terret_gate.gate import Gate
 from terret_runtime.web.auth import Anyone
 
 VERSIONS_AT_ONCE = 20
-
-
-class FileHashes(Model):
-    files: Annotated[dict[str, str], Field(max_length=MAX_FILES)]
-    """The SHA-256 of each file, by its path in the harness."""
 
 
 def router(gate: Gate) -> APIRouter:

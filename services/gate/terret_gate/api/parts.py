@@ -5,8 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Path
 
 from terret.harness import MAX_BYTES
-from terret.model import AGENT_PATTERN, Model
-from terret_gate.intake import Text
+from terret.model import AGENT_PATTERN
 from terret_runtime.web.auth import Requires
 from terret_runtime.web.principals import Principal
 
@@ -22,7 +21,3 @@ Overseer = Annotated[Principal, Depends(Requires("reviewer", "operator", "audito
 Examiner = Annotated[Principal, Depends(Requires("reviewer", "auditor"))]
 Guardian = Annotated[Principal, Depends(Requires("reviewer", "operator"))]
 """Those who may stop things."""
-
-
-class Reason(Model):
-    reason: Text = ""

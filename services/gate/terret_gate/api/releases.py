@@ -1,67 +1,43 @@
 """Deciding what is live."""
 
 from datetime import timedelta
-from typing import Annotated
 
 from fastapi import APIRouter
-from pydantic import Field
 
+from terret.api.gate.agents import (
+    Status,
+)
+from terret.api.gate.changes import (
+    ChangeInReview,
+)
+from terret.api.gate.releases import EmergencyRequest, Reason, ReviewRequest, RollbackRequest, UnfreezeRequest
 from terret.errors import Refused
 from terret.events.gate import CanaryEnded, CanaryStarted, VersionReleased, VersionRolledBack
-from terret.harness import Files
-from terret.model import Model, new_id, now
+from terret.model import new_id, now
 from terret_gate import intake, queries
 from terret_gate.agent.releases import Approve, Decline, Freeze, RequestEmergency, RollBack, serving_version
-from terret_gate.api.parts import HARNESS_BYTES, PREFIX, Guardian, Id, Name, Reason
+from terret_gate.api.parts import HARNESS_BYTES, PREFIX, Guardian, Id, Name
 from terret_gate.gate import Gate
-from terret_gate.intake import Digest, Text
-from terret_gate.views import ChangeInReview, Status
 from terret_runtime.web.auth import Reviewer
-
-
-class Decision(Reason):
-    expected: Text | None = Field(None, description="The change's `revision`, as it was read.")
-
-
-class Rollback(Reason):
-    to: Digest | None = None
-    expected: Digest | None = Field(None, description="The status's `serving`: the version to take back.")
-    age_s: float = Field(
-        0,
-        ge=0,
-        le=86_400,
-        description="How long ago it was decided, where that was before `expected` was read.",
-    )
-
-
-class Unfreeze(Reason):
-    expected: Digest | None = Field(None, description="The status's `approved`: the version that goes out.")
-
-
-class EmergencyRequest(Model):
-    files: Files
-    reason: Annotated[Text, Field(pattern=r"\S")]
-    ref: Text | None = None
-    expected: Digest | None = Field(None, description="The live version, which these files replace.")
 
 
 def router(gate: Gate) -> APIRouter:
     routes = APIRouter(prefix=PREFIX, tags=["releases"])
 
     @routes.post("/changes/{id}/approve")
-    async def approve(agent: Name, id: Id, body: Decision, caller: Reviewer) -> ChangeInReview:
+    async def approve(agent: Name, id: Id, body: ReviewRequest, caller: Reviewer) -> ChangeInReview:
         """The last approval that a proposal needs releases it, with all the proposals that it is built on."""
         await intake.review(gate, Approve(agent, id, caller.actor, body.reason, expected=body.expected))
         return await queries.change(gate, agent, id, caller)
 
     @routes.post("/changes/{id}/decline")
-    async def decline(agent: Name, id: Id, body: Decision, caller: Reviewer) -> ChangeInReview:
+    async def decline(agent: Name, id: Id, body: ReviewRequest, caller: Reviewer) -> ChangeInReview:
         """It voids what was built on the change, and stops its judgement or its canary."""
         await intake.review(gate, Decline(agent, id, caller.actor, body.reason, expected=body.expected))
         return await queries.change(gate, agent, id, caller)
 
     @routes.post("/rollback")
-    async def roll_back(agent: Name, body: Rollback, caller: Guardian) -> Status:
+    async def roll_back(agent: Name, body: RollbackRequest, caller: Guardian) -> Status:
         expected = await _version_to_take_back(gate, agent, body)
         await intake.roll_back(gate, RollBack(agent, caller.actor, body.reason, body.to, expected=expected))
         return await queries.status(gate, agent, caller)
@@ -72,7 +48,7 @@ def router(gate: Gate) -> APIRouter:
         return await queries.status(gate, agent, caller)
 
     @routes.post("/unfreeze")
-    async def unfreeze(agent: Name, body: Unfreeze, caller: Reviewer) -> Status:
+    async def unfreeze(agent: Name, body: UnfreezeRequest, caller: Reviewer) -> Status:
         await gate.do(Freeze(agent, caller.actor, body.reason, frozen=False, expected=body.expected))
         return await queries.status(gate, agent, caller)
 
@@ -90,7 +66,7 @@ def router(gate: Gate) -> APIRouter:
     return routes
 
 
-async def _version_to_take_back(gate: Gate, name: str, body: Rollback) -> str | None:
+async def _version_to_take_back(gate: Gate, name: str, body: RollbackRequest) -> str | None:
     """What a rollback expects to be served. One step back is a step from where its sender stood."""
     if body.to:
         return body.expected

@@ -1,12 +1,13 @@
 """The gate's statistics, with no database or bus. docs/promise.md states what they promise, and proves it."""
 
-from terret_gate.judging.canary import CanaryVerdict, judge_canary
+from terret.api.gate.plans import Plan
+from terret.api.gate.verdicts import CanaryVerdict, Decision, Finding, Point, Verdict
+from terret_gate.judging.canary import judge_canary
 from terret_gate.judging.examination import changed_cases, examine, judge
 from terret_gate.judging.meter import Meter, is_probe
 from terret_gate.judging.outages import BaselineFails, Cause, NoEvidence, NothingScores
-from terret_gate.judging.planning import Plan, plan, shortfall
+from terret_gate.judging.planning import plan, shortfall
 from terret_gate.judging.question import Arm, Budget, Claim, Job, Question, Result
-from terret_gate.judging.verdict import Decision, Finding, Point, Verdict
 
 __all__ = [
     "Arm",

@@ -2,7 +2,7 @@
 
 from math import exp, inf, log, log1p, sqrt
 
-from terret_gate.judging.verdict import Finding, Point
+from terret.api.gate.verdicts import Finding, Point
 
 BETA = 0.2
 """The chance of rejecting a candidate that gains just what the policy asks."""

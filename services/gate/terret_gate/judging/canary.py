@@ -4,15 +4,13 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from itertools import dropwhile
 from math import exp, log, log1p
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from terret.api.gate.verdicts import CanaryDecision, CanaryVerdict
 from terret.errors import Invalid
+from terret.policy import CanaryPolicy, Policy
 from terret_gate.judging.bets import MAX_LOSS, Comparison
-from terret_gate.judging.verdict import Finding
 from terret_gate.judging.wording import change
-from terret_gate.policy import CanaryPolicy, Policy
-
-CanaryDecision = Literal["promote", "roll back", "wait"]
 
 OUTAGE_ZEROS = 10
 """After this many zeros in a row, from either version, further zeros are taken for an outage."""
@@ -31,14 +29,6 @@ class Arrival(NamedTuple):
     score: float
     at_s: float
     """When it reached the gate, in seconds from the canary's start."""
-
-
-class CanaryVerdict(Finding):
-    decision: CanaryDecision
-    why: str
-    canary_users: int = 0
-    """How many users of the new version have given an outcome that counts."""
-    live_users: int = 0
 
 
 def judge_canary(arrivals: Sequence[Arrival], policy: Policy, age_s: float) -> CanaryVerdict:

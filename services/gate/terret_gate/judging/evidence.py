@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from math import log
 from random import Random
 
+from terret.api.gate.verdicts import HoldsFor, Limit
 from terret.errors import Invalid
 from terret_gate.judging.failures import GuardedComparison
 from terret_gate.judging.meter import Meter
@@ -12,7 +13,6 @@ from terret_gate.judging.pool import Pool
 from terret_gate.judging.power import ENOUGH, Walk
 from terret_gate.judging.question import Arm, Pair, Question
 from terret_gate.judging.sampling import Distinct, Draw, Even, Reruns, Tally
-from terret_gate.judging.verdict import HoldsFor, Limit
 
 SLICE_BETA = 0.05
 VETO_EDGE = 0.2

@@ -10,6 +10,8 @@ from typing import Literal
 
 import numpy as np
 
+from terret.api.gate.verdicts import Decision, Verdict
+from terret.policy import Policy
 from terret_gate.judging import legacy, wording
 from terret_gate.judging.audit import runs_repeat
 from terret_gate.judging.evidence import Evidence
@@ -21,8 +23,6 @@ from terret_gate.judging.pairs import Pairs
 from terret_gate.judging.question import Budget, Job, Question, Result, RunBatch
 from terret_gate.judging.slices import SliceCheck
 from terret_gate.judging.totals import Change, arm_totals, changes
-from terret_gate.judging.verdict import Decision, Verdict
-from terret_gate.policy import Policy
 
 NEXT_TO_NOTHING = 0.1
 """Where the versions score less than this, their ties cannot show that the candidate is no worse."""

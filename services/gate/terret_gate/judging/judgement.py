@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from random import Random
 
+from terret.api.gate.verdicts import Decision, Finding, SliceFinding, Verdict
 from terret_gate.judging import wording
 from terret_gate.judging.bets import Comparison
 from terret_gate.judging.evidence import Evidence, is_exact
 from terret_gate.judging.failures import GuardedComparison
 from terret_gate.judging.question import Arm, Pair
-from terret_gate.judging.verdict import Decision, Finding, SliceFinding, Verdict
 
 Progress = Callable[[int, float, Callable[[], Finding]], object]
 """Told the runs and dollars after each round, and given a way to ask for the suite's evidence so far."""

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle
 
+from terret.api.gate.verdicts import Verdict
 from terret_gate.judging.evidence import Evidence
 from terret_gate.judging.judgement import Judgement, Progress
 from terret_gate.judging.meter import Group, Meter
 from terret_gate.judging.pairs import Shelf
 from terret_gate.judging.question import Arm, Budget, Pair, Question, Result, RunBatch
-from terret_gate.judging.verdict import Verdict
 
 TRIES = 3
 

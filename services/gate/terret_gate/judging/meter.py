@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from math import inf
 
+from terret.api.gate.verdicts import Limit
 from terret.errors import Invalid
+from terret.policy import MAX_RUNS
 from terret_gate.judging.question import Arm, Budget, Job, Question, Result, RunBatch
-from terret_gate.judging.verdict import Limit
-from terret_gate.policy import MAX_RUNS
 
 Group = tuple[str, Sequence[Arm]]
 """A case, and the arms to run on it, in the order in which they start."""

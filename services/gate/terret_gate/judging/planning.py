@@ -5,14 +5,13 @@ from dataclasses import replace
 from math import ceil, sqrt
 from statistics import fmean
 
-from terret.model import Model
+from terret.api.gate.plans import Advice, Noise, Plan
+from terret.policy import MAX_RUNS
 from terret_gate.judging.bets import BETA
 from terret_gate.judging.evidence import SLICE_BETA, holds_for, is_exact
 from terret_gate.judging.pairs import Shelf
 from terret_gate.judging.power import ENOUGH, USUAL_VARIANCE, Walk, least
 from terret_gate.judging.question import Budget, Question
-from terret_gate.judging.verdict import HoldsFor
-from terret_gate.policy import MAX_RUNS
 
 HUGE_GAIN = 0.5
 """A budget that would probably miss even this is too small for a verdict."""
@@ -21,55 +20,6 @@ GATE_SHARE = 0.4
 MOST_ATTEMPTS = 10
 LOOK_PAIRS = 25
 """About how many pairs cover a slice that did not change."""
-
-
-class Noise(Model):
-    """What the baseline's stored runs show. A figure is None until there are runs to show it."""
-
-    runs: int
-    score: float | None
-    repeated: int
-    """Cases that were run at least twice."""
-    flaky: int
-    """Those of them whose score varied."""
-    variance: float | None
-    """Of a rerun, averaged over the cases."""
-    band: float | None
-    """Two passes over the suite with no change differ by less than this, 19 times in 20."""
-    usd_per_run: float | None
-    seconds_per_run: float | None
-
-
-class Advice(Model):
-    """How to spend the total."""
-
-    dev_runs: int
-    gate_runs: int
-    attempts: int
-    min_gain: float
-
-
-class Plan(Model):
-    cases: int
-    noise: Noise
-    holds_for: HoldsFor
-    exact: bool
-    total_runs: int
-    total_usd: float | None
-    hours: float | None
-    """To spend the total."""
-    runs_to_accept: int
-    """On average, for a candidate that gains `min_gain`."""
-    runs_to_reject: int
-    """On average, for one that changes nothing, with no stored runs to help."""
-    enough_runs: int
-    """The cap under which `min_gain` is accepted four times in five."""
-    smallest_gain: float | None
-    """That is accepted four times in five under this budget and policy. None if no gain is."""
-    chance: float
-    """That a candidate that gains `min_gain` is accepted under this budget and policy."""
-    advice: Advice
-    shortfall: str | None
 
 
 def plan(

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from terret.policy import MAX_RUNS
 from terret_gate.judging.bets import BETA, MAX_LOSS
-from terret_gate.policy import MAX_RUNS
 
 ENOUGH = 0.8
 """The chance of an accept at which a gain counts as detectable."""

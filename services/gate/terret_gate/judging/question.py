@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from terret_gate.policy import MAX_RUNS, Policy
+from terret.policy import MAX_RUNS, Policy
 
 Arm = Literal["baseline", "candidate", "anchor"]
 Claim = Literal["better", "no-worse", "cheaper"]

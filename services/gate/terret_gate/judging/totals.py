@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Literal
 
+from terret.api.gate.verdicts import ArmTotals
 from terret_gate.judging.question import Pair
-from terret_gate.judging.verdict import ArmTotals
 
 Change = Literal["fixed", "broken"]
 

@@ -1,9 +1,9 @@
 """The sentence that tells a reviewer why."""
 
+from terret.api.gate.verdicts import ArmTotals
 from terret_gate.judging.bets import Comparison
 from terret_gate.judging.evidence import Evidence
 from terret_gate.judging.question import Question
-from terret_gate.judging.verdict import ArmTotals
 
 NAMED_SLICES = 12
 

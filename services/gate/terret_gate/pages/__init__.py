@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
+from terret.api.gate.fields import Text
 from terret.errors import NotFound
 from terret_gate import evidence, intake, queries
 from terret_gate.agent.controls import Renew
@@ -18,7 +19,7 @@ from terret_runtime.web.pages.routing import staff_pages
 from terret_runtime.web.pages.site import page, redirect
 
 AGENT, CHANGE = "/agents/{agent}", "/agents/{agent}/changes/{id}"
-Field = Annotated[intake.Text, Form()]
+Field = Annotated[Text, Form()]
 
 
 def routers(gate: Gate) -> list[APIRouter]:

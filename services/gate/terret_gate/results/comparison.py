@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Literal, NamedTuple
 
+from terret.api.gate.verdicts import Decision, HoldsFor
 from terret.errors import Invalid
 from terret.model import Model
+from terret.policy import Policy
 from terret_gate.judging.bets import BETA
 from terret_gate.judging.evidence import SLICE_BETA, VETO_EDGE
 from terret_gate.judging.power import ENOUGH, Walk
 from terret_gate.judging.recorded import Recorded
-from terret_gate.judging.verdict import Decision, HoldsFor
-from terret_gate.policy import Policy
 from terret_gate.results.files import Results
 from terret_gate.results.rows import Row
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from terret.events.gate import Claim
 from terret.model import Model
-from terret_gate.judging.question import Claim
 
 Decision = Literal["accepted", "rejected", "inconclusive"]
 HoldsFor = Literal["this suite", "new cases"]
@@ -81,3 +81,16 @@ class Verdict(Finding):
     broken: int | None = None
     uncovered: list[str] = Field(default_factory=list)
     """The slices that the budget could not cover."""
+
+
+CanaryDecision = Literal["promote", "roll back", "wait"]
+
+
+class CanaryVerdict(Finding):
+    """What a canary's outcomes show so far."""
+
+    decision: CanaryDecision
+    why: str
+    canary_users: int = 0
+    """How many users of the new version have given an outcome that counts."""
+    live_users: int = 0

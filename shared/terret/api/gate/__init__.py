@@ -1,0 +1,1 @@
+"""The bodies and replies of the gate's API, by topic."""

@@ -1,0 +1,28 @@
+"""The two bodies of the gate's API that hold suites and runners. The rest are in `terret.api.gate`."""
+
+from terret.harness import Files
+from terret.model import Model
+from terret.policy import Policy
+from terret_trials.config import RunnerConfig
+from terret_trials.runners.snapshot import Runner
+from terret_trials.suites.cases import Suite
+from terret_trials.surface.rules import Editable
+
+
+class Application(Model):
+    """A project as `terret apply` sends it: its harness and its controls."""
+
+    files: Files
+    editable: list[Editable]
+    cases: Suite
+    dev_fingerprints: list[str]
+    runner: Runner
+    policy: Policy
+
+
+class ProjectTables(Model):
+    """The tables of terret.toml that are controls."""
+
+    runner: RunnerConfig
+    policy: Policy
+    editable: list[Editable]
