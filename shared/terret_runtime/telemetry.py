@@ -26,6 +26,7 @@ def traceparent() -> str | None:
 
 
 def context_of(parent: str | None) -> Context | None:
+    """The context that a stored or received `traceparent` names."""
     return _w3c.extract({"traceparent": parent}) if parent else None
 
 
@@ -45,6 +46,8 @@ def span(
 
 
 class JsonFormatter(logging.Formatter):
+    """Writes each log record as a line of JSON."""
+
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(),

@@ -59,7 +59,7 @@ class Endpoints(BaseHTTPRequestHandler):
         asked, verifier = self.server.codes.pop(sent["code"], {}), sent["code_verifier"]
         challenge = urlsafe_b64encode(sha256(verifier.encode()).digest()).decode().rstrip("=")
         sound = (
-            self.headers["Authorization"] == f"Basic {b64encode(b'pages:a+secret').decode()}"
+            self.headers["Authorization"] == f"Basic {b64encode(b'pages:a%20secret').decode()}"
             and len(verifier) >= 43
             and (asked.get("code_challenge"), asked.get("redirect_uri")) == (challenge, sent["redirect_uri"])
         )

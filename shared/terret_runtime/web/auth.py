@@ -2,6 +2,7 @@
 
 import logging
 import time
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -16,35 +17,50 @@ logger = logging.getLogger("terret.auth")
 
 
 class Authenticator:
+    """Finds the principal behind a bearer token, and limits each one's rate of requests."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._tokens = {token.sha256: token for token in settings.tokens}
         self._file_stamp: object = None
-        self._allowance: dict[str, tuple[float, float]] = {}
+        self._buckets: dict[str, tuple[float, float]] = {}
         self.provider = None
         if settings.oidc:
-            from terret_runtime.web.oidc import (
-                Provider,  # its libraries are worth loading only where it is used
-            )
+            from terret_runtime.web.oidc import Provider  # slow to load, and often not needed
 
             self.provider = Provider(settings.oidc)
 
     async def identify(self, bearer: str) -> Principal:
-        caller: Principal | None = self.holder(hash_token(bearer))
-        if caller is None and self.provider and bearer.count(".") == 2:
-            caller = await self.provider.identify(bearer)
-        if caller is None:
+        """The holder of an API token, or of a provider's."""
+        principal: Principal | None = self.find_token(hash_token(bearer))
+        if principal is None and self.provider and bearer.count(".") == 2:
+            principal = await self.provider.identify(bearer)
+        if principal is None:
             raise Unauthenticated("This needs a valid token, sent as `Authorization: Bearer TOKEN`.")
-        self.admit(caller)
-        return caller
+        self.limit_rate(principal)
+        return principal
 
-    def holder(self, sha256: str) -> Token | None:
-        """The file is looked at each time, so a token is revoked as soon as the file changes."""
-        if (path := self._settings.tokens_file) is None:
-            return self._tokens.get(sha256)
+    def find_token(self, sha256: str) -> Token | None:
+        """The API token with this hash. One in the tokens file is revoked as soon as the file changes."""
+        if self._settings.tokens_file:
+            self._reload_if_changed(self._settings.tokens_file)
+        return self._tokens.get(sha256)
+
+    def limit_rate(self, principal: Principal) -> None:
+        """Take one request from the principal's token bucket, which holds two seconds of their rate."""
+        rate = self._settings.rate_per_s
+        now = time.monotonic()
+        left, counted_at = self._buckets.get(principal.name, (2 * rate, now))
+        left = min(2 * rate, left + (now - counted_at) * rate)
+        if left < 1:
+            raise Throttled(f"{principal.name} is past {rate:g} requests a second.")
+        self._buckets[principal.name] = (left - 1, now)
+
+    def _reload_if_changed(self, path: Path) -> None:
         try:
             status = path.stat()
-            if (stamp := (status.st_ino, status.st_mtime_ns, status.st_size)) != self._file_stamp:
+            stamp = (status.st_ino, status.st_mtime_ns, status.st_size)
+            if stamp != self._file_stamp:
                 self._file_stamp = stamp
                 self._trust(TOKENS.validate_json(path.read_bytes()))
         except ValidationError as error:
@@ -53,15 +69,6 @@ class Authenticator:
         except OSError:
             self._file_stamp = None
             self._trust([])
-        return self._tokens.get(sha256)
-
-    def admit(self, caller: Principal) -> None:
-        """A bucket for each caller, which holds two seconds of their rate."""
-        rate, now = self._settings.rate_per_s, time.monotonic()
-        left, then = self._allowance.get(caller.name, (2 * rate, now))
-        if (left := min(2 * rate, left + (now - then) * rate)) < 1:
-            raise Throttled(f"{caller.name} is past {rate:g} requests a second.")
-        self._allowance[caller.name] = (left - 1, now)
 
     def _trust(self, from_file: list[Token]) -> None:
         self._tokens = {token.sha256: token for token in [*self._settings.tokens, *from_file]}

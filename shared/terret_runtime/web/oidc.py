@@ -1,4 +1,4 @@
-"""Callers whom an OpenID Connect provider vouches for."""
+"""Principals whose tokens come from an OpenID Connect provider."""
 
 import asyncio
 import logging
@@ -27,6 +27,8 @@ KEYS_RETRY_S = 5
 
 
 class Provider:
+    """Checks a provider's tokens against its published keys."""
+
     def __init__(self, settings: Oidc) -> None:
         self.settings = settings
         self._document: dict[str, Any] = {}
@@ -35,6 +37,7 @@ class Provider:
         self._fetching = asyncio.Lock()
 
     async def identify(self, token: str) -> Principal:
+        """The holder of an access token for the API."""
         claims = await self.verify(token, self.settings.audience)
         # Every service redeems sign-ins, so the proposer sees such tokens of reviewers.
         audiences = claims["aud"] if isinstance(claims["aud"], list) else [claims["aud"]]
@@ -43,9 +46,10 @@ class Provider:
             raise Unauthenticated(
                 "This token was issued for the pages. The API needs one from another client."
             )
-        return self.caller(claims)
+        return self.principal(claims)
 
     async def verify(self, token: str, audience: str) -> dict[str, Any]:
+        """The claims of a token that is signed by the provider, for this audience, and in time."""
         required = jwt.JWTClaimsRegistry(
             leeway=30,
             iss={"essential": True, "value": self.settings.issuer},
@@ -62,7 +66,8 @@ class Provider:
             raise Unauthenticated(f"The token is not valid: {error}.") from None
         return claims
 
-    def caller(self, claims: dict[str, Any]) -> Principal:
+    def principal(self, claims: dict[str, Any]) -> Principal:
+        """Whom verified claims name, with the roles of their groups."""
         # No other claim stands in for a missing name, or one person could be two.
         name = claims.get(self.settings.name_claim)
         if not name or not isinstance(name, str):
@@ -81,6 +86,7 @@ class Provider:
             raise Unauthenticated(f"The token is not valid: {explain(error)}.") from None
 
     async def endpoint(self, name: str) -> str:
+        """A URL from the provider's discovery document."""
         await self._keys_within(KEYS_FRESH_S)
         return str(self._document[name])
 

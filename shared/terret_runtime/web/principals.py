@@ -19,6 +19,8 @@ Name = Annotated[
 
 
 class Principal(Model):
+    """An authenticated caller, and what they may do."""
+
     name: Name
     """The person or program. Two tokens with one name are one person for approvals."""
     roles: frozenset[Role]
@@ -32,7 +34,7 @@ class Principal(Model):
         return Actor(name=self.name, machine=self.machine, single_operator=self.single_operator)
 
     def check_agent(self, agent: str | None) -> None:
-        """Routes with `{agent}` in their path get this check for free; any other must make it."""
+        """Refuse a caller who is limited to another agent. `Requires` does so where a path has `{agent}`."""
         if self.agent not in (None, agent):
             raise Forbidden(f"This token is limited to the agent {self.agent}.")
 
@@ -51,6 +53,8 @@ TOKENS = TypeAdapter(list[Token])
 
 
 class Oidc(Model):
+    """An OpenID Connect provider, and how its groups become roles."""
+
     issuer: str = Field(pattern=r"^(https://|http://(127\.0\.0\.1|localhost)[:/])")
     audience: str
     roles: dict[str, list[Role]]
@@ -65,9 +69,10 @@ class Oidc(Model):
 
 
 def new_secret() -> str:
+    """A new API token or password."""
     return f"terret_{secrets.token_hex(24)}"
 
 
 def hash_token(token: str) -> str:
-    """Tokens are long and random, so a fast hash is enough."""
+    """The hash by which a token is stored. Tokens are long and random, so a fast one is enough."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()

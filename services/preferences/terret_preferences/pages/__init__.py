@@ -14,7 +14,8 @@ from terret_preferences.profile.state import IN_FORCE
 from terret_preferences.reading import ASPECTS, OTHER
 from terret_preferences.routing import EncodedRoute
 from terret_runtime.web.auth import Agent, Anyone
-from terret_runtime.web.pages.routing import admit, open_pages, staff_pages
+from terret_runtime.web.pages.routing import open_pages, staff_pages
+from terret_runtime.web.pages.sessions import check_cookie
 from terret_runtime.web.pages.site import Pages, page, redirect
 
 LINK, LINK_S = "link", 15 * 60
@@ -37,7 +38,7 @@ class User(NamedTuple):
 
 
 async def _visitor(request: Request) -> User:
-    if (subject := await admit(request, VISIT)) is None:
+    if (subject := await check_cookie(request, VISIT)) is None:
         raise Unauthenticated(EXPIRED)
     return User(*subject.split("."))
 
@@ -82,7 +83,7 @@ def _entering() -> APIRouter:
         site, response, request.scope["purpose"] = Pages.of(request), redirect(HOME), VISIT
         if (subject := site.tickets.subject(LINK, link)) is None:
             raise Unauthenticated(EXPIRED)
-        site.keep(request, response, VISIT, site.tickets.issue(VISIT, subject, VISIT_S))
+        site.set_cookie(request, response, VISIT, site.tickets.issue(VISIT, subject, VISIT_S))
         return response
 
     return routes

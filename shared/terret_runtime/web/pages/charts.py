@@ -7,23 +7,27 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Axis:
+    """A range of values, and where in it the ticks are."""
+
     low: float
     high: float
     ticks: list[float]
     logarithmic: bool = False
 
     def at(self, value: float) -> float:
-        """A value beyond the axis is drawn at its end."""
-        ends = (self.low, self.high, min(max(value, self.low), self.high))
-        low, high, value = map(math.log, ends) if self.logarithmic else ends
-        return round(100 * (value - low) / (high - low), 2)
+        """How far along the axis a value lies. One beyond the axis is drawn at its end."""
+        scale = math.log if self.logarithmic else float
+        clamped = min(max(value, self.low), self.high)
+        share = (scale(clamped) - scale(self.low)) / (scale(self.high) - scale(self.low))
+        return round(100 * share, 2)
 
     def down(self, value: float) -> float:
+        """The same place, counted from the top."""
         return round(100 - self.at(value), 2)
 
 
 def linear(values: Iterable[float | None], least_step: float = 0.01, start: float = 0) -> Axis:
-    """Round ticks that take in `start` and all the values."""
+    """An axis with round ticks that take in `start` and all the values."""
     known = [start, *(value for value in values if value is not None)]
     rough = max((max(known) - min(known)) / 5, least_step)
     power = 10 ** math.floor(math.log10(rough))
@@ -34,10 +38,13 @@ def linear(values: Iterable[float | None], least_step: float = 0.01, start: floa
 
 
 def logarithmic(top: float) -> Axis:
-    """From a tenth to a little past `top`."""
-    powers = range(-1, math.floor(math.log10(high := 3 * max(top, 1))) + 1)
-    return Axis(0.1, high, [10.0**power for power in powers[:: math.ceil(len(powers) / 6)]], True)
+    """A logarithmic axis from a tenth to a little past `top`."""
+    high = 3 * max(top, 1)
+    powers = range(-1, math.floor(math.log10(high)) + 1)
+    stride = math.ceil(len(powers) / 6)
+    return Axis(0.1, high, [10.0**power for power in powers[::stride]], logarithmic=True)
 
 
 def line(across: Axis, up: Axis, xs: Iterable[float], ys: Iterable[float]) -> str:
+    """The points of an SVG polyline."""
     return " ".join(f"{across.at(x)},{up.down(y)}" for x, y in zip(xs, ys, strict=True))

@@ -18,6 +18,8 @@ KINDS = {"+": "added", "-": "removed", " ": "same", "@": "hunk", "\\": "note"}
 
 @dataclass
 class Line:
+    """A row of a diff, with its numbers in the old and the new file."""
+
     kind: str
     text: str
     old: int | None = None
@@ -34,6 +36,8 @@ class Line:
 
 @dataclass
 class File:
+    """One file's rows."""
+
     path: str
     note: str = ""
     lines: list[Line] = field(default_factory=list)
@@ -44,44 +48,59 @@ class File:
 
 @dataclass
 class Diff:
+    """A whole patch, and how many of its lines were too many to show."""
+
     files: list[File]
     left_out: int
 
 
 def revealed(text: str) -> Markup:
-    return Markup(
-        HIDDEN.sub(lambda one: f'<span class="unseen">U+{ord(one[0]):04X}</span>', str(escape(text)))
-    )
+    """The text as HTML, with each invisible character spelt out."""
+    escaped = str(escape(text))
+    return Markup(HIDDEN.sub(lambda hidden: f'<span class="unseen">U+{ord(hidden[0]):04X}</span>', escaped))
 
 
 def parse(patch: str) -> Diff:
-    """Reads what `terret.harness.diff` writes."""
-    lines, files, old, new = patch.removesuffix("\n").split("\n"), list[File](), 0, 0
-    for text in lines[:MAX_LINES] if patch else ():
+    """The rows of a patch that `terret.harness.diff` wrote."""
+    lines = patch.removesuffix("\n").split("\n") if patch else []
+    sections: list[tuple[str, list[str]]] = []
+    for text in lines[:MAX_LINES]:
         if text.startswith("diff --git a/"):
-            both = text.removeprefix("diff --git a/")
-            files.append(File(both[: (len(both) - len(" b/")) // 2]))
-            continue
-        if not files:
-            files.append(File(""))
-        file, kind = files[-1], KINDS.get(text[:1], "note")
+            both_paths = text.removeprefix("diff --git a/")
+            path_length = (len(both_paths) - len(" b/")) // 2
+            sections.append((both_paths[:path_length], []))
+        elif sections:
+            sections[-1][1].append(text)
+        else:
+            sections.append(("", [text]))
+    files = [_parse_file(path, texts) for path, texts in sections]
+    return Diff(files, max(0, len(lines) - MAX_LINES))
+
+
+def _parse_file(path: str, texts: list[str]) -> File:
+    file = File(path)
+    old = new = 0
+    for text in texts:
+        kind = KINDS.get(text[:1], "note")
         if hunk := re.match(r"@@ -(\d{1,9})\S* \+(\d{1,9})", text):
-            old, new = int(hunk[1]), int(hunk[2])
+            old = int(hunk[1])
+            new = int(hunk[2])
             file.lines.append(Line("hunk", text))
         elif text.endswith("file mode 100644") and not file.lines:
             file.note = text.partition(" ")[0]
         elif file.lines or not text.startswith(("--- ", "+++ ")):
-            in_old, in_new = kind in ("same", "removed"), kind in ("same", "added")
+            in_old = kind in ("same", "removed")
+            in_new = kind in ("same", "added")
             shown = text[1:] if in_old or in_new else text
             file.lines.append(Line(kind, shown, old if in_old else None, new if in_new else None))
-            old, new = old + in_old, new + in_new
-    for file in files:
-        _mark_changes(file.lines)
-    return Diff(files, max(0, len(lines) - MAX_LINES))
+            old += in_old
+            new += in_new
+    _mark_changes(file.lines)
+    return file
 
 
 def _mark_changes(lines: list[Line]) -> None:
-    """A prompt's lines are long, so show where in them the edit is."""
+    """Mark where in each replaced line the edit is, since a prompt's lines are long."""
     runs = [list(run) for _, run in groupby(lines, lambda line: line.kind)]
     for before, after in pairwise(runs):
         if (before[0].kind, after[0].kind) == ("removed", "added") and len(before) == len(after):

@@ -15,12 +15,14 @@ def points(gain: object) -> str:
 
 
 def when(time: datetime | str) -> Markup:
+    """A time in UTC, with its exact value on hover."""
     time = (datetime.fromisoformat(time) if isinstance(time, str) else time).astimezone(UTC)
     text = f"{time.day} {time:%b %Y, %H:%M} UTC"
     return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(time.isoformat(), text)
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
+    """A count with its noun, as in "2 runs"."""
     return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
 
 
@@ -30,6 +32,7 @@ def sentence(text: str) -> Markup:
 
 
 def pretty(value: Any) -> str:
+    """A text as it is, and anything else as indented JSON."""
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 

@@ -1,6 +1,5 @@
-"""What a request passes before it reaches a page."""
+"""Routers for pages, and the checks that a request passes before it reaches one."""
 
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Coroutine
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -8,16 +7,16 @@ from urllib.parse import urlencode, urlsplit
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 
-from terret.errors import Forbidden, Invalid, Unauthenticated
+from terret.errors import Forbidden, Unauthenticated
+from terret_runtime.web.limits import refuse_nul
+from terret_runtime.web.pages.sessions import check_cookie, session_principal
 from terret_runtime.web.pages.site import HEADERS, Pages
 from terret_runtime.web.pages.tickets import SESSION
-from terret_runtime.web.principals import Principal, Token
-
-VOUCHED = "~"
-"""Begins a session's subject where a provider named the caller. Otherwise the subject names a token."""
 
 
 class PageRoute(APIRoute):
+    """A route that refuses forms from other sites, and sets the security headers."""
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
@@ -25,8 +24,7 @@ class PageRoute(APIRoute):
             request.scope["page"] = True
             if request.method != "GET" and not _is_from_our_page(request):
                 raise Forbidden("This form was sent from another site, so nothing was done.")
-            if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
-                raise Invalid("A URL cannot hold a NUL character.")
+            refuse_nul(request.scope)
             # A form sends its empty fields too, and they mean "any".
             filled = [(name, value) for name, value in request.query_params.multi_items() if value]
             request.scope["query_string"] = urlencode(filled).encode()
@@ -39,49 +37,22 @@ class PageRoute(APIRoute):
 
 
 def open_pages() -> APIRouter:
+    """A router whose pages need no session."""
     return APIRouter(route_class=PageRoute, include_in_schema=False)
 
 
 def staff_pages() -> APIRouter:
-    """Its routes need a session, and state their roles with the same dependencies as the API's."""
+    """A router whose pages need a session. They state permissions as the API's routes do."""
     return APIRouter(route_class=PageRoute, include_in_schema=False, dependencies=[Depends(_signed_in)])
 
 
-async def admit(request: Request, purpose: str) -> str | None:
-    """The subject of the request's cookie. A form must also bear the token that its page was given."""
-    site, request.scope["purpose"] = Pages.of(request), purpose
-    if (subject := site.tickets.subject(purpose, ticket := site.cookie(request, purpose))) is None:
-        return None
-    request.scope["csrf"] = site.tickets.sign("form", ticket)
-    if request.method != "GET":
-        sent = (await request.form()).get("csrf")
-        if not isinstance(sent, str) or not site.tickets.verify("form", ticket, sent):
-            raise Forbidden("This form is out of date, so nothing was done. Load its page again.")
-    return subject
-
-
-def subject_of(caller: Principal) -> str:
-    if isinstance(caller, Token):
-        return caller.sha256
-    return VOUCHED + urlsafe_b64encode(caller.model_dump_json().encode()).decode().rstrip("=")
-
-
-def caller_of(site: Pages, subject: str | None) -> Principal | None:
-    """A token is looked up each time, so revoking it ends its sessions."""
-    if subject is None:
-        return None
-    if subject.startswith(VOUCHED):
-        return Principal.model_validate_json(urlsafe_b64decode(f"{subject[1:]}==")) if site.provider else None
-    by_id = {token.id: token.sha256 for token in site.settings.tokens}  # a link names its tokens briefly
-    return site.authenticator.holder(by_id.get(subject, subject))
-
-
 async def _signed_in(request: Request) -> None:
-    site = Pages.of(request)
-    if (caller := caller_of(site, await admit(request, SESSION))) is None:
+    pages = Pages.of(request)
+    principal = session_principal(pages, await check_cookie(request, SESSION))
+    if principal is None:
         raise Unauthenticated("Sign in first.")
-    request.scope["caller"] = caller
-    site.authenticator.admit(caller)
+    request.scope["caller"] = principal
+    pages.authenticator.limit_rate(principal)
 
 
 def _is_from_our_page(request: Request) -> bool:

@@ -31,15 +31,20 @@ HEADERS = {
 
 
 class Pages:
+    """What all of a service's pages share. A route gets it with `Pages.of(request)`."""
+
     def __init__(self, service: str, settings: Settings, authenticator: Authenticator) -> None:
-        self.service, self.settings, self.authenticator = service, settings, authenticator
+        self.service = service
+        self.settings = settings
+        self.authenticator = authenticator
         self.tickets = Tickets(settings.secret.get_secret_value())
         self.provider = authenticator.provider if settings.oidc and settings.oidc.client_id else None
 
     @staticmethod
     def of(request: Request) -> "Pages":
-        site: Pages = request.app.state.site
-        return site
+        """The pages of the service that got the request."""
+        pages: Pages = request.app.state.pages
+        return pages
 
     def address(self, request: Request, service: str | None = None) -> str:
         """Where a browser finds a service's pages, with no slash at the end."""
@@ -49,9 +54,10 @@ class Pages:
         return f"{origin.rstrip('/')}/{service}"
 
     def cookie(self, request: Request, purpose: str) -> str:
+        """The ticket that the browser sent for a purpose, or an empty text."""
         return request.cookies.get(self._cookie_name(purpose, self.service), "")
 
-    def keep(
+    def set_cookie(
         self, request: Request, response: Response, purpose: str, ticket: str, service: str | None = None
     ) -> None:
         """Set a cookie for one service's path alone, until the browser closes. An empty ticket deletes it."""
@@ -67,6 +73,7 @@ class Pages:
         )
 
     def render(self, request: Request, template: str, values: dict[str, Any], status: int = 200) -> Response:
+        """A template, filled with these values and those that the layout needs."""
         common = {
             "root": f"/{self.service}",
             "service": self.service,
@@ -80,6 +87,7 @@ class Pages:
         return HTMLResponse(text.replace("\0", "�").encode(errors="replace"), status, HEADERS)
 
     def failure(self, request: Request, status: int, detail: str) -> Response:
+        """The page for an error. Someone who lacks a session is sent to sign in."""
         if status == 401 and request.scope.get("purpose") == SESSION:
             back = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else ""
             way = "sign-in/provider" if self.provider and back else "sign-in"
@@ -89,7 +97,7 @@ class Pages:
         return self.render(request, "failure.html", values | {"staff": staff}, status)
 
     def _cookie_name(self, purpose: str, service: str) -> str:
-        """Cookies ignore ports, and two embedded stacks must not sign each other out."""
+        """A name with the port in it. Cookies ignore ports, so two stacks would sign each other out."""
         port = urlsplit(self.settings.public_urls.get(service, "")).port
         return f"terret_{purpose}_{port}" if port else f"terret_{purpose}"
 
@@ -114,8 +122,10 @@ class Pages:
 
 
 def page(request: Request, template: str, /, **values: Any) -> Response:
+    """Answer with a template."""
     return Pages.of(request).render(request, template, values)
 
 
 def redirect(url: str) -> Response:
+    """Send the browser on with a GET."""
     return RedirectResponse(url, 303, HEADERS)

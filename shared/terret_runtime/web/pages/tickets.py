@@ -2,33 +2,41 @@
 
 import hmac
 import time
-from base64 import urlsafe_b64encode
+from hashlib import sha256
 
-SESSION, SESSION_S = "session", 8 * 3600
+from itsdangerous import BadData, Signer, URLSafeSerializer
+
+SESSION = "session"
+SESSION_S = 8 * 3600
 
 
 class Tickets:
-    """Each service has its own secret, so a ticket is worth nothing at another, and nothing at any API."""
+    """Issues and checks signed tickets. A ticket is worth nothing at another service, or at any API."""
 
     def __init__(self, secret: str) -> None:
         self._key = hmac.digest(secret.encode(), b"pages", "sha256")
 
     def issue(self, purpose: str, subject: str, seconds: float) -> str:
-        """`subject` must be safe in a URL and a cookie. Whoever holds the ticket can read it."""
-        text = f"{int(time.time() + seconds):x}.{subject}"
-        return f"{text}.{self.sign(purpose, text)}"
+        """A ticket that is safe in a URL and a cookie. Whoever holds it can read its subject."""
+        expires_at = int(time.time() + seconds)
+        return self._serializer(purpose).dumps([expires_at, subject])
 
     def subject(self, purpose: str, ticket: str) -> str | None:
-        """None unless the ticket is ours, for this purpose, and still in time."""
-        text, _, signature = ticket.rpartition(".")
-        if not self.verify(purpose, text, signature):
+        """The ticket's subject, if it is ours, for this purpose, and still in time."""
+        try:
+            expires_at, subject = self._serializer(purpose).loads(ticket.encode(errors="replace"))
+        except BadData:
             return None
-        expiry, _, subject = text.partition(".")
-        return subject if time.time() < int(expiry, 16) else None
+        return str(subject) if time.time() < expires_at else None
 
     def sign(self, purpose: str, text: str) -> str:
-        mac = hmac.digest(self._key, f"{purpose}\0{text}".encode(errors="replace"), "sha256")
-        return urlsafe_b64encode(mac[:18]).decode()
+        """A secret of 43 characters that any replica can derive from the text."""
+        return self._serializer(purpose).make_signer().get_signature(text).decode()
 
     def verify(self, purpose: str, text: str, signature: str) -> bool:
-        return hmac.compare_digest(self.sign(purpose, text).encode(), signature.encode(errors="replace"))
+        """Whether `sign` gave this signature."""
+        signer: Signer = self._serializer(purpose).make_signer()
+        return signer.verify_signature(text, signature.encode(errors="replace"))
+
+    def _serializer(self, purpose: str) -> URLSafeSerializer:
+        return URLSafeSerializer(self._key, salt=purpose, signer_kwargs={"digest_method": sha256})
