@@ -24,6 +24,7 @@ def _function(name: str) -> str:
 
 
 def text_encoding(name: str) -> str:
+    """Check that Python knows an encoding by this name."""
     try:
         "".encode(name)
     except LookupError:
@@ -50,13 +51,15 @@ class Columns(Model):
 
 
 class Encodings(Model):
-    """For a file that is not Unicode."""
+    """The encoding of each suite's file, where that is not Unicode."""
 
     dev: Encoding | None = None
     heldout: Encoding | None = None
 
 
 class SuitesConfig(Model):
+    """The `[suites]` table: the two files, and how to read them."""
+
     dev: str
     heldout: str
     columns: Columns = Columns()
@@ -86,20 +89,25 @@ class Program(Model):
 
     @property
     def name(self) -> str:
+        """What errors and logs call the program."""
         return self.python or self.url or " ".join(self.command or ())
 
     @property
     def is_local(self) -> bool:
+        """Whether it runs on the worker's own machine."""
         return bool(self.python or self.command)
 
     def _one_of(self, *kinds: str) -> Self:
-        if len(given := [kind for kind in kinds if getattr(self, kind)]) != 1:
+        given = [kind for kind in kinds if getattr(self, kind)]
+        if len(given) != 1:
             found = f", not {' and '.join(given)}" if given else ""
             raise ValueError(f"give one of {', '.join(kinds[:-1])} or {kinds[-1]}{found}")
         return self
 
 
 class CustomScorer(Program):
+    """A scorer that is the user's own code."""
+
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
         return self._one_of("python", "command", "url")
@@ -147,6 +155,8 @@ KINDS = ("python", "command", "url", "model")
 
 
 class RunnerConfig(Program):
+    """The `[runner]` table: how runs are made and scored."""
+
     model: str | None = None
     base_url: Url | None = None
     price: Price | None = None
@@ -165,6 +175,7 @@ class RunnerConfig(Program):
 
     @property
     def name(self) -> str:
+        """What errors and logs call the runner."""
         return self.model or super().name
 
     @property

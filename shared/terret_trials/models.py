@@ -26,6 +26,8 @@ MAX_TOKENS = 4_096
 
 @dataclass(frozen=True)
 class Reply(Generic[T]):
+    """A model's answer, with its cost and its tokens."""
+
     value: T
     cost_usd: float
     """0 for a model whose price is not known. Where a budget holds, `Chat.check_price` comes first."""
@@ -58,7 +60,8 @@ class Chat:
         retries: int = 4,
         timeout_s: float = 600,
     ) -> None:
-        self.name, self._stated = model, price
+        self.name = model
+        self._stated = price
         self._provider, _, self._model = model.partition(":")
         if self._provider not in PROVIDERS or not self._model:
             raise Invalid(
@@ -71,13 +74,16 @@ class Chat:
         if not self._key:
             raise Invalid(f"The model {model} needs a key in {variable}, or a base_url that needs none.")
         self._turns = asyncio.Semaphore(concurrency)
-        self._retries, self._timeout_s = retries, timeout_s
+        self._retries = retries
+        self._timeout_s = timeout_s
 
     @property
     def priced(self) -> bool:
+        """Whether the model's price is stated or known."""
         return self.ceiling_usd("", 1) > 0 or self._stated is not None
 
     def check_price(self) -> None:
+        """Raise `Invalid` where no price is known, so that no budget could bound a call."""
         self.ceiling_usd("")
 
     def ceiling_usd(self, text: str, max_tokens: int = MAX_TOKENS) -> float:
@@ -96,11 +102,13 @@ class Chat:
         return most or 0
 
     async def text(self, instructions: str, prompt: str, max_tokens: int = MAX_TOKENS) -> Reply[str]:
+        """Ask for a reply in plain text."""
         return await self._ask(instructions, prompt, max_tokens, None)
 
     async def typed(
         self, kind: type[M], instructions: str, prompt: str, max_tokens: int = MAX_TOKENS
     ) -> Reply[M]:
+        """Ask for a reply in the form of the pydantic model `kind`."""
         from pydantic_ai.models import ModelRequestParameters
         from pydantic_ai.output import OutputObjectDefinition
 
@@ -118,6 +126,7 @@ class Chat:
         return Reply(value, reply.cost_usd, reply.input_tokens, reply.output_tokens)
 
     async def close(self) -> None:
+        """Close the connections to the provider."""
         if "_client" in vars(self):
             await self._client.client.close()  # type: ignore[attr-defined]
 
@@ -175,7 +184,10 @@ class Chat:
             raise Unavailable(f"{self.name} gives no answer ({type(error).__name__}).") from None
 
     async def load(self) -> "Model":
-        """Importing the provider's library takes seconds, in which a worker must go on answering."""
+        """The provider's client, made in a thread on first use.
+
+        Importing the provider's library takes seconds, in which a worker must go on answering.
+        """
         return vars(self).get("_client") or await asyncio.to_thread(lambda: self._client)
 
     @cached_property

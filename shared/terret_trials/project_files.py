@@ -16,23 +16,13 @@ from pathspec import GitIgnoreSpec
 from terret.harness import walk
 from terret_trials.config import Program, RunnerConfig
 
-NEVER = frozenset({".git", ".hg", ".terret", "terret.toml", "__pycache__", ".venv", ".DS_Store"})
+ALWAYS_EXCLUDED = frozenset({".git", ".hg", ".terret", "terret.toml", "__pycache__", ".venv", ".DS_Store"})
 UNLESS_STATED = GitIgnoreSpec.from_lines(
-    [
-        *(".*_cache", ".cache", ".hypothesis", ".ipynb_checkpoints", ".tox", ".nox", ".idea", ".vscode"),
-        *(
-            ".github",
-            ".gitignore",
-            "*.egg-info",
-            "*.py[co]",
-            ".env",
-            ".env.*",
-            ".envrc",
-            ".coverage",
-            "Thumbs.db",
-        ),
-        *("*.patch", "*.diff", "*.orig", "*.rej", "*.log", "*.log.*", "*.bak", "*.tmp", "*.sw?", "*~", "~$*"),
-    ]
+    """
+    .*_cache .cache .hypothesis .ipynb_checkpoints .tox .nox .idea .vscode .github .gitignore *.egg-info
+    *.py[co] .env .env.* .envrc .coverage Thumbs.db *.patch *.diff *.orig *.rej *.log *.log.* *.bak *.tmp
+    *.sw? *~ ~$*
+    """.split()  # noqa: SIM905
 )
 SHELL = frozenset({".sh", ".bash", ".zsh"})
 CODE = SHELL | {
@@ -74,6 +64,7 @@ def entry_points(project: Path, config: RunnerConfig) -> set[Path]:
 
 
 def is_environment(folder: Path) -> bool:
+    """Whether a folder holds installed packages."""
     marks = (folder / "pyvenv.cfg", folder / "conda-meta")
     return folder.name == "node_modules" or any(os.access(mark, os.F_OK) for mark in marks)
 
@@ -86,66 +77,77 @@ def environments(project: Path) -> tuple[Path, ...]:
 
 
 def runner_files(
-    project: Path, config: RunnerConfig, harness: Path, suites: Collection[Path], handed: Collection[str]
+    project: Path, config: RunnerConfig, harness: Path, suites: Collection[Path], given_texts: Collection[str]
 ) -> list[Path]:
-    """`handed` are texts that a run may be given, any of which may be a file's name."""
+    """The files that go into the runner's snapshot.
+
+    `given_texts` are what a run may be given, any of which may be a file's name.
+    """
     if not programs(config):
         return []
-    never = {path.resolve() for path in (harness, *suites, *_in_place(project, config))}
-    never -= {project, *project.parents}
-    chosen = _worked_out(project, config, harness, never, handed)
+    excluded = {path.resolve() for path in (harness, *suites, *_declared_paths(project, config))}
+    excluded -= {project, *project.parents}
+    chosen = _inferred_files(project, config, harness, excluded, given_texts)
     stated = GitIgnoreSpec.from_lines(config.files)
-    for path in _walk(project, never, None) if config.files else ():
-        if (wanted := stated.check_file(path.relative_to(project)).include) is not None:
-            chosen.add(path) if wanted else chosen.discard(path)
+    for path in _walk(project, excluded, None) if config.files else ():
+        is_wanted = stated.check_file(path.relative_to(project)).include
+        if is_wanted:
+            chosen.add(path)
+        elif is_wanted is not None:
+            chosen.discard(path)
     return sorted(chosen)
 
 
 def left_out(project: Path, config: RunnerConfig, taken: Iterable[str]) -> set[Path]:
     """What lies beside the snapshot's files and is not among them. A folder stands for all that it holds."""
     files = {project / name for name in taken}
-    folders = {project, *(up for path in files for up in path.parents if project in up.parents)}
-    beside = {path for top in folders for path in top.iterdir() if path.name not in NEVER}
+    folders = {project, *(parent for path in files for parent in path.parents if project in parent.parents)}
+    beside = {path for top in folders for path in top.iterdir() if path.name not in ALWAYS_EXCLUDED}
     return {
-        path for path in beside - files - folders - _in_place(project, config) if not is_environment(path)
+        path
+        for path in beside - files - folders - _declared_paths(project, config)
+        if not is_environment(path)
     }
 
 
-def _in_place(project: Path, config: RunnerConfig) -> set[Path]:
+def _declared_paths(project: Path, config: RunnerConfig) -> set[Path]:
     return {project / name for program in programs(config) for name in (*program.reads, *program.writes)}
 
 
-def _worked_out(
-    project: Path, config: RunnerConfig, harness: Path, never: set[Path], handed: Collection[str]
+def _inferred_files(
+    project: Path, config: RunnerConfig, harness: Path, excluded: set[Path], given_texts: Collection[str]
 ) -> set[Path]:
     entries = {path for path in entry_points(project, config) if not _in_environment(path, project)}
-    found = list(_walk(project, never, [(project, UNLESS_STATED), *_ignored_from_above(project)]))
-    written = _written_by_terret(harness, project, found) - {up for path in entries for up in path.parents}
+    found = list(_walk(project, excluded, [(project, UNLESS_STATED), *_ignored_from_above(project)]))
+    written = _written_by_terret(harness, project, found) - {
+        parent for path in entries for parent in path.parents
+    }
     own = {path for path in found if written.isdisjoint(path.parents)}
     arguments = " ".join(word for program in programs(config) for word in program.command or ())
-    names = Names(re.findall(r"[^\s=\"']+", arguments))
+    names = MentionedNames(re.findall(r"[^\s=\"']+", arguments))
     chosen: set[Path] = set()
-    fresh = entries | set(filter(is_code, own))
-    packages = {path.parent for path in fresh}
-    while fresh:
-        chosen |= fresh
-        for path in fresh:
-            names.learn(path)
-        fresh = {
+    added = entries | set(filter(is_code, own))
+    packages = {path.parent for path in added}
+    while added:
+        chosen |= added
+        for path in added:
+            names.scan(path)
+        added = {
             path
             for path in found
             if path not in chosen
             and (_in_known_folder(path, project, packages, names) or (path in own and names.has(path.name)))
         }
     manifests = {path for path in own if path.name in MANIFESTS and path.parent in packages | {project}}
-    return chosen | manifests | {path for path in own if is_named(path.relative_to(project), handed)}
+    return chosen | manifests | {path for path in own if is_named(path.relative_to(project), given_texts)}
 
 
 def is_named(file: Path, texts: Collection[str]) -> bool:
+    """Whether one of the texts is the file's path or name."""
     return any(name in texts for name in (file.as_posix(), f"./{file.as_posix()}", file.name))
 
 
-class Names:
+class MentionedNames:
     """The names of files and folders that the code spells out, and the patterns by which it builds others."""
 
     def __init__(self, words: Sequence[str]) -> None:
@@ -153,29 +155,32 @@ class Names:
         self._patterns: set[str] = set()
         self._add(words)
 
-    def learn(self, path: Path) -> None:
-        speaks = is_code(path) or (path.suffix in SETTINGS and path.name not in MANIFESTS)
-        if speaks and path.stat().st_size <= MAX_SCANNED_BYTES:
+    def scan(self, path: Path) -> None:
+        """Add the names that a file of code or settings mentions."""
+        may_name_files = is_code(path) or (path.suffix in SETTINGS and path.name not in MANIFESTS)
+        if may_name_files and path.stat().st_size <= MAX_SCANNED_BYTES:
             text = KEY.sub("", path.read_text(errors="replace"))  # a key such as "output" names no folder
             bare = path.suffix in SHELL or path.suffix in ("", ".yaml", ".yml", ".ini", ".cfg")
             self._add([path.stem, *(quoted for _, quoted in QUOTED.findall(text))])
             self._add(re.findall(r"[\w./*${}-]+", text) if bare else [])
 
     def has(self, name: str) -> bool:
+        """Whether the code mentions a name, or a pattern that matches it."""
         return name in self._exact or any(fnmatchcase(name, glob) for glob in self._patterns)
 
     def _add(self, words: Sequence[str]) -> None:
         for part in {part for word in words for part in word.split("/")} - {""}:
             self._exact.add(part)
+            pattern = FILLED_IN.sub("*", part)
             if re.fullmatch(
                 r"\.\w+", part
-            ):  # an ending, for a name that is put together or picked from a list
+            ):  # a suffix, for a name that is put together or picked from a list
                 self._patterns.add(f"*{part}")
-            elif PATTERN.fullmatch(pattern := FILLED_IN.sub("*", part)):
+            elif PATTERN.fullmatch(pattern):
                 self._patterns.add(pattern)
 
 
-def _in_known_folder(path: Path, project: Path, packages: set[Path], names: Names) -> bool:
+def _in_known_folder(path: Path, project: Path, packages: set[Path], names: MentionedNames) -> bool:
     """A folder that the code names is taken whole. So is a package, whose data an import can find."""
     return any(
         (names.has(folder.name) and (folder.parent == project or folder.parent in packages))
@@ -185,65 +190,82 @@ def _in_known_folder(path: Path, project: Path, packages: set[Path], names: Name
 
 
 def is_code(path: Path) -> bool:
+    """Whether a file is source code, a library or an executable."""
     return path.suffix.lower() in CODE or (not path.suffix and os.access(path, os.X_OK))
 
 
 def _in_environment(path: Path, project: Path) -> bool:
     inner = path.relative_to(project).parents[:-1]
-    return any(folder.name in NEVER or is_environment(project / folder) for folder in inner)
+    return any(folder.name in ALWAYS_EXCLUDED or is_environment(project / folder) for folder in inner)
 
 
 def _written_by_terret(harness: Path, project: Path, found: Sequence[Path]) -> set[Path]:
     """Exports of the ledger, and copies of the harness: folders with at least half of its files."""
     names = {path.relative_to(harness) for path in walk(harness)} if harness.is_dir() else set()
     folders = {folder for path in found for folder in path.parents if project in folder.parents}
-    exports = {f for f in folders if (f / "entries.jsonl").is_file() and (f / "checkpoint").is_file()}
+    exports = {
+        folder
+        for folder in folders
+        if (folder / "entries.jsonl").is_file() and (folder / "checkpoint").is_file()
+    }
     if not any(name.suffix in CODE for name in names):
-        folders -= {up for path in found if is_code(path) for up in path.parents}
-    return exports | {f for f in folders if 2 * sum((f / n).is_file() for n in names) >= len(names) > 0}
+        folders -= {parent for path in found if is_code(path) for parent in path.parents}
+    return exports | {folder for folder in folders if _has_half_of(names, folder)}
 
 
-Ignored = list[tuple[Path, GitIgnoreSpec]]
+def _has_half_of(names: set[Path], folder: Path) -> bool:
+    present = sum((folder / name).is_file() for name in names)
+    return bool(names) and 2 * present >= len(names)
+
+
+IgnoreRules = list[tuple[Path, GitIgnoreSpec]]
 
 
 def _walk(
-    folder: Path, never: set[Path], ignored: Ignored | None, above: tuple[Path, ...] = ()
+    folder: Path, excluded: set[Path], ignored: IgnoreRules | None, above: tuple[Path, ...] = ()
 ) -> Iterator[Path]:
     if ignored is not None:
-        ignored = ignored + _rules(folder, folder / ".gitignore")
+        ignored = ignored + _read_ignore_file(folder, folder / ".gitignore")
     above = (*above, folder.resolve())
     for path in sorted(folder.iterdir()):
         real = Path(os.path.realpath(path))
-        if not (never.isdisjoint((real, *real.parents)) and NEVER.isdisjoint((path.name, real.name))):
+        if not (
+            excluded.isdisjoint((real, *real.parents)) and ALWAYS_EXCLUDED.isdisjoint((path.name, real.name))
+        ):
             continue
         if ignored and _is_ignored(path, ignored):
             continue
         if path.is_file():
             yield path
-        elif path.is_dir() and not is_environment(path) and not any(up.is_relative_to(real) for up in above):
-            yield from _walk(path, never, ignored, above)
+        elif (
+            path.is_dir()
+            and not is_environment(path)
+            and not any(parent.is_relative_to(real) for parent in above)
+        ):
+            yield from _walk(path, excluded, ignored, above)
 
 
-def _is_ignored(path: Path, ignored: Ignored) -> bool:
+def _is_ignored(path: Path, ignored: IgnoreRules) -> bool:
     ending = "/" if path.is_dir() else ""
     for folder, rules in reversed(ignored):
-        if (verdict := rules.check_file(path.relative_to(folder).as_posix() + ending).include) is not None:
-            return verdict
+        is_ignored = rules.check_file(path.relative_to(folder).as_posix() + ending).include
+        if is_ignored is not None:
+            return is_ignored
     return False
 
 
-def _ignored_from_above(project: Path) -> Ignored:
+def _ignored_from_above(project: Path) -> IgnoreRules:
     """The rules of the repository that the project lies in."""
     chain = [project, *project.parents]
     root = next((folder for folder in chain if (folder / ".git").exists()), project)
     outer = reversed(chain[1 : chain.index(root) + 1])
-    ignored = _rules(root, root / ".git/info/exclude") + [
-        r for up in outer for r in _rules(up, up / ".gitignore")
-    ]
+    ignored = _read_ignore_file(root, root / ".git/info/exclude")
+    for folder in outer:
+        ignored += _read_ignore_file(folder, folder / ".gitignore")
     # A project in an ignored folder is no part of that repository.
     return [] if root != project and _is_ignored(project, ignored) else ignored
 
 
-def _rules(folder: Path, file: Path) -> Ignored:
+def _read_ignore_file(folder: Path, file: Path) -> IgnoreRules:
     lines = file.read_text(errors="replace").splitlines() if file.is_file() else []
     return [(folder, GitIgnoreSpec.from_lines(lines))] if lines else []

@@ -1,11 +1,14 @@
 """A run: one harness on one case, once."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 from pydantic import JsonValue
 
 from terret.errors import Invalid
 from terret.model import AgentName, Model, Score
+from terret_trials.suites.cases import Case
 
 RUN_RULES = 2
 """The version of how runs are made and scored. Raise it when a built-in scorer changes its meaning."""
@@ -29,8 +32,27 @@ class RunRequest(NamedTuple):
     trial: int = 0
 
 
+@dataclass(frozen=True)
+class RunTask:
+    """All that a worker needs to make one run: a version with its files, a case and a trial."""
+
+    digest: str
+    files: Mapping[str, str]
+    case: Case
+    case_number: int
+    """The case's place in its suite, from 1. An error names a held-out case by this alone."""
+    trial: int
+
+
+RunFields = dict[str, Any]
+"""The fields of a `Run` that a worker has filled in so far. They are stored as JSON."""
+
+
 class Run(Model):
-    """`output`, `trace` and `error` may quote the case, so a held-out run's stay inside the gate."""
+    """One finished run.
+
+    `output`, `trace` and `error` may quote the case, so a held-out run's stay inside the gate.
+    """
 
     harness: str
     case: str

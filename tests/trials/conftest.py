@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from tests.trials.support import rigged, take, write
+from tests.trials.support import run_function, take, write
 
 
 @pytest.fixture
@@ -17,6 +17,6 @@ async def runner(project):
 
         async def start(files=None, side="dev", **config):
             write(project, files or {})
-            return await exits.enter_async_context(rigged(project, take(project, **config), side))
+            return await exits.enter_async_context(run_function(project, take(project, **config), side))
 
         yield start

@@ -18,7 +18,7 @@ from terret_trials.queue.store import Trials
 from terret_trials.queue.worker import work
 from terret_trials.runners import snapshot
 from terret_trials.runners.executor import RunExecutor
-from terret_trials.runs import Run, Setup
+from terret_trials.runs import Run, RunTask, Setup
 from terret_trials.sandbox.paths import SandboxPaths
 from terret_trials.suites.cases import Case
 from tests.support.world import bare
@@ -75,19 +75,21 @@ async def prepare(node, runner, cases, files=HARNESS):
 
 
 @asynccontextmanager
-async def rigged(project, runner, side="dev"):
+async def run_function(project, runner, side="dev"):
     """A function that makes one run, as a worker of the embedded stack would."""
     scratch = project / ".terret" / side
     scratch.mkdir(parents=True, exist_ok=True)
-    rig = RunExecutor(runner.for_side(side), side, SandboxPaths.of(project, Path("heldout.csv")), scratch)
+    executor = RunExecutor(
+        runner.for_side(side), side, SandboxPaths.of(project, Path("heldout.csv")), scratch
+    )
 
     async def run(input="zebra", expected="ZEBRA", files=HARNESS, id="c1", trial=0):
         case = Case(id=id, input=input, expected=expected)
         return Run.model_validate_json(
-            msgspec.json.encode(await rig.run(harness.digest(files), files, case, 7, trial))
+            msgspec.json.encode(await executor.run(RunTask(harness.digest(files), files, case, 7, trial)))
         )
 
     try:
         yield run
     finally:
-        await rig.close()
+        await executor.close()

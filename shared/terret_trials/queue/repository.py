@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from cachetools import LRUCache
@@ -16,39 +16,60 @@ from terret.errors import NotFound
 from terret_runtime.database import Database, insert
 from terret_trials.queue.tables import documents, runs
 from terret_trials.runners.snapshot import Runner
-from terret_trials.runs import Setup
+from terret_trials.runs import RunFields, Setup
 from terret_trials.suites.cases import Case
 
 T = TypeVar("T")
-Key = tuple[str, int, int]
-"""A run within a setup: the harness's digest, the case's position in the suite, and the trial."""
+
+
+class RunKey(NamedTuple):
+    """Names a run within a setup, as it is stored."""
+
+    harness: str
+    position: int
+    """The case's index in the suite."""
+    trial: int
+
 
 CACHE_BYTES = 64 * 2**20
 LOOKUP_SIZE = 5_000
 
-_among = select(runs.c.series, runs.c.position, runs.c.trial, runs.c.body).where(
+_SELECT_RUNS = select(runs.c.series, runs.c.position, runs.c.trial, runs.c.body).where(
     *(runs.c[name].in_(bindparam(name, expanding=True)) for name in ("series", "trial", "position"))
 )
 
 
 class StoredSuite:
+    """A suite as it is read from the database."""
+
     def __init__(self, body: bytes) -> None:
         self.all = tuple(TypeAdapter(list[Case]).validate_json(body))
 
     @cached_property
     def positions(self) -> dict[str, int]:
+        """Each case's index, by its id."""
         return {case.id: position for position, case in enumerate(self.all)}
 
 
+class CachedDocument(NamedTuple):
+    """A parsed document, and the size of its JSON."""
+
+    size: int
+    document: Any
+
+
 class RunRepository:
+    """Stores runs, and the suites, runners and harnesses that they refer to."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         # However large a document is, a few always fit.
-        self._cache: LRUCache[tuple[str, str], tuple[int, Any]] = LRUCache(
-            CACHE_BYTES, lambda entry: min(entry[0] + 2**16, CACHE_BYTES // 8)
+        self._cache: LRUCache[tuple[str, str], CachedDocument] = LRUCache(
+            CACHE_BYTES, lambda entry: min(entry.size + 2**16, CACHE_BYTES // 8)
         )
 
     async def put(self, kind: str, digest: str, body: bytes) -> str:
+        """Store a document unless it is there, and give its digest."""
         if (kind, digest) not in self._cache:
             async with self._database.write(alone=False) as sql:
                 row = {"kind": kind, "digest": digest, "body": body}
@@ -56,35 +77,41 @@ class RunRepository:
         return digest
 
     async def suite(self, digest: str) -> StoredSuite:
+        """The suite with this digest."""
         return await self._get("suite", digest, StoredSuite)
 
     async def runner(self, digest: str) -> Runner:
+        """The runner with this digest."""
         return await self._get("runner", digest, Runner.model_validate_json)
 
     async def harness(self, digest: str) -> Mapping[str, str]:
+        """The files of the harness with this digest."""
         return await self._get("harness", digest, msgspec.json.Decoder(dict[str, str]).decode)
 
-    async def find(self, setup: Setup, keys: Collection[Key]) -> dict[Key, bytes]:
+    async def find(self, setup: Setup, keys: Collection[RunKey]) -> dict[RunKey, bytes]:
         """Those of the runs that are stored."""
-        found: dict[Key, bytes] = {}
+        found: dict[RunKey, bytes] = {}
         async with self._database.read() as sql:
             for group in _groups(keys):
-                harnesses = {_series(setup, harness): harness for harness in {key[0] for key in group}}
-                positions, trials = ([*{key[part] for key in group}] for part in (1, 2))
+                harnesses = {_series(setup, harness): harness for harness in {key.harness for key in group}}
+                positions = list({key.position for key in group})
+                trials = list({key.trial for key in group})
                 rows = await sql.execute(
-                    _among, {"series": [*harnesses], "position": positions, "trial": trials}
+                    _SELECT_RUNS, {"series": [*harnesses], "position": positions, "trial": trials}
                 )
-                found |= {(harnesses[series], at, trial): body for series, at, trial, body in rows}
+                for row in rows:
+                    found[RunKey(harnesses[row.series], row.position, row.trial)] = row.body
         return {key: found[key] for key in keys if key in found}
 
     async def series(self, setup: Setup, harness: str) -> list[bytes]:
+        """Every stored run of one harness as JSON, by case and then by trial."""
         query = select(runs.c.body).where(runs.c.series == _series(setup, harness))
         async with self._database.read() as sql:
             return list(await sql.scalars(query.order_by(runs.c.position, runs.c.trial)))
 
-    async def keep(self, setup: Setup, made: Mapping[Key, dict[str, Any]]) -> None:
-        """Where two workers made the same run, the first stands."""
-        series = {harness: _series(setup, harness) for harness in {key[0] for key in made}}
+    async def save_runs(self, setup: Setup, made: Mapping[RunKey, RunFields]) -> None:
+        """Store runs. Where two workers made the same run, the first stands."""
+        series = {harness: _series(setup, harness) for harness in {key.harness for key in made}}
         rows = [
             {
                 "series": series[harness],
@@ -98,15 +125,17 @@ class RunRepository:
             await sql.execute(insert(sql, runs).on_conflict_do_nothing(), rows)
 
     async def _get(self, kind: str, digest: str, parse: Callable[[bytes], T]) -> T:
-        if (entry := self._cache.get((kind, digest))) is None:
+        cached = self._cache.get((kind, digest))
+        if cached is None:
             query = select(documents.c.body).where(documents.c.kind == kind, documents.c.digest == digest)
             async with self._database.read() as sql:
                 body = await sql.scalar(query)
             if body is None:
                 raise NotFound(f"No {kind} with the digest {digest[:12]} is stored.")
-            entry = self._cache.get((kind, digest)) or (len(body), parse(body))
-            self._cache[kind, digest] = entry
-        document: T = entry[1]
+            # Another task may have parsed it during the read.
+            cached = self._cache.get((kind, digest)) or CachedDocument(len(body), parse(body))
+            self._cache[kind, digest] = cached
+        document: T = cached.document
         return document
 
 
@@ -118,13 +147,16 @@ def _series(setup: Setup, harness: str) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:32]
 
 
-def _groups(keys: Collection[Key]) -> list[list[Key]]:
+def _groups(keys: Collection[RunKey]) -> list[list[RunKey]]:
     """A query tries every pairing of its harnesses, cases and trials, so a large one has few pairings."""
-    if math.prod(len({key[part] for key in keys}) for part in range(3)) <= LOOKUP_SIZE:
+    pairings = math.prod(len(set(column)) for column in zip(*keys, strict=True))
+    if pairings <= LOOKUP_SIZE:
         return [list(keys)] if keys else []
-    alike = defaultdict(list)
+    by_version_and_trial = defaultdict(list)
     for key in keys:
-        alike[key[0], key[2]].append(key)
+        by_version_and_trial[key.harness, key.trial].append(key)
     return [
-        group[at : at + LOOKUP_SIZE] for group in alike.values() for at in range(0, len(group), LOOKUP_SIZE)
+        group[start : start + LOOKUP_SIZE]
+        for group in by_version_and_trial.values()
+        for start in range(0, len(group), LOOKUP_SIZE)
     ]

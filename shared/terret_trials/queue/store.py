@@ -11,63 +11,73 @@ from terret.errors import NotFound
 from terret_runtime.service import Runtime
 from terret_runtime.telemetry import span
 from terret_trials.config import RunnerConfig, Side
-from terret_trials.queue.jobs import Batch
-from terret_trials.queue.repository import Key, RunRepository
+from terret_trials.queue.batch import Batch
+from terret_trials.queue.repository import RunKey, RunRepository
 from terret_trials.runners.snapshot import Runner
 from terret_trials.runs import Run, RunRequest, Setup
-from terret_trials.suites import cases as suites
 from terret_trials.suites.cases import Case
+from terret_trials.suites.cases import digest as suite_digest
 
 SIDES: dict[str, Side] = {"gate": "heldout", "proposer": "dev"}
 SPEND = Counter("terret_spend_usd", "What the runs that this replica asked for have cost.", ["service"])
 
 
 class Trials:
-    """Each `save_…` gives the digest that names the thing from then on, and may be repeated.
+    """A service's entry point to the trials.
+
+    Each `save_…` gives the digest that names the thing from then on, and may be repeated.
 
     They write in a transaction of their own, so call them outside the event log's.
     """
 
     def __init__(self, runtime: Runtime) -> None:
         self.side = SIDES[runtime.name]
-        self._bus, self._shelf = runtime.bus, RunRepository(runtime.database)
+        self._bus = runtime.bus
+        self._repository = RunRepository(runtime.database)
         self._paces: dict[str, float] = {}
         self._batches: set[Batch] = set()
         self._spend = SPEND.labels(runtime.name)
 
     async def save_suite(self, cases: Sequence[Case]) -> str:
+        """Store a suite."""
         body = msgspec.json.encode([vars(case) for case in cases])
-        return await self._shelf.put("suite", suites.digest(cases), body)
+        return await self._repository.put("suite", suite_digest(cases), body)
 
     async def save_runner(self, runner: Runner) -> str:
+        """Store the part of a runner that this service's side may see."""
         own = runner.for_side(self.side)
-        return await self._shelf.put("runner", own.digest, own.model_dump_json().encode())
+        return await self._repository.put("runner", own.digest, own.model_dump_json().encode())
 
     async def save_harness(self, files: Mapping[str, str]) -> str:
-        return await self._shelf.put(
+        """Check and store a harness version."""
+        return await self._repository.put(
             "harness", harness.digest(files), msgspec.json.encode(harness.check(files))
         )
 
     async def cases(self, suite: str) -> Sequence[Case]:
-        return (await self._shelf.suite(suite)).all
+        """The cases of a stored suite, in order."""
+        return (await self._repository.suite(suite)).all
 
     async def runner(self, digest: str) -> Runner:
-        return await self._shelf.runner(digest)
+        """A stored runner, with its code."""
+        return await self._repository.runner(digest)
 
     async def config(self, runner: str) -> RunnerConfig:
-        return (await self._shelf.runner(runner)).config
+        """A stored runner's settings."""
+        return (await self._repository.runner(runner)).config
 
     async def harness(self, digest: str) -> dict[str, str]:
-        return dict(await self._shelf.harness(digest))
+        """The files of a stored harness version."""
+        return dict(await self._repository.harness(digest))
 
     async def stored(self, setup: Setup, harness: str) -> list[Run]:
         """Every run of a harness, in order of case and then of trial."""
-        return [Run.model_validate_json(body) for body in await self._shelf.series(setup, harness)]
+        return [Run.model_validate_json(body) for body in await self._repository.series(setup, harness)]
 
     async def run(
         self,
         setup: Setup,
-        asks: Sequence[RunRequest],
+        requests: Sequence[RunRequest],
         cut_off: Callable[[int], None] = lambda _: None,
         lost: Callable[[float], None] = lambda _: None,
     ) -> list[Run]:
@@ -77,14 +87,16 @@ class Trials:
         `cut_off` is told how many runs were started and never reported. `lost` is told the dollars that are
         known to have been paid for those, as when a judge fails after the agent has answered.
         """
-        positions = (await self._shelf.suite(setup.suite)).positions
-        if any(case not in positions for _, case, _ in asks):
+        positions = (await self._repository.suite(setup.suite)).positions
+        if any(case not in positions for _, case, _ in requests):
             raise NotFound("A run was asked for on a case that is not in the suite.")
-        keys = [(harness, positions[case], trial) for harness, case, trial in asks]
-        found = await self._shelf.find(setup, keys)
-        while missing := [key for key in dict.fromkeys(keys) if key not in found]:
+        keys = [RunKey(harness, positions[case], trial) for harness, case, trial in requests]
+        found = await self._repository.find(setup, keys)
+        distinct = dict.fromkeys(keys)
+        while len(found) < len(distinct):
+            missing = [key for key in distinct if key not in found]
             await self._make(setup, missing, cut_off, lost)
-            found |= await self._shelf.find(setup, missing)
+            found |= await self._repository.find(setup, missing)
         return [Run.model_validate_json(found[key]) for key in keys]
 
     async def problems(self) -> list[Problem]:
@@ -94,9 +106,10 @@ class Trials:
         return [Problem("Runs are waiting, and no worker takes them.", remedy)] if unattended else []
 
     async def _make(
-        self, setup: Setup, keys: list[Key], cut_off: Callable[[int], None], lost: Callable[[float], None]
+        self, setup: Setup, keys: list[RunKey], cut_off: Callable[[int], None], lost: Callable[[float], None]
     ) -> None:
-        self._batches.add(batch := Batch(self._bus, setup, keys, self._paces, self._spend.inc))
+        batch = Batch(self._bus, setup, keys, self._paces, self._spend.inc)
+        self._batches.add(batch)
         try:
             with span("make runs"):
                 await batch.complete()

@@ -25,7 +25,7 @@ runs = Table(
 
 
 def create_v1() -> None:
-    """For a service's migration. It is frozen: a later change of the tables is a new function."""
+    """Create the tables, in a service's migration. It is frozen: a later change is a new function."""
     from alembic import op
 
     op.create_table(

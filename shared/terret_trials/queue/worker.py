@@ -2,17 +2,12 @@
 
 import asyncio
 import contextlib
-import fcntl
 import logging
-import os
-import shutil
-import tempfile
 import time
 import traceback
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import nats.errors
@@ -23,11 +18,12 @@ from terret_runtime.messaging.topology import JOBS
 from terret_runtime.retry import OUTAGES, keep_running
 from terret_runtime.service import Runtime
 from terret_runtime.telemetry import span
-from terret_trials.queue.jobs import BEAT_S, JOB_S, Job, Report
-from terret_trials.queue.repository import Key, RunRepository
+from terret_trials.queue.jobs import HEARTBEAT_S, JOB_S, Job, Report
+from terret_trials.queue.repository import RunKey, RunRepository
+from terret_trials.queue.scratch import scratch_folder
 from terret_trials.queue.store import SIDES
 from terret_trials.runners.executor import RunExecutor
-from terret_trials.runs import Setup
+from terret_trials.runs import RunFields, RunTask, Setup
 from terret_trials.sandbox.landlock import shield
 from terret_trials.sandbox.paths import SandboxPaths
 
@@ -40,105 +36,115 @@ IDLE_S = 60
 async def work(runtime: Runtime) -> None:
     """Take jobs until cancelled, as many at once as a runner's `concurrency`."""
     shield()
-    site = SandboxPaths.from_environment()
+    paths = SandboxPaths.from_environment()
     data_dir = runtime.settings.data_dir.resolve()
-    with _scratch(data_dir / "runs") as scratch:
-        await Worker(runtime, replace(site, hidden=(*site.hidden, data_dir)), scratch).work()
+    with scratch_folder(data_dir / "runs") as scratch:
+        await Worker(runtime, replace(paths, hidden=(*paths.hidden, data_dir)), scratch).work()
 
 
 @dataclass
-class Station:
-    rig: RunExecutor
+class ActiveRunner:
+    """A runner that this worker has loaded, and its jobs that are under way."""
+
+    executor: RunExecutor
     jobs: set[asyncio.Task[None]] = field(default_factory=set)
-    used: float = 0
+    last_used: float = 0
 
 
 class Worker:
-    def __init__(self, runtime: Runtime, site: SandboxPaths, scratch: Path) -> None:
-        self._bus, self._shelf, self._side = runtime.bus, RunRepository(runtime.database), SIDES[runtime.name]
-        self._site, self._scratch = site, scratch
-        self._stations: dict[str, Station] = {}
-        self._making: dict[asyncio.Event, tuple[Setup, set[Key]]] = {}
+    """Takes jobs from its service's queue, with one executor for each runner that they name."""
+
+    def __init__(self, runtime: Runtime, paths: SandboxPaths, scratch: Path) -> None:
+        self._bus = runtime.bus
+        self._repository = RunRepository(runtime.database)
+        self._side = SIDES[runtime.name]
+        self._paths = paths
+        self._scratch = scratch
+        self._active: dict[str, ActiveRunner] = {}
+        self._reserved: dict[asyncio.Event, tuple[Setup, set[RunKey]]] = {}
 
     async def work(self) -> None:
+        """Take jobs until cancelled, and then end every run."""
         try:
             await keep_running(self._take_jobs)  # runs that are under way outlast an outage
         finally:
-            jobs = [job for station in self._stations.values() for job in station.jobs]
+            jobs = [job for active in self._active.values() for job in active.jobs]
             for job in jobs:
                 job.cancel()
             await asyncio.gather(*jobs, return_exceptions=True)
-            for station in self._stations.values():
-                await station.rig.close()
+            for active in self._active.values():
+                await active.executor.close()
 
     async def _take_jobs(self) -> None:
         async with self._bus.puller(JOBS[self._bus.service].stream) as puller:
             while True:
-                await self._retire()
+                await self._close_idle_runners()
                 try:
                     (message,) = await puller.fetch(1, timeout=5)
                 except TimeoutError:
                     continue
-                if station := await self._start(message):
+                if active := await self._start_job(message):
                     # A job that this worker cannot start yet is left for another.
-                    while len(station.jobs) >= station.rig.config.concurrency:
-                        await asyncio.wait(station.jobs, return_when=asyncio.FIRST_COMPLETED)
+                    while len(active.jobs) >= active.executor.config.concurrency:
+                        await asyncio.wait(active.jobs, return_when=asyncio.FIRST_COMPLETED)
 
-    async def _start(self, message: Msg) -> Station | None:
+    async def _start_job(self, message: Msg) -> ActiveRunner | None:
         try:
             job = msgspec.json.decode(message.data, type=Job)
             agent, suite, runner = job.setup
-            if runner not in self._stations:
-                rig = RunExecutor(await self._shelf.runner(runner), self._side, self._site, self._scratch)
-                self._stations[runner] = Station(rig)
+            if runner not in self._active:
+                executor = RunExecutor(
+                    await self._repository.runner(runner), self._side, self._paths, self._scratch
+                )
+                self._active[runner] = ActiveRunner(executor)
         except msgspec.DecodeError:
             logger.error("A job cannot be read, and is dropped.")
             await message.term()
             return None
         except Invalid as error:
-            await self._tell(job, Report(job.id, "broken", error=str(error)))
+            await self._report(job, Report(job.id, "broken", error=str(error)))
             await message.ack()
             return None
         except OSError as error:
             if isinstance(error, OUTAGES):
                 raise
             cause = f"A worker could not make a run: {error.strerror}."
-            await self._tell(job, Report(job.id, "unavailable", error=cause))
+            await self._report(job, Report(job.id, "unavailable", error=cause))
             await message.ack()
             return None
-        station = self._stations[runner]
+        active = self._active[runner]
         setup = Setup(agent=agent, suite=suite, runner=runner, rules=job.rules)
-        task = asyncio.create_task(self._do(message, job, setup, station))
-        station.jobs.add(task)
-        task.add_done_callback(station.jobs.discard)
-        return station
+        task = asyncio.create_task(self._handle_job(message, job, setup, active))
+        active.jobs.add(task)
+        task.add_done_callback(active.jobs.discard)
+        return active
 
-    async def _do(self, message: Msg, job: Job, setup: Setup, station: Station) -> None:
-        beating = asyncio.create_task(self._beat(message, job))
+    async def _handle_job(self, message: Msg, job: Job, setup: Setup, active: ActiveRunner) -> None:
+        heartbeats = asyncio.create_task(self._send_heartbeats(message, job))
         try:
             if await self._claim(job):
                 with span("job", job.trace):
-                    await self._tell(job, await self._outcome(job, setup, station.rig))
+                    await self._report(job, await self._make_and_report(job, setup, active.executor))
             await message.ack()
         except OUTAGES as error:
             logger.warning("A job goes back to the queue: %s", error or type(error).__name__)
         finally:
-            beating.cancel()
-            station.used = time.monotonic()
+            heartbeats.cancel()
+            active.last_used = time.monotonic()
 
     async def _claim(self, job: Job) -> bool:
         try:
             claim = msgspec.json.encode(Report(job.id, "claimed"))
-            return bool((await self._bus.nats.request(job.asker, claim, timeout=10 * BEAT_S)).data)
+            return bool((await self._bus.nats.request(job.asker, claim, timeout=10 * HEARTBEAT_S)).data)
         except nats.errors.NoRespondersError:
             return False
 
-    async def _outcome(self, job: Job, setup: Setup, rig: RunExecutor) -> Report:
+    async def _make_and_report(self, job: Job, setup: Setup, executor: RunExecutor) -> Report:
         """Make the job's runs, and report what was paid however that ended."""
-        made: dict[Key, dict[str, Any]] = {}
+        made: dict[RunKey, RunFields] = {}
         lost: list[float] = []
         try:
-            report = await self._make(job, setup, rig, made, lost.append)
+            report = await self._make_runs(job, setup, executor, made, lost.append)
         except Invalid as error:
             report = Report(job.id, "broken", error=str(error))
         except DatabaseDown:
@@ -152,93 +158,79 @@ class Worker:
         stored_usd = sum(run.get("cost_usd", 0) for run in made.values())
         return msgspec.structs.replace(report, cost_usd=stored_usd + sum(lost), lost_usd=sum(lost))
 
-    async def _make(
+    async def _make_runs(
         self,
         job: Job,
         setup: Setup,
-        rig: RunExecutor,
-        made: dict[Key, dict[str, Any]],
+        executor: RunExecutor,
+        made: dict[RunKey, RunFields],
         lost: Callable[[float], None],
     ) -> Report:
         """Make the job's runs in turn. If they prove slow, the rest go back to the asker to be shared out."""
         keys = job.keys
         finished = 0
-        cases = (await self._shelf.suite(setup.suite)).all
-        harnesses = {digest: await self._shelf.harness(digest) for digest in job.harnesses}
-        async with self._alone(setup, keys):
-            stored = await self._shelf.find(setup, keys)
+        cases = (await self._repository.suite(setup.suite)).all
+        harnesses = {digest: await self._repository.harness(digest) for digest in job.harnesses}
+        async with self._reserve(setup, keys):
+            stored = await self._repository.find(setup, keys)
             began = time.monotonic()
             try:
                 for key in keys:
                     if key not in stored:
-                        digest, position, trial = key
-                        made[key] = await rig.run(
-                            digest, harnesses[digest], cases[position], position + 1, trial, lost
+                        task = RunTask(
+                            key.harness,
+                            harnesses[key.harness],
+                            cases[key.position],
+                            key.position + 1,
+                            key.trial,
                         )
+                        made[key] = await executor.run(task, lost)
                     finished += 1
                     if time.monotonic() - began > 3 * JOB_S:
                         break
                 seconds = time.monotonic() - began
             finally:
                 if made:
-                    await self._keep(setup, made)
+                    await self._store_runs(setup, made)
         return Report(job.id, "done", finished, seconds / len(made) if made else 0)
 
     @contextlib.asynccontextmanager
-    async def _alone(self, setup: Setup, keys: list[Key]) -> AsyncIterator[None]:
-        """An asker that was restarted asks again for runs that are still under way. Those are waited for."""
+    async def _reserve(self, setup: Setup, keys: list[RunKey]) -> AsyncIterator[None]:
+        """Reserve some runs, once no other job of this worker is making them.
+
+        An asker that was restarted asks again for runs that are still under way.
+        """
         wanted = set(keys)
-        while busy := [
-            done for done, (other, held) in self._making.items() if other == setup and held & wanted
-        ]:
-            await busy[0].wait()
-        self._making[done := asyncio.Event()] = setup, wanted
+        while True:
+            overlapping = [
+                done for done, (other, held) in self._reserved.items() if other == setup and held & wanted
+            ]
+            if not overlapping:
+                break
+            await overlapping[0].wait()
+        released = asyncio.Event()
+        self._reserved[released] = (setup, wanted)
         try:
             yield
         finally:
-            del self._making[done]
-            done.set()
+            del self._reserved[released]
+            released.set()
 
-    async def _keep(self, setup: Setup, made: dict[Key, dict[str, Any]]) -> None:
+    async def _store_runs(self, setup: Setup, made: dict[RunKey, RunFields]) -> None:
         """Runs that were paid for are held through an outage of the database."""
-        await keep_running(lambda: self._shelf.keep(setup, made))
+        await keep_running(lambda: self._repository.save_runs(setup, made))
 
-    async def _beat(self, message: Msg, job: Job) -> None:
+    async def _send_heartbeats(self, message: Msg, job: Job) -> None:
         while True:
-            await asyncio.sleep(BEAT_S)
+            await asyncio.sleep(HEARTBEAT_S)
             with contextlib.suppress(*OUTAGES):
                 await message.in_progress()
-                await self._tell(job, Report(job.id, "working"))
+                await self._report(job, Report(job.id, "working"))
 
-    async def _tell(self, job: Job, report: Report) -> None:
+    async def _report(self, job: Job, report: Report) -> None:
         await self._bus.nats.publish(job.asker, msgspec.json.encode(report))
 
-    async def _retire(self) -> None:
-        for runner, station in list(self._stations.items()):
-            if not station.jobs and time.monotonic() - station.used > IDLE_S:
-                await self._stations.pop(runner).rig.close()
-
-
-@contextlib.contextmanager
-def _scratch(parent: Path) -> Iterator[Path]:
-    """A folder for this worker's runs. It is locked while in use, so a killed worker's can be removed."""
-    parent.mkdir(exist_ok=True)
-    for old in parent.iterdir():
-        with contextlib.suppress(OSError), _locked(old):
-            if time.time() - old.stat().st_mtime > 5:  # a new one is not locked yet
-                shutil.rmtree(old, ignore_errors=True)
-    with (
-        tempfile.TemporaryDirectory(dir=parent, prefix="", ignore_cleanup_errors=True) as own,
-        _locked(Path(own)),
-    ):
-        yield Path(own)
-
-
-@contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
+    async def _close_idle_runners(self) -> None:
+        for runner, active in list(self._active.items()):
+            if not active.jobs and time.monotonic() - active.last_used > IDLE_S:
+                await self._active.pop(runner).executor.close()

@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field, JsonValue
 from terret.errors import Invalid, Unavailable
 from terret_trials.config import Judge
 from terret_trials.models import BadReply, Chat
-from terret_trials.runners.invokers import OUTAGE, Installed, Invoker, Request, Unusable
+from terret_trials.runners.errors import Unusable
+from terret_trials.runners.invokers import OUTAGE, Invoker, ProgramContext, Request
 from terret_trials.suites.cases import Case, as_text
 
 GRADING = """\
@@ -23,15 +24,17 @@ Wording and length do not matter."""
 
 
 class Grade(BaseModel):
+    """The form in which a judge replies."""
+
     reason: str = Field(description="One or two sentences, written before deciding.")
     passed: bool
 
 
-class ModelCaller(Invoker):
+class ModelInvoker(Invoker):
     """Sends the harness's prompt as the instructions, and the case's input as the message."""
 
-    def __init__(self, installed: Installed, chat: Chat) -> None:
-        super().__init__(installed)
+    def __init__(self, context: ProgramContext, chat: Chat) -> None:
+        super().__init__(context)
         self.chat = chat
 
     async def prepare(self) -> None:
@@ -56,7 +59,7 @@ class ModelCaller(Invoker):
         return msgspec.json.encode(answer)
 
     def _prompt(self, files: dict[str, str]) -> str:
-        stated = self.installed.runner.config.prompt
+        stated = self.context.runner.config.prompt
         names = [
             name for name in sorted(files) if (name == stated if stated else name.endswith((".md", ".txt")))
         ]
@@ -66,9 +69,12 @@ class ModelCaller(Invoker):
 
 
 async def grade(chat: Chat, judge: Judge, case: Case, output: JsonValue) -> tuple[float, float]:
-    """The score, and what it cost. As a JSON value, an answer cannot pose as another part of the message."""
-    material = {"input": case.input, "answer": output} | (
-        {} if case.expected is None else {"reference": case.expected}
-    )
+    """Ask the judge for a score, and give that and its cost.
+
+    As a JSON value, an answer cannot pose as another part of the message.
+    """
+    material = {"input": case.input, "answer": output}
+    if case.expected is not None:
+        material["reference"] = case.expected
     reply = await chat.typed(Grade, GRADING + (judge.rubric or USUAL_RUBRIC), as_text(material))
     return float(reply.value.passed), reply.cost_usd

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from pydantic import JsonValue
 
-from terret_trials.runners.local import PythonCaller
+from terret_trials.runners.python import PythonInvoker
 from terret_trials.sandbox.process import Template
 from terret_trials.scorers.builtin import COMPARISONS
 
@@ -15,10 +15,10 @@ QUICK_BYTES = 4_000
 LONGEST_S = 30
 
 
-class ComparisonCaller(PythonCaller):
+class ComparisonInvoker(PythonInvoker):
     """Calls `compare` in a process that can be killed. It is Terret's own code, so it is not confined."""
 
-    def _lay_out(self) -> None:
+    def _create_folders(self) -> None:
         for folder in self._writable:
             folder.mkdir(exist_ok=True)
 
@@ -28,9 +28,10 @@ class ComparisonCaller(PythonCaller):
 
 
 def is_quick(scorer: str, output: JsonValue, expected: JsonValue) -> bool:
-    """A regular expression can take for ever on the shortest text."""
+    """Whether a comparison is sure to be quick. A regular expression never is, however short the text."""
     return scorer != "regex" and len(msgspec.json.encode([output, expected])) <= QUICK_BYTES
 
 
 def compare(request: dict[str, Any]) -> dict[str, bool]:
+    """Make one built-in comparison, and answer as a custom scorer would."""
     return {"passed": COMPARISONS[request["scorer"]](request["output"], request["expected"])}

@@ -27,6 +27,7 @@ SHORTAGE = re.compile(
 PATH = re.compile(r"""(?<=['"])[^'"\n]+(?=['"])|[^\s'"`‘’:,()\[\]\\]+""")
 ABSOLUTE = re.compile(r"""(?<=["'\s>=])/(?!dev/(?:std|fd))\w[\w./-]*""")
 SCANNED_CHARS = 4_000
+SEARCHED_CHARS = 50_000
 NOTED_NAMES = 8
 
 REMEDIES: dict[Reason, str] = {
@@ -42,42 +43,53 @@ DECLARE_IT = (
 
 
 @dataclass(frozen=True)
-class Obstacles:
+class AccessDiagnostics:
+    """Finds, in a run's errors, a file that the sandbox or the snapshot kept from it."""
+
     runner: Runner
-    site: SandboxPaths
+    paths: SandboxPaths
     scratch: Path
     """Where the runs' own folders are."""
-    quoting: bool
+    may_quote_cases: bool
     """Whether a path may be named that could have come from a case."""
 
-    def behind_crash(self, error: str) -> str | None:
+    def explain_crash(self, error: str) -> str | None:
         """The cause and the fix, if the error ends with a file that the run was kept from."""
         # Only the last exception of a chain was fatal, and a traceback's own lines name files too.
         last = error[-SCANNED_CHARS:].rpartition("Traceback (most recent call last)")[2]
-        return self._among([line for line in last.splitlines() if not line.startswith("  ")], fatal=True)
+        return self._explain([line for line in last.splitlines() if not line.startswith("  ")], fatal=True)
 
-    def behind_poor_answer(self, said: str) -> str | None:
-        """An agent's tools miss files and are denied in passing, so only a path of the code's own counts."""
-        return self._among([line[:SCANNED_CHARS] for line in said.splitlines()], fatal=False)
+    def explain_poor_answer(self, text: str) -> str | None:
+        """The cause and the fix, if an answer that scored nothing tells of such a file.
 
-    def _among(self, lines: list[str], *, fatal: bool) -> str | None:
+        An agent's tools miss files and are denied in passing, so only a path of the code's own counts.
+        """
+        if len(text) > 2 * SEARCHED_CHARS:
+            text = f"{text[:SEARCHED_CHARS]}\n{text[-SEARCHED_CHARS:]}"
+        return self._explain([line[:SCANNED_CHARS] for line in text.splitlines()], fatal=False)
+
+    def _explain(self, lines: list[str], *, fatal: bool) -> str | None:
         for line in lines:
-            if MISSING.search(line) and (cause := self._missing(line, fatal)):
-                return cause
-            if DENIED.search(line) and protection() != "none" and (cause := self._denied(line, fatal)):
+            cause = self._explain_missing(line, fatal) if MISSING.search(line) else None
+            if not cause and DENIED.search(line) and protection() != "none":
+                cause = self._explain_denied(line, fatal)
+            if cause:
                 return cause
         return None
 
-    def _missing(self, line: str, fatal: bool) -> str | None:
+    def _explain_missing(self, line: str, fatal: bool) -> str | None:
         for word in PATH.findall(line):
-            path = self._meant(word)
-            real = Path(os.path.normpath((self.site.project or "") / path))
-            if self._is_closed(real) or not (fatal or str(self.scratch) in word or self.runner.spells(word)):
+            path = self._project_path(word)
+            real = Path(os.path.normpath((self.paths.project or "") / path))
+            if self._is_never_allowed(real) or not (
+                fatal or str(self.scratch) in word or self.runner.mentions(word)
+            ):
                 continue
             names = [*map(str, (path, *path.parents)), *(f"{path}{end}" for end in (".py", ".js"))]
-            needs = f"it needs {self._named(str(path), 'a file')}"
-            if why := next(filter(None, map(self.runner.left_out.get, names)), None):
-                return f"{needs}, which its snapshot lacks. {REMEDIES[why]}"
+            needs = f"it needs {self._name_if_safe(str(path), 'a file')}"
+            for name in names:
+                if name in self.runner.left_out:
+                    return f"{needs}, which its snapshot lacks. {REMEDIES[self.runner.left_out[name]]}"
             is_outside = str(path).startswith("../") or (path.is_absolute() and str(self.scratch) in word)
             if is_outside and os.path.exists(real):  # noqa: PTH110
                 return (
@@ -85,55 +97,64 @@ class Obstacles:
                 )
         return None
 
-    def _meant(self, word: str) -> Path:
+    def _project_path(self, word: str) -> Path:
         """What a path in a run's own folders would have been, had the code run in the project's."""
         for own, meant in (("code/", ""), ("home/", f"{HOME}/"), ("(?!tmp/|artifacts/)", "../")):
             if found := re.match(rf"{re.escape(str(self.scratch))}/(?!harnesses/)\w+/{own}", word):
                 return Path(os.path.normpath(meant + word[found.end() :]))
         return Path(os.path.normpath(word))
 
-    def _denied(self, line: str, fatal: bool) -> str | None:
+    def _explain_denied(self, line: str, fatal: bool) -> str | None:
         # A shell begins its message with the script's own path.
-        paths = [
+        named = [
             word for word in PATH.findall(line) if word[0] == "/" and not line.startswith(f"{word}: line")
         ]
-        is_own = fatal or any(self.runner.spells(f"{Path(path).parent}/") for path in paths)
-        if not is_own or any(self._is_closed(Path(path)) for path in paths):
+        is_own = fatal or any(self.runner.mentions(f"{Path(path).parent}/") for path in named)
+        if not is_own or any(self._is_never_allowed(Path(path)) for path in named):
             return None
-        if not paths:
+        if not named:
             return f"it is confined, and was denied a file. {DECLARE_IT}. Multiprocessing writes to /dev/shm"
-        return f"it is confined, and was denied {self._named(paths[-1], 'a path')}. {DECLARE_IT}"
+        return f"it is confined, and was denied {self._name_if_safe(named[-1], 'a path')}. {DECLARE_IT}"
 
-    def _is_closed(self, path: Path) -> bool:
+    def _is_never_allowed(self, path: Path) -> bool:
         """No declaration would open such a path, so to try it is the run's own failure."""
-        return any(map(path.is_relative_to, (self.scratch, Path("/proc"), *self.site.private)))
+        return any(map(path.is_relative_to, (self.scratch, Path("/proc"), *self.paths.private)))
 
-    def _named(self, name: str, otherwise: str) -> str:
-        return name if self.quoting or self.runner.spells(name) else otherwise
+    def _name_if_safe(self, name: str, otherwise: str) -> str:
+        return name if self.may_quote_cases or self.runner.mentions(name) else otherwise
 
 
-def tells_of_shortage(error: str) -> bool:
+def is_resource_shortage(error: str) -> bool:
     """Whether an error says that the machine ran out of disk, descriptors, memory or processes."""
     return SHORTAGE.search(error) is not None
 
 
-def access_warnings(runner: Runner, site: SandboxPaths) -> list[str]:
-    """What runs will not get, said beforehand, since code may do without a file and never say so."""
-    names = [name for name, why in runner.left_out.items() if why == "unnamed"]
-    names = [n for n in names if not (UNLESS_STATED.match_file(n) or n.startswith(("README", "LICENSE")))]
-    names.sort(key=lambda name: not runner.spells(name))
-    listed = ", ".join(names[:NOTED_NAMES]) + (", …" if len(names) > NOTED_NAMES else "")
-    notes = [f"Runs do not get {listed}. {REMEDIES['unnamed']}."] if names else []
-    return notes + [
-        f"{file} names {path}, which a confined run cannot reach. {DECLARE_IT}."
-        for file, path in islice(_out_of_reach(runner, site), NOTED_NAMES if protection() != "none" else 0)
-    ]
+def access_warnings(runner: Runner, paths: SandboxPaths) -> list[str]:
+    """Warnings of the files that runs will not get, since code may do without one and never say so."""
+    warnings = []
+    names = [name for name, reason in runner.left_out.items() if reason == "unnamed" and _may_be_needed(name)]
+    if names:
+        names.sort(key=lambda name: not runner.mentions(name))
+        listed = ", ".join(names[:NOTED_NAMES])
+        if len(names) > NOTED_NAMES:
+            listed += ", …"
+        warnings.append(f"Runs do not get {listed}. {REMEDIES['unnamed']}.")
+    if protection() != "none":
+        for file, path in islice(_out_of_reach(runner, paths), NOTED_NAMES):
+            warnings.append(f"{file} names {path}, which a confined run cannot reach. {DECLARE_IT}.")
+    return warnings
 
 
-def _out_of_reach(runner: Runner, site: SandboxPaths) -> Iterator[tuple[str, str]]:
+def _may_be_needed(name: str) -> bool:
+    return not (UNLESS_STATED.match_file(name) or name.startswith(("README", "LICENSE")))
+
+
+def _out_of_reach(runner: Runner, paths: SandboxPaths) -> Iterator[tuple[str, str]]:
     """The absolute paths that the code spells. One in no existing folder is more likely part of a URL."""
-    boundaries = [site.for_runs(program) for program in programs(runner.config)]
-    reached = [top for one in boundaries for top in (*one.reads, *one.writes, *one.sockets)]
+    boundaries = [paths.for_runs(program) for program in programs(runner.config)]
+    reached = [
+        top for boundary in boundaries for top in (*boundary.reads, *boundary.writes, *boundary.sockets)
+    ]
     for name, file in runner.code.items():
         source = file.data.decode(errors="replace") if is_code(Path(name)) else ""
         for text in dict.fromkeys(ABSOLUTE.findall(source)):

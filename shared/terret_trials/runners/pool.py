@@ -1,76 +1,89 @@
-"""Callers that are ready for another call."""
+"""A pool of invokers, so that a program is not loaded anew for each call."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
 from terret.errors import Unavailable
-from terret_trials.runners.invokers import Invoker, Raised, Unusable
+from terret_trials.runners.errors import Raised, Unusable
+from terret_trials.runners.invokers import Invoker
 
 LOADING_S = 120
 
 
-class Pool:
-    """Lends callers, and never again one that timed out or whose process died.
+class IdleInvoker(NamedTuple):
+    """An invoker between two calls, and the version that it last served."""
 
-    Callers that keep state are lent only for the version that they last served, or are renewed first.
+    version: str
+    invoker: Invoker
+
+
+class Pool:
+    """Lends invokers, and never again one that timed out or whose process died.
+
+    Invokers that keep state are lent only for the version that they last served, or are renewed first.
     """
 
     def __init__(self, make: Callable[[], Invoker], concurrency: int, by_version: bool) -> None:
         self._make = make
         self._concurrency = concurrency
         self._by_version = by_version
-        self._resting: list[tuple[str, Invoker]] = []
+        self._idle: list[IdleInvoker] = []
 
     @asynccontextmanager
     async def lend(self, version: str) -> AsyncIterator[Invoker]:
+        """An invoker for one call of this version."""
         key = version if self._by_version else ""
-        caller = await self._take(key)
+        invoker = await self._take(key)
         try:
-            yield caller
+            yield invoker
         except Raised:
-            await self._give_back(key, caller)
+            await self._give_back(key, invoker)
             raise
         except BaseException:
-            await caller.close()
+            await invoker.close()
             raise
-        await self._give_back(key, caller)
+        await self._give_back(key, invoker)
 
     async def close(self) -> None:
-        while self._resting:
-            await self._resting.pop()[1].close()
+        """Close the idle invokers."""
+        while self._idle:
+            await self._idle.pop().invoker.close()
 
-    async def _take(self, key: str) -> Invoker:
-        while places := [place for place, (own, _) in enumerate(self._resting) if own == key]:
-            _, caller = self._resting.pop(places[-1])
-            if caller.alive:
-                return caller
-            await caller.close()
-        if len(self._resting) > self._concurrency:
-            _, caller = self._resting.pop(0)
-            if await _survives(caller, caller.renew):
-                return caller
+    async def _take(self, version: str) -> Invoker:
+        for idle in reversed(self._idle):
+            if idle.version == version:
+                self._idle.remove(idle)
+                if idle.invoker.alive:
+                    return idle.invoker
+                await idle.invoker.close()
+                return await self._take(version)
+        if len(self._idle) > self._concurrency:
+            oldest = self._idle.pop(0).invoker
+            if await _survives(oldest, oldest.renew):
+                return oldest
         return await self._new()
 
     async def _new(self) -> Invoker:
-        caller = self._make()
+        invoker = self._make()
         try:
-            async with asyncio.timeout(max(LOADING_S, caller.program.timeout_s)):
-                await caller.prepare()
+            async with asyncio.timeout(max(LOADING_S, invoker.program.timeout_s)):
+                await invoker.prepare()
         except BaseException as error:
-            await caller.close()
+            await invoker.close()
             if isinstance(error, TimeoutError):
                 raise Unusable("it takes too long to load") from None
             raise
-        return caller
+        return invoker
 
-    async def _give_back(self, key: str, caller: Invoker) -> None:
-        if await _survives(caller, caller.tidy):
-            self._resting.append((key, caller))
+    async def _give_back(self, key: str, invoker: Invoker) -> None:
+        if await _survives(invoker, invoker.clean_up):
+            self._idle.append(IdleInvoker(key, invoker))
 
 
-async def _survives(caller: Invoker, step: Callable[[], Awaitable[bool]]) -> bool:
-    """Take a step between two calls. If it fails, the caller is closed and no run is the worse for it."""
+async def _survives(invoker: Invoker, step: Callable[[], Awaitable[bool]]) -> bool:
+    """Take a step between two calls. If it fails, the invoker is closed and no run is the worse for it."""
     is_sound = False
     try:
         async with asyncio.timeout(LOADING_S):
@@ -79,5 +92,5 @@ async def _survives(caller: Invoker, step: Callable[[], Awaitable[bool]]) -> boo
         pass
     finally:
         if not is_sound:
-            await caller.close()
+            await invoker.close()
     return is_sound

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from terret_trials.suites.leaks import COMPRESSED, UNPACKING_ERRORS, ZIP
+from terret_trials.suites.file_texts import COMPRESSED, UNPACKING_ERRORS, ZIP
 from terret_trials.suites.records import SPREADSHEETS
 
 MAX_ENTRIES = 100_000

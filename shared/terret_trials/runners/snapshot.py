@@ -35,6 +35,8 @@ Reason = Literal["unnamed", "harness", "suite", "held-out"]
 
 
 class File(Model):
+    """One file of a snapshot."""
+
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     data: bytes = Field(repr=False)
@@ -42,6 +44,8 @@ class File(Model):
 
 
 class Runner(Model):
+    """A runner's settings and its code."""
+
     config: RunnerConfig
     code: dict[str, File] = Field(default_factory=dict, max_length=MAX_FILES)
     attached: frozenset[str] = Field(default=frozenset(), exclude=True)
@@ -51,24 +55,28 @@ class Runner(Model):
 
     @property
     def digest(self) -> str:
-        """Depends on the config and on the files' names and bytes; not on dates, owners or the machine."""
-        files = {name: (hashlib.sha256(f.data).hexdigest(), f.executable) for name, f in self.code.items()}
+        """The runner's name: a hash of its config and its files, but not of dates, owners or the machine."""
+        files = {
+            name: (hashlib.sha256(file.data).hexdigest(), file.executable) for name, file in self.code.items()
+        }
         config = self.config.model_dump(mode="json", exclude_defaults=True)
         return hashlib.sha256(msgspec.json.encode([config, files], order="sorted")).hexdigest()
 
     def for_side(self, side: Side) -> "Runner":
+        """The runner as one side gets it: with its own settings, and no file that is hidden from it."""
         hidden = self.attached if side == "dev" else ()
         return Runner(
             config=self.config.for_side(side),
             code={name: file for name, file in self.code.items() if name not in hidden},
-            left_out={name: why for name, why in self.left_out.items() if name not in hidden},
+            left_out={name: reason for name, reason in self.left_out.items() if name not in hidden},
         )
 
-    def spells(self, name: str) -> bool:
+    def mentions(self, name: str) -> bool:
         """Whether a name is in the code or the command, and so came from no case."""
         return name in self.config.name or any(name.encode() in file.data for file in self.code.values())
 
     def unpack(self, folder: Path) -> None:
+        """Write the code into a folder."""
         for name, file in self.code.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(file.data)
@@ -81,7 +89,7 @@ class Runner(Model):
             if (
                 "\0" in name
                 or {"", ".", ".."} & set(name.split("/"))
-                or any(up in self.code for up in parents)
+                or any(parent in self.code for parent in parents)
             ):
                 raise ValueError(f"{name!r} is not a plain path inside the snapshot")
         if sum(len(file.data) for file in self.code.values()) > MAX_BYTES:
@@ -104,12 +112,15 @@ def take(
     `shared` is what dev runs are handed, such as inputs and settings, which may name files.
     """
     project = project.resolve()
-    harness, suites = project / harness, [project / suite for suite in suites]
-    open_texts, heldout_texts = set(texts([*shared])), set(texts([case.input for case in heldout]))
+    harness = project / harness
+    suites = [project / suite for suite in suites]
+    open_texts = set(texts([*shared]))
+    heldout_texts = set(texts([case.input for case in heldout]))
     paths = runner_files(project, config, harness, suites, open_texts | heldout_texts)
     _check_size(project, paths)
     _check_scripts(project, config)
-    detector, needed = Detector(heldout), entry_points(project, config)
+    detector = Detector(heldout)
+    needed = entry_points(project, config)
     for path in walk(harness) if harness.is_dir() else ():
         if case := detector.find(path, _read(path)):
             raise _leak(path, case, "the proposer and the ledger get the harness")
@@ -118,8 +129,10 @@ def take(
     reasons: dict[Path, Reason] = dict.fromkeys(suites, "suite")
     reasons[harness] = "harness"
     for path in paths:
-        name, data = path.relative_to(project).as_posix(), _read(path)
-        if not (case := detector.find(path, data)):
+        name = path.relative_to(project).as_posix()
+        data = _read(path)
+        case = detector.find(path, data)
+        if not case:
             code[name] = File(data=data, executable=os.access(path, os.X_OK))
         elif path in needed or name in config.files:
             raise _leak(path, case, "dev runs could read it there")
@@ -134,21 +147,20 @@ def take(
     attached = frozenset(
         name
         for name in (*code, *others)
-        if is_named(path := Path(name), heldout_texts)
-        and not (is_named(path, open_texts) or runner.spells(path.name) or path.suffix in CODE)
+        if is_named(Path(name), heldout_texts) and not _is_open_to_dev(Path(name), runner, open_texts)
     )
     return runner.model_copy(update={"left_out": others, "attached": attached})
 
 
 def _check_readable(project: Path, dev: RunnerConfig, suites: Collection[Path], detector: Detector) -> None:
     """Refuse held-out cases among the `reads` and `writes` of the dev side, whose traces authors see."""
-    site = SandboxPaths(project)
+    sandbox = SandboxPaths(project)
     local = [program for program in dev.programs if program.is_local]
-    roots = [site.path(name) for program in local for name in (*program.reads, *program.writes)]
+    roots = [sandbox.path(name) for program in local for name in (*program.reads, *program.writes)]
     if not roots:
         return
     # The held-out suite's own file is hidden from runs, and the dev suite is no secret.
-    for path, data in samples(roots, [*suites, *site.private, *environments(project)]):
+    for path, data in samples(roots, [*suites, *sandbox.private, *environments(project)]):
         if cases := detector.find_all(path, data):
             listed = ", ".join(map(repr, cases[:5])) + (", …" if len(cases) > 5 else "")
             raise Invalid(
@@ -158,9 +170,9 @@ def _check_readable(project: Path, dev: RunnerConfig, suites: Collection[Path], 
             )
 
 
-def _leak(path: Path, case: str, why: str) -> Invalid:
+def _leak(path: Path, case: str, reason: str) -> Invalid:
     return Invalid(
-        f"{path} holds a held-out case, the one with the id {case!r}, and {why}. "
+        f"{path} holds a held-out case, the one with the id {case!r}, and {reason}. "
         "Take the case out of that file or out of the held-out suite."
     )
 
@@ -190,3 +202,7 @@ def _check_scripts(project: Path, config: RunnerConfig) -> None:
             is_script = Path(word).suffix in CODE and not any(mark in word for mark in " {=\n")
             if is_script and not word.startswith("/") and not (project / word).exists():
                 raise Invalid(f"The command `{program.name}` names {word}, which is not in {project}.")
+
+
+def _is_open_to_dev(path: Path, runner: Runner, open_texts: Collection[str]) -> bool:
+    return is_named(path, open_texts) or runner.mentions(path.name) or path.suffix in CODE

@@ -43,6 +43,7 @@ class SavedFolders:
         return len(self._stamps)
 
     def are_unchanged(self) -> bool:
+        """Whether the folders are as they were saved."""
         found = 0
         for path, stamp in self._walk(self._roots):
             if self._stamps.get(path) != stamp:
@@ -67,6 +68,7 @@ class SavedFolders:
                 self._stamps[path] = _stamp(path)
 
     def discard(self) -> None:
+        """Remove the copies."""
         shutil.rmtree(self._copies, ignore_errors=True)
 
     def _put_back(self, path: str, saved: Stamp) -> None:
@@ -91,6 +93,7 @@ class SavedFolders:
 
 
 def remove(path: Path) -> None:
+    """Remove a file, a link or a whole folder."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:

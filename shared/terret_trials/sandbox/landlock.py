@@ -20,15 +20,26 @@ from typing import Literal
 Protection = Literal["landlock", "none"]
 
 # From linux/landlock.h, linux/prctl.h and linux/capability.h. The numbers hold on every processor.
-CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
-EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1, 2, 4, 8
+CREATE_RULESET = 444
+ADD_RULE = 445
+RESTRICT_SELF = 446
+EXECUTE = 1
+WRITE_FILE = 2
+READ_FILE = 4
+READ_DIR = 8
 MAKE_DEVICE = 1 << 6 | 1 << 11
-TRUNCATE, IOCTL_DEVICE, CONNECT = 1 << 14, 1 << 15, 1 << 16
+TRUNCATE = 1 << 14
+IOCTL_DEVICE = 1 << 15
+CONNECT = 1 << 16
 ON_A_FILE = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEVICE | CONNECT
 RIGHTS_BY_VERSION = {2: 14, 3: 15, 5: 16, 9: 17}
-SIGNALS_AND_ABSTRACT_SOCKETS, SCOPES_VERSION = 0b11, 6
-SET_PDEATHSIG, SET_DUMPABLE, SET_NO_NEW_PRIVS = 1, 4, 38
-CAPABILITIES_V3, OWNERSHIP_CAPABILITIES = 0x20080522, 0b1011
+SIGNALS_AND_ABSTRACT_SOCKETS = 0b11
+SCOPES_VERSION = 6
+SET_PDEATHSIG = 1
+SET_DUMPABLE = 4
+SET_NO_NEW_PRIVS = 38
+CAPABILITIES_V3 = 0x20080522
+OWNERSHIP_CAPABILITIES = 0b1011
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _listed: dict[Path, list[Path]] = {}
@@ -70,6 +81,7 @@ def protection() -> Protection:
 
 
 def describe() -> str:
+    """One sentence for users on what confines runs on this machine."""
     if protection() == "landlock":
         return "Landlock: the kernel keeps the proposer and all runs from held-out cases, stores and tokens."
     return "None: without Landlock (Linux 5.19 or later), a run can read whatever its user can."
@@ -109,6 +121,7 @@ def shield() -> None:
 
 
 def die_with_parent(by: signal.Signals = signal.SIGKILL) -> None:
+    """Have the kernel signal this process when its parent ends."""
     _prctl(SET_PDEATHSIG, by)
 
 

@@ -15,21 +15,21 @@ from terret_trials.project_files import environments
 from terret_trials.sandbox.landlock import Boundary, all_but, without
 
 SYSTEM = (
-    *(
-        "/bin",
-        "/etc",
-        "/lib",
-        "/lib32",
-        "/lib64",
-        "/nix/store",
-        "/opt",
-        "/proc",
-        "/sbin",
-        "/snap",
-        "/sys",
-        "/usr",
-    ),
-    *("/etc/resolv.conf", "/dev/random", "/dev/urandom"),  # the first is often a link into /run
+    "/bin",
+    "/etc",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/nix/store",
+    "/opt",
+    "/proc",
+    "/sbin",
+    "/snap",
+    "/sys",
+    "/usr",
+    "/etc/resolv.conf",  # often a link into /run
+    "/dev/random",
+    "/dev/urandom",
 )
 DEVICES = tuple(map(Path, ("/dev/null", "/dev/zero", "/dev/full")))
 HOME = Path(os.path.expanduser("~"))  # noqa: PTH111  (`Path.home` fails for a user with no name, as in pods)
@@ -43,7 +43,10 @@ USER_TOOLS = ("lib", "share/uv/python", "share/uv/tools", "share/pipx", "share/m
 
 @dataclass(frozen=True)
 class SandboxPaths:
-    """In the embedded stack, the project's folder and its held-out files. A deployment has neither."""
+    """The paths from which sandboxes' boundaries are worked out.
+
+    In the embedded stack, the project's folder and its held-out files. A deployment has neither.
+    """
 
     project: Path | None = None
     hidden: tuple[Path, ...] = ()
@@ -52,22 +55,24 @@ class SandboxPaths:
 
     @classmethod
     def of(cls, project: Path, heldout: Path) -> "SandboxPaths":
+        """The paths for a project of the embedded stack."""
         project = project.resolve()
         return cls(project, (project / heldout,), environments(project))
 
     @classmethod
     def from_environment(cls) -> "SandboxPaths":
+        """The paths that this process was given through `variables`."""
         return TypeAdapter(cls).validate_json(os.environ.get("TERRET_SITE", "{}"))
 
     def variables(self) -> dict[str, str]:
-        """What a worker's environment needs to know of this site."""
+        """What a worker's environment needs to know of these paths."""
         return {"TERRET_SITE": TypeAdapter(SandboxPaths).dump_json(self).decode()}
 
     def for_proposer(self, data_dir: Path, config: RunnerConfig) -> Boundary:
-        """For the proposer and its workers. Of the project they keep their data and what dev runs need."""
+        """The boundary of the proposer and its workers. Of the project, they keep what dev runs need."""
         wanted = [self.for_runs(program) for program in config.for_side("dev").programs]
         heldout_writes = [
-            self.path(p) for program in config.for_side("heldout").programs for p in program.writes
+            self.path(name) for program in config.for_side("heldout").programs for name in program.writes
         ]
         writes = (data_dir, *(path for boundary in wanted for path in boundary.writes))
         return Boundary(
@@ -77,7 +82,7 @@ class SandboxPaths:
         )
 
     def for_runs(self, program: Program) -> Boundary:
-        """The system, the installed tools, and what the project declares."""
+        """The boundary of a program's runs: the system, the installed tools, and what it declares."""
         private = self.private
         tools = [*map(Path, SYSTEM), *self._tools(program)]
         return Boundary(
@@ -88,15 +93,18 @@ class SandboxPaths:
         )
 
     def path(self, declared: str) -> Path:
+        """The full path for one that terret.toml declares."""
         return (self.project or Path.cwd()) / Path(declared).expanduser()
 
     @property
     def own_python(self) -> Path | None:
+        """The interpreter of the project's virtual environment, if it has one."""
         own = (top / "bin/python" for top in self.environments if top.parent == self.project)
         return next((path for path in own if os.access(path, os.X_OK)), None)
 
     @property
     def python(self) -> str:
+        """The interpreter that Python runners use."""
         return str(self.own_python or sys.executable)
 
     def _project(self) -> list[Path]:
@@ -104,17 +112,19 @@ class SandboxPaths:
 
     @cached_property
     def private(self) -> list[Path]:
-        """Never within reach, whatever is declared. A repository's history may hold the held-out file."""
+        """The paths that no run reaches, whatever is declared. Git's history may hold the held-out file."""
         stores = [top / ".terret" for top in self._project()]
         histories = [
-            up / ".git" for top in self._project() for up in (top, *top.parents) if (up / ".git").exists()
+            parent / ".git"
+            for top in self._project()
+            for parent in (top, *top.parents)
+            if (parent / ".git").exists()
         ]
         return [*CREDENTIALS, *self.hidden, *stores, *histories]
 
     def _tools(self, program: Program) -> Iterator[Path]:
-        libraries = (
-            sys.path if sys.flags.safe_path else sys.path[1:]
-        )  # the first is wherever Terret was started
+        # The first entry is otherwise wherever Terret was started.
+        libraries = sys.path if sys.flags.safe_path else sys.path[1:]
         yield from (Path(entry) for entry in (sys.base_prefix, *libraries) if _is_library(entry))
         for environment in self.environments:
             yield from _linked_from(environment)

@@ -7,8 +7,9 @@ import socket
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from enum import Enum
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -36,6 +37,27 @@ Loader = Literal["template", "session"]
 """The process that imports the user's own module."""
 
 
+class Mark(bytes, Enum):
+    """The first byte of a session's reply, which says what the rest is."""
+
+    ANSWER = b"="
+    EXCEPTION = b"!"
+    NOT_JSON = b"?"
+    EXIT_STATUS = b"#"
+    START_ERRNO = b"$"
+
+
+class SessionReply(NamedTuple):
+    """A session's reply to one request."""
+
+    mark: bytes
+    body: bytes
+    is_last: bool
+    """Whether the session takes no more requests."""
+    libraries: list[str]
+    """The installed modules that the call imported."""
+
+
 class Ended(Exception):
     """The process at the other end of a channel has ended."""
 
@@ -50,7 +72,7 @@ class Report(msgspec.Struct):
     fault: str = ""
     """Why the user's function cannot be loaded. Only `detail` holds the error's own words."""
     detail: str = ""
-    obstacle: str | None = None
+    fork_hazard: str | None = None
     """Why the template cannot be forked."""
     libraries: list[str] = []
     """The installed modules that loading the function imported."""
@@ -67,12 +89,14 @@ class Channel:
         self._unread = b""
 
     async def send(self, value: object) -> None:
+        """Send a value as one line of JSON."""
         try:
             await self._loop.sock_sendall(self.socket, msgspec.json.encode(value) + b"\n")
         except ConnectionError:
             raise Ended from None
 
     async def receive(self) -> bytes:
+        """The next line. Raises `Ended` or `TooLong`."""
         line = bytearray()
         while True:
             part, newline, self._unread = self._unread.partition(b"\n")
@@ -87,6 +111,7 @@ class Channel:
                 raise Ended
 
     def close(self) -> None:
+        """Close this end, which tells the process to exit."""
         self.socket.close()
 
 
@@ -133,12 +158,15 @@ class Template:
 
     @property
     def alive(self) -> bool:
+        """Whether the process is still running."""
         return not self._lifeline.closed and self._supervisor.poll() is None
 
     async def report(self) -> Report:
+        """Wait for the template's next report."""
         return msgspec.json.decode(await self._control.receive(), type=Report)
 
     async def import_libraries(self, names: list[str]) -> Report:
+        """Have the template import libraries, so that its forks start with them."""
         await self._control.send(names)
         return await self.report()
 

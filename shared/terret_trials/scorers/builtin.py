@@ -38,6 +38,7 @@ def contains(output: JsonValue, expected: JsonValue) -> bool:
 
 
 def matches(output: JsonValue, expected: JsonValue) -> bool:
+    """The expected regular expression is found in the output."""
     return re.search(as_text(expected), as_text(output)) is not None
 
 

@@ -8,10 +8,22 @@ from typing import NamedTuple
 from terret_trials.suites.writing_systems import UNSPACED, plain_typography
 
 SCALES = {
-    "dozen": 12, "hundred": 10**2, "thousand": 10**3, "lakh": 10**5, "million": 10**6, "crore": 10**7,
-    "billion": 10**9, "trillion": 10**12, "bn": 10**9,
-    "百": 10**2, "千": 10**3, "万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8,
-}  # fmt: skip
+    "dozen": 12,
+    "hundred": 10**2,
+    "thousand": 10**3,
+    "lakh": 10**5,
+    "million": 10**6,
+    "crore": 10**7,
+    "billion": 10**9,
+    "trillion": 10**12,
+    "bn": 10**9,
+    "百": 10**2,
+    "千": 10**3,
+    "万": 10**4,
+    "萬": 10**4,
+    "亿": 10**8,
+    "億": 10**8,
+}
 SUFFIXES = {"K": 10**3, "M": 10**6, "B": 10**9}
 SCALE = rf"(?i:{'|'.join(SCALES)})s?(?![a-z])"
 CURRENCY = "[$€£¥₹]"
@@ -77,12 +89,17 @@ QUANTITY = re.compile(
 
 
 class Quantity(NamedTuple):
+    """A number as a text states it."""
+
     value: Decimal
     """Not finite for what is no single number, such as a date, a range or a root."""
     is_percentage: bool
 
     def equals(self, other: "Quantity") -> bool:
-        """Beside a plain number, 50% is both 50 and 0.5, since suites state it in both ways."""
+        """Whether two are the same number.
+
+        Beside a plain number, 50% is both 50 and 0.5, since suites state it in both ways.
+        """
         with localcontext(ARITHMETIC):
             return _is_close(self.value, other.value) or _is_close(self._share, other._share)
 
@@ -102,6 +119,7 @@ def final_quantity(text: str) -> Quantity | None:
 
 
 def count_quantities(text: str) -> int:
+    """How many numbers the text states."""
     return sum(1 for match in QUANTITY.finditer(_plain(text)) if match["quantity"])
 
 

@@ -43,20 +43,27 @@ USUAL_NAMES = {
 }
 
 
-def _shallow(value: Any) -> Any:
+def _check_depth(value: Any) -> Any:
     level = [value]
     for _ in range(MAX_DEPTH):
-        nested = (v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list))
-        if not (level := [item for items in nested for item in items]):
+        nested = (
+            item.values() if isinstance(item, dict) else item
+            for item in level
+            if isinstance(item, dict | list)
+        )
+        level = [item for children in nested for item in children]
+        if not level:
             return value
     raise ValueError(f"nested more than {MAX_DEPTH} deep")
 
 
-Json = Annotated[JsonValue, AfterValidator(_shallow)]
+Json = Annotated[JsonValue, AfterValidator(_check_depth)]
 Label = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00-\x1f]*$")]
 
 
 class Case(Model):
+    """One input to run an agent on, and what to expect of it."""
+
     id: Label
     input: Json
     expected: Json = None
@@ -65,6 +72,7 @@ class Case(Model):
 
 
 def check(cases: list[Case]) -> list[Case]:
+    """Refuse a suite that is empty, too large, or has an id twice."""
     if not 0 < len(cases) <= MAX_CASES:
         raise Invalid(f"A suite has from 1 to {MAX_CASES:,} cases; this one has {len(cases):,}.")
     if len({case.id for case in cases}) < len(cases):
@@ -82,11 +90,12 @@ def digest(cases: Sequence[Case]) -> str:
 
 
 def fingerprint(input: JsonValue) -> str:
-    """Equal for inputs that differ only in letter case, spacing or the order of keys."""
+    """A hash that is equal for inputs that differ only in letter case, spacing or the order of keys."""
     return hashlib.sha256(msgspec.json.encode(_folded(input), order="sorted")).hexdigest()[:32]
 
 
 def as_text(value: JsonValue) -> str:
+    """A text as it is, and any other value as JSON."""
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
@@ -108,16 +117,17 @@ def read_suite(path: Path, columns: Columns | None = None, encoding: str | None 
         raise Invalid(f"{path} has no cases.")
     if len(records) > MAX_CASES:
         raise TooLarge(f"{path} has {len(records):,} cases; the limit is {MAX_CASES:,}.")
-    layout = cache(lambda names: _layout(names, stated))
+    layout = cache(lambda names: _find_columns(names, stated))
     places: dict[str, str] = {}
     cases = []
     for number, (place, fields) in enumerate(records, 1):
         try:
-            case = _case(number, fields, layout(tuple(fields)))
+            case = _build_case(number, fields, layout(tuple(fields)))
         except ValueError as error:
             cause = explain(error) if isinstance(error, ValidationError) else error
             raise Invalid(f"{path}, {place}: {cause}.") from None
-        if (first := places.setdefault(case.id, place)) != place:
+        first = places.setdefault(case.id, place)
+        if first != place:
             raise Invalid(f"{path}, {place}: the id {case.id!r} is already used at {first}.")
         cases.append(case)
     return _with_one_spelling(cases)
@@ -136,7 +146,7 @@ def _with_one_spelling(cases: list[Case]) -> list[Case]:
     ]
 
 
-def _layout(names: tuple[str, ...], stated: dict[str, str]) -> dict[str, str]:
+def _find_columns(names: tuple[str, ...], stated: dict[str, str]) -> dict[str, str]:
     """Which of a record's names holds each part of a case."""
     spelled = {normalize_name(name): name for name in names}
     layout = {
@@ -147,9 +157,8 @@ def _layout(names: tuple[str, ...], stated: dict[str, str]) -> dict[str, str]:
     for part, usual in USUAL_NAMES.items():
         if part in layout:
             continue
-        found = [
-            name for n in usual if (name := spelled.get(normalize_name(n))) and name not in layout.values()
-        ]
+        present = [spelled[name] for name in map(normalize_name, usual) if name in spelled]
+        found = [name for name in present if name not in layout.values()]
         if found and normalize_name(found[0]) == part:
             layout[part] = found[0]
         elif part in stated and part != "slices":
@@ -162,7 +171,7 @@ def _layout(names: tuple[str, ...], stated: dict[str, str]) -> dict[str, str]:
     return layout
 
 
-def _case(number: int, fields: dict[str, Any], layout: dict[str, str]) -> Case:
+def _build_case(number: int, fields: dict[str, Any], layout: dict[str, str]) -> Case:
     parts = {part: fields[name] for part, name in layout.items() if fields[name] not in (None, "")}
     if "input" not in parts or (isinstance(parts["input"], str) and parts["input"].isspace()):
         raise ValueError("the case has no input")
@@ -188,7 +197,8 @@ def _unpacked(cell: Any) -> Any:
 def _slices(given: Any) -> tuple[str, ...]:
     if not isinstance(given, list):
         given = [name.strip(" '") for name in re.split(r"[,;|\n]", as_text(given).strip("[]"))]
-    return tuple(dict.fromkeys(name for item in given if (name := as_text(item).strip())))
+    names = [as_text(item).strip() for item in given]
+    return tuple(dict.fromkeys(name for name in names if name))
 
 
 def _folded(value: JsonValue) -> JsonValue:

@@ -1,26 +1,17 @@
 """Finding held-out cases in files, whatever form they were saved in."""
 
-import bz2
-import codecs
-import contextlib
-import gzip
-import io
-import lzma
 import os
 import re
-import zipfile
-import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
-from terret.errors import Invalid
 from terret_trials.suites.cases import Case, texts
+from terret_trials.suites.file_texts import possible_texts
 from terret_trials.suites.phrases import PhraseIndex, Text
-from terret_trials.suites.records import SPREADSHEETS
 
 # An input of this many bytes or words is in no file by chance.
 LONG_BYTES = 40
@@ -34,24 +25,8 @@ SEVERAL = 3
 CHANCE_SHARE = 0.02
 NEAR_WORDS = 6
 MAX_PLACES = 64
-MAX_UNPACKED_BYTES = 32 * 2**20
 
 IDENTIFIER = re.compile(r"[!-~]+")
-ZIP = b"PK\x03\x04"
-COMPRESSED: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZ": bz2.open,
-    b"\xfd7": lzma.open,
-}
-UNPACKING_ERRORS = (
-    OSError,
-    EOFError,
-    RuntimeError,
-    ValueError,
-    zipfile.BadZipFile,
-    lzma.LZMAError,
-    zlib.error,
-)
 
 
 Strength = Literal["certain", "likely", "embedded", "brief"]
@@ -68,6 +43,7 @@ class Quotation(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The bytes in all its phrases."""
         return sum(map(_size, self.phrases))
 
 
@@ -95,7 +71,7 @@ class Detector:
 
     def find_all(self, path: Path, data: bytes) -> list[str]:
         """The ids of the cases in the first reading of `data` that holds any."""
-        readings = (self._quoted_in(Text(text)) for text in _readings(path, data))
+        readings = (self._quoted_in(Text(text)) for text in possible_texts(path, data))
         return sorted(next(filter(None, readings), ()))
 
     def _quoted_in(self, text: Text) -> set[str]:
@@ -224,36 +200,3 @@ def _is_answered(quotation: Quotation, words: list[str], places: dict[str, list[
             if f" {quotation.answer} " in " ".join(around):
                 return True
     return False
-
-
-def _readings(path: Path, data: bytes) -> Iterator[str]:
-    """The texts that a file may be: as it is, unpacked, and as a spreadsheet's cells."""
-    for part in _unpacked(data):
-        if part.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            yield part.decode("utf-16", "replace")
-        # Without its NULs, UTF-16 that has no byte order mark reads as its Latin letters.
-        part = part.replace(b"\0", b"")
-        text = part.decode(errors="replace")
-        yield text
-        if "\ufffd" in text:
-            yield part.decode("cp1252", "replace")
-    if path.suffix.lower() in SPREADSHEETS:
-        from terret_trials.suites.spreadsheets import read_sheets
-
-        with contextlib.suppress(Invalid):
-            for grid in read_sheets(path, data, as_shown=True).values():
-                yield "\n".join("\t".join(row) for row in grid)
-
-
-def _unpacked(data: bytes) -> Iterator[bytes]:
-    yield data
-    with contextlib.suppress(*UNPACKING_ERRORS):
-        if data.startswith(ZIP):
-            remaining = MAX_UNPACKED_BYTES
-            with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                for name in archive.namelist():
-                    member = archive.open(name).read(remaining)
-                    remaining -= len(member)
-                    yield member
-        elif data[:2] in COMPRESSED:
-            yield COMPRESSED[data[:2]](io.BytesIO(data)).read(MAX_UNPACKED_BYTES)

@@ -18,10 +18,24 @@ MAX_TITLE_ROWS = 50
 SEPARATORS = ",\t;|"
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
-Row = tuple[int, list[str]]
+
+class Row(NamedTuple):
+    """A table's row, with the number by which a person finds it."""
+
+    number: int
+    cells: list[str]
+
+
+class HeaderScore(NamedTuple):
+    """How much a row looks like a header. A higher one is likelier."""
+
+    known_names: int
+    filled_cells: int
 
 
 class Record(NamedTuple):
+    """One row of a table, or one object of a JSON file."""
+
     place: str
     """Where a person finds it, such as "line 7"."""
     fields: dict[str, Any]
@@ -43,11 +57,11 @@ def read_records(
     known = {normalize_name(name) for name in names}
     data = _read(path)
     if path.suffix.lower() in SPREADSHEETS or data.startswith(b"PK\x03\x04"):
-        return _spreadsheet(path, data, known, as_shown)
+        return _read_spreadsheet(path, data, known, as_shown)
     text = _decode(path, data, encoding)
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?\{\s*"', text):
-        return _json(path, text)
-    return _separated(path, text, known)
+        return _read_json(path, text)
+    return _read_csv(path, text, known)
 
 
 def _decode(path: Path, data: bytes, encoding: str | None) -> str:
@@ -68,34 +82,40 @@ def _decode(path: Path, data: bytes, encoding: str | None) -> str:
 
 def _read(path: Path) -> bytes:
     try:
-        if (size := path.stat().st_size) > MAX_BYTES:
+        size = path.stat().st_size
+        if size > MAX_BYTES:
             raise TooLarge(f"{path} is {size / 2**20:.0f} MiB; the limit is {MAX_BYTES // 2**20} MiB.")
         return path.read_bytes()
     except OSError as error:
         raise Invalid(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def _json(path: Path, text: str) -> list[Record]:
-    lines = [(n, line) for n, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()]
+def _read_json(path: Path, text: str) -> list[Record]:
+    lines = [(number, line) for number, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()]
     if not lines:
         return []
     first = lines[0][1].strip()
     if first.startswith("{") and first != "{" and (first.endswith("}") or path.suffix.lower() != ".json"):
-        items = [(f"line {n}", _parse(path, line, n)) for n, line in lines]
+        items = [Record(f"line {number}", _parse(path, line, number)) for number, line in lines]
     else:
-        items = [("line 1", _parse(path, text, 1))]
-    if len(items) == 1 and (listed := _listed(items[0][1], path)) is not None:
-        items = [(f"item {n}", item) for n, item in enumerate(listed, 1)]
+        items = [Record("line 1", _parse(path, text, 1))]
+    listed = _record_list(items[0].fields, path) if len(items) == 1 else None
+    if listed is not None:
+        items = [Record(f"item {number}", item) for number, item in enumerate(listed, 1)]
     for place, item in items:
         if not isinstance(item, dict):
             raise Invalid(f"{path}, {place}: this is not a JSON object with named fields.")
-    return [Record(*item) for item in items]
+    return items
 
 
-def _listed(document: Any, path: Path) -> list[Any] | None:
+def _record_list(document: Any, path: Path) -> list[Any] | None:
     """The document's records: itself, or the one list of objects that it wraps."""
     if isinstance(document, dict) and path.suffix.lower() == ".json":
-        lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        lists = [
+            value
+            for value in document.values()
+            if isinstance(value, list) and value and isinstance(value[0], dict)
+        ]
         return lists[0] if len(lists) == 1 else None
     return document if isinstance(document, list) else None
 
@@ -111,7 +131,7 @@ def _parse(path: Path, text: str, line: int) -> Any:
         raise Invalid(f"{path}, line {line}: this is not valid JSON ({cause.lower()}).") from None
 
 
-def _separated(path: Path, text: str, known: set[str]) -> list[Record]:
+def _read_csv(path: Path, text: str, known: set[str]) -> list[Record]:
     csv.field_size_limit(MAX_BYTES)
 
     def rows(separator: str, **dialect: Any) -> Iterator[Row]:
@@ -119,7 +139,7 @@ def _separated(path: Path, text: str, known: set[str]) -> list[Record]:
         line = 1
         try:
             for cells in reader:
-                yield line, cells
+                yield Row(line, cells)
                 line = reader.line_num + 1
         except csv.Error:
             raise Invalid(
@@ -128,9 +148,9 @@ def _separated(path: Path, text: str, known: set[str]) -> list[Record]:
 
     headers = {separator: _header(rows(separator), known) for separator in SEPARATORS}
     order = sorted(SEPARATORS, key=lambda separator: separator != "\t" or path.suffix.lower() != ".tsv")
-    separator = max(order, key=lambda separator: _likeness(headers[separator][1], known))
+    separator = max(order, key=lambda separator: _header_score(headers[separator].cells, known))
     header = headers[separator]
-    spaced = any(name.startswith(" ") for name in header[1])
+    spaced = any(name.startswith(" ") for name in header.cells)
     try:
         table = list(rows(separator, strict=True, skipinitialspace=spaced))
     except Invalid:
@@ -140,40 +160,45 @@ def _separated(path: Path, text: str, known: set[str]) -> list[Record]:
     return _records(path, "line", _header(table, known), table)
 
 
-def _spreadsheet(path: Path, data: bytes, known: set[str], as_shown: bool) -> list[Record]:
+def _read_spreadsheet(path: Path, data: bytes, known: set[str], as_shown: bool) -> list[Record]:
     from terret_trials.suites.spreadsheets import read_sheets
 
     grids = read_sheets(path, data, as_shown=as_shown)
-    sheets = {name: list(enumerate(grid, 1)) for name, grid in grids.items()}
-    likeness = {name: _likeness(_header(rows, known)[1], known)[0] for name, rows in sheets.items()}
-    best = [name for name in sheets if likeness[name] == max(likeness.values())]
-    if len(best) > 1 and likeness[best[0]]:
+    sheets = {name: [Row(*row) for row in enumerate(grid, 1)] for name, grid in grids.items()}
+    known_names = {
+        name: _header_score(_header(rows, known).cells, known).known_names for name, rows in sheets.items()
+    }
+    best = [name for name in sheets if known_names[name] == max(known_names.values())]
+    if len(best) > 1 and known_names[best[0]]:
         raise Invalid(f"{path} has a table on each of the sheets {', '.join(best)}. Save one by itself.")
     return _records(path, "row", _header(sheets[best[0]], known), sheets[best[0]])
 
 
-def _likeness(cells: list[str], known: set[str]) -> tuple[int, int]:
-    return len(known.intersection(map(normalize_name, cells))), sum(1 for cell in cells if cell.strip())
+def _header_score(cells: list[str], known: set[str]) -> HeaderScore:
+    known_names = known.intersection(map(normalize_name, cells))
+    return HeaderScore(len(known_names), sum(1 for cell in cells if cell.strip()))
 
 
 def _header(rows: Iterable[Row], known: set[str]) -> Row:
-    top = list(islice((row for row in rows if any(map(str.strip, row[1]))), MAX_TITLE_ROWS))
+    filled = (row for row in rows if any(map(str.strip, row.cells)))
+    scored = [(row, _header_score(row.cells, known)) for row in islice(filled, MAX_TITLE_ROWS)]
     # A title may be one known word, so a row of several cells comes first.
-    wide = [row for row in top[:5] if min(_likeness(row[1], known)) and _likeness(row[1], known)[1] > 1]
-    return max([*wide, *top], key=lambda row: _likeness(row[1], known)[0], default=(0, []))
+    wide = [row for row, score in scored[:5] if score.known_names and score.filled_cells > 1]
+    candidates = wide + [row for row, _ in scored]
+    return max(candidates, key=lambda row: _header_score(row.cells, known).known_names, default=Row(0, []))
 
 
 def _records(path: Path, unit: str, header: Row, rows: list[Row]) -> list[Record]:
-    start, names = header[0], [name.strip() for name in header[1]]
+    start = header.number
+    names = [name.strip() for name in header.cells]
     named = [normalize_name(name) or name for name in names if name]
-    if repeated := next(
-        (name for name in names if name and named.count(normalize_name(name) or name) > 1), None
-    ):
-        raise Invalid(f"{path}, {unit} {start}: two columns are named {repeated!r}.")
-    padded = any(name.strip() and name != name.rstrip() for name in header[1])
+    for name in names:
+        if name and named.count(normalize_name(name) or name) > 1:
+            raise Invalid(f"{path}, {unit} {start}: two columns are named {name!r}.")
+    padded = any(name.strip() and name != name.rstrip() for name in header.cells)
     records = []
     for number, cells in rows:
-        if number <= start or cells == header[1] or not any(map(str.strip, cells)):
+        if number <= start or cells == header.cells or not any(map(str.strip, cells)):
             continue
         if any(map(str.strip, cells[len(names) :])):
             raise Invalid(

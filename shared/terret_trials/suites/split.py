@@ -27,18 +27,25 @@ def split(
     strata = {case.id: _strata(case) for case in cases}
     sizes = Counter(stratum for own in strata.values() for stratum in own)
     excess: dict[Stratum, float] = defaultdict(float)
-    sides: tuple[list[list[Case]], list[list[Case]]] = [], []
+    heldout: set[str] = set()
+    dev: set[str] = set()
     for unit in units:
         counts = Counter(stratum for case in unit for stratum in strata[case.id] if sizes[stratum] > 1)
         # Which side leaves the smaller squared imbalance, where a rare stratum weighs more.
-        held = sum(n * (excess[s] + n * (0.5 - share)) / sizes[s] for s, n in counts.items()) < 0
-        if unit is units[-1] and not all(sides):
-            held = not sides[1]
-        sides[held].append(unit)
-        for stratum, n in counts.items():
-            excess[stratum] += n * (held - share)
-    heldout = {case.id for unit in sides[1] for case in unit}
-    return [case for case in cases if case.id not in heldout], [case for case in cases if case.id in heldout]
+        is_held_out = (
+            sum(
+                count * (excess[stratum] + count * (0.5 - share)) / sizes[stratum]
+                for stratum, count in counts.items()
+            )
+            < 0
+        )
+        if unit is units[-1] and not (dev and heldout):
+            is_held_out = not heldout
+        side = heldout if is_held_out else dev
+        side.update(case.id for case in unit)
+        for stratum, count in counts.items():
+            excess[stratum] += count * (is_held_out - share)
+    return [case for case in cases if case.id in dev], [case for case in cases if case.id in heldout]
 
 
 def _strata(case: Case) -> list[Stratum]:
@@ -47,21 +54,22 @@ def _strata(case: Case) -> list[Stratum]:
 
 
 def _units(cases: Sequence[Case], group_by: str | None) -> list[list[Case]]:
-    """The sets of cases that must stay together."""
-    leaders: dict[str, str] = {}
+    """The sets of cases that must stay together, found by union-find."""
+    parents: dict[str, str] = {}
 
-    def leader(key: str) -> str:
-        while (above := leaders.setdefault(key, key)) != key:
-            leaders[key] = key = leaders[above]
+    def root(key: str) -> str:
+        while parents.setdefault(key, key) != key:
+            parents[key] = parents[parents[key]]
+            key = parents[key]
         return key
 
     inputs = [fingerprint(case.input) for case in cases]
     if group_by:
         for case, key in zip(cases, inputs, strict=True):
-            leaders[leader(key)] = leader(f"group {_group(case, group_by)}")
+            parents[root(key)] = root(f"group {_group(case, group_by)}")
     units = defaultdict(list)
     for case, key in zip(cases, inputs, strict=True):
-        units[leader(key)].append(case)
+        units[root(key)].append(case)
     return list(units.values())
 
 

@@ -31,7 +31,8 @@ def read_sheets(path: Path, data: bytes, *, as_shown: bool) -> dict[str, Grid]:
     grids = {}
     for sheet in sheets:
         values = sheet.to_python(skip_empty_area=False)
-        grid = grids[sheet.name] = [[*map(_general, row)] for row in values]
+        grid = [[_general(value) for value in row] for row in values]
+        grids[sheet.name] = grid
         numbers = {
             (r, c) for r, row in enumerate(values) for c, v in enumerate(row) if type(v) in (int, float)
         }
@@ -56,28 +57,32 @@ def formatted(number: Decimal, form: str) -> str | None:
         literals.append("".join(filter(None, match.groups())))
         return "\0"
 
-    shape = TOKEN.sub(token, sections[has_own_sign])
+    shape = TOKEN.sub(token, sections[1] if has_own_sign else sections[0])
     if re.search(r"[^\0#0.,% -]", shape) or not re.search("[0#]", shape):
         return None
     size = abs(number) * 100 ** shape.count("%")
     if grouped := GROUPED.search(shape):  # a telephone number or a postal code
         digits = [*_fixed(size, re.sub("[- ]", "", grouped[0]), "")]
-        ending = "".join(
-            c if c in "- " else "".join(digits.pop() for _ in digits[:1]) for c in grouped[0][::-1]
-        )
-        text = shape.replace(grouped[0], "".join(digits) + ending[::-1])
+        ending = ""
+        for mark in reversed(grouped[0]):
+            if mark in "- ":
+                ending = mark + ending
+            elif digits:
+                ending = digits.pop() + ending
+        text = shape.replace(grouped[0], "".join(digits) + ending)
     elif parts := DIGITS.fullmatch(shape):
         text = parts[1] + _fixed(size, parts[2] or "", parts[3] or "") + parts[4]
     else:
         return None
-    return "-" * (number < 0 and not has_own_sign) + re.sub("\0", lambda _: literals.pop(0), text).strip()
+    sign = "-" if number < 0 and not has_own_sign else ""
+    return sign + re.sub("\0", lambda _: literals.pop(0), text).strip()
 
 
 def _fixed(size: Decimal, whole: str, decimals: str) -> str:
     rounded = size.quantize(Decimal(1).scaleb(-len(decimals)), ROUND_HALF_UP, Context(prec=1_000))
     left, _, right = format(rounded, ",f" if "," in whole else "f").partition(".")
     right = right.rstrip("0").ljust(decimals.count("0"), "0")
-    return left.lstrip("0").zfill(whole.count("0")) + (right and f".{right}")
+    return left.lstrip("0").zfill(whole.count("0")) + (f".{right}" if right else "")
 
 
 def _formats(path: Path, data: bytes, sheet: str) -> Iterator[tuple[int, int, str]]:

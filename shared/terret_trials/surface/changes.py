@@ -21,44 +21,45 @@ def check_change(surface: Sequence[Editable] | None, old: Texts, new: Texts) -> 
     With no surface at all, any file may change and only soundness is checked.
     """
     try:
-        matters = [
+        substantive = [
             _check_file(surface, path, old.get(path), new.get(path)) for path in harness.changed(old, new)
         ]
     except Invalid as error:
         raise Refused(str(error)) from None
-    if not any(matters):
+    if not any(substantive):
         raise Refused("The edit changes nothing.")
 
 
 def _check_file(surface: Sequence[Editable] | None, path: str, old: str | None, new: str | None) -> bool:
     """Return whether the change is more than one of layout."""
     rules = [Editable(file="**")] if surface is None else surface
-    whole = next((rule for rule in rules if rule.covers(path)), None)
+    file_rule = next((rule for rule in rules if rule.covers(path)), None)
     keyed = key_rules(rules, path)
-    if not whole and (not keyed or old is None or new is None):
+    if not file_rule and (not keyed or old is None or new is None):
         raise Refused(f"{path} is outside the editable surface.")
     if new is None:
         return True
     check_skill(path, old or "", new)
-    if whole:
-        _check_value(path, whole, old, new)
-    if whole and surface is not None:
+    if file_rule:
+        _check_value(path, file_rule, old, new)
+    if file_rule and surface is not None:
         check_front_matter(path, keyed, old or "", new)
     _check_syntax(path, old or "", new, same_fields=surface is not None)
     before = values_if_valid(path, old or "")
-    if before is None and whole:
+    if before is None and file_rule:
         return True  # It never parsed, as with a template, so there is no structure to break.
-    before, after = before or {}, documents.values(path, new)
+    before = before or {}
+    after = documents.values(path, new)
     keys = changed_keys(before, after)
     for key in keys:
         place = f"{path}: {dotted(key)}"
         if rule := next((rule for rule in keyed if rule.covers(path, key)), None):
             _check_key(place, rule, before.get(key, ...), after.get(key, ...))
-        elif not whole:
+        elif not file_rule:
             raise Refused(f"{place} is outside the editable surface.")
-    if not whole:
-        _check_the_rest(path, old or "", new, [after[key] for key in keys])
-    return bool(whole or keys)
+    if not file_rule:
+        _check_text_around_values(path, old or "", new, [after[key] for key in keys])
+    return bool(file_rule or keys)
 
 
 def _check_key(place: str, rule: Editable, old: Any, new: Any) -> None:
@@ -72,11 +73,12 @@ def _check_value(place: str, rule: Editable, old: Any, new: Any) -> None:
         raise Refused(f"{place} {objection}.")
     if isinstance(old, str) and not rule.is_setting:
         kept = {"".join(name.split()) for name in PLACEHOLDER.findall(str(new))}
-        if lost := [name for name in PLACEHOLDER.findall(old) if "".join(name.split()) not in kept]:
+        lost = [name for name in PLACEHOLDER.findall(old) if "".join(name.split()) not in kept]
+        if lost:
             raise Refused(f"{place} drops the placeholder {lost[0]}.")
 
 
-def _check_the_rest(path: str, old: str, new: str, changed: list[Any]) -> None:
+def _check_text_around_values(path: str, old: str, new: str, changed: list[Any]) -> None:
     """An agent may read the file as text, so nothing may be slipped in beside the values."""
     kind = documents.format_of(path)
     if kind == "front matter" and documents.body(old) != documents.body(new):
@@ -88,7 +90,8 @@ def _check_the_rest(path: str, old: str, new: str, changed: list[Any]) -> None:
 
 
 def _check_syntax(path: str, old: str, new: str, *, same_fields: bool) -> None:
-    if PurePosixPath(path).suffix == ".py" and (fault := syntax.python_fault(old, new)):
+    fault = syntax.python_fault(old, new) if PurePosixPath(path).suffix == ".py" else None
+    if fault:
         raise Refused(f"{path} {fault}.")
     for place, before, after in _edited_prose(path, old, new):
         if fault := syntax.template_fault(path, before, after, same_fields=same_fields):
@@ -99,7 +102,8 @@ def _edited_prose(path: str, old: str, new: str) -> Iterator[tuple[str, str, str
     """Each text that may be a template, with its place, as it was and as it is: the file, or its values."""
     if PurePosixPath(path).suffix in CODE:
         return
-    before, after = values_if_valid(path, old), values_if_valid(path, new)
+    before = values_if_valid(path, old)
+    after = values_if_valid(path, new)
     if before is None or documents.format_of(path) == "front matter":
         yield path, old, new
     elif after:

@@ -27,6 +27,7 @@ JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\]]|[^\s\ufeff{}\[\]:,"]+')
 
 
 def format_of(path: str) -> str | None:
+    """The name of a file's format, or None where it has no values to read."""
     return FORMATS.get(PurePosixPath(path).suffix.lower())
 
 
@@ -47,6 +48,7 @@ def values(path: str, text: str) -> dict[Key, Any]:
 
 
 def leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
+    """Each scalar and each empty list or table inside a value, with its key."""
     if isinstance(value, dict) and value:
         for name, item in value.items():
             yield from leaves(item, (*key, str(name)))
@@ -59,7 +61,8 @@ def leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
 
 def body(text: str) -> str:
     """What follows a Markdown file's front matter."""
-    return text[found.end() :] if (found := FRONT_MATTER.match(text)) else text
+    found = FRONT_MATTER.match(text)
+    return text[found.end() :] if found else text
 
 
 def replace(path: str, text: str, changes: Mapping[Key, Any]) -> str:
@@ -76,12 +79,15 @@ def replace(path: str, text: str, changes: Mapping[Key, Any]) -> str:
 
 
 def dotted(key: Key) -> str:
+    """A key as users write it, such as `tools.0.description`."""
     return ".".join(map(str, key))
 
 
-def same(one: Any, other: Any) -> bool:
-    """Unlike `==`, it tells `true` from 1."""
-    return repr(one) == repr(other) or (one == other and isinstance(one, bool) == isinstance(other, bool))
+def same(first: Any, second: Any) -> bool:
+    """Whether two values are equal. Unlike `==`, it tells `true` from 1."""
+    return repr(first) == repr(second) or (
+        first == second and isinstance(first, bool) == isinstance(second, bool)
+    )
 
 
 def _parse(kind: str | None, text: str) -> Any:
@@ -91,8 +97,9 @@ def _parse(kind: str | None, text: str) -> Any:
         case "TOML":
             return tomllib.loads(text)
         case "front matter":
+            found = FRONT_MATTER.match(text)
             # The line break stands for the opening dashes, so that an error names the file's own line.
-            return _yaml().load(f"\n{found[1]}") if (found := FRONT_MATTER.match(text)) else {}
+            return _yaml().load(f"\n{found[1]}") if found else {}
     return _yaml().load(text)
 
 
@@ -108,7 +115,8 @@ def _cause(error: Exception) -> str:
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     # Parsers differ on which of two equal keys counts, so a check could pass on the one that is not used.
-    if len(table := dict(pairs)) < len(pairs):
+    table = dict(pairs)
+    if len(table) < len(pairs):
         raise ValueError("an object has the same key twice")
     return table
 
@@ -142,16 +150,20 @@ def _replace_yaml(text: str, changes: Mapping[Key, Any]) -> str:
     root = _yaml().compose(text)
     splices = []
     for key, value in changes.items():
-        name, node = None, root
+        name = None
+        node = root
         for step in key:
-            if step not in (children := _children(node)):
+            children = _children(node)
+            if step not in children:
                 raise Invalid(f"{dotted(key)} comes from an anchor, so it cannot be set by itself.")
             name, node = children[step]
         new = _yaml_scalar(value, plain=not getattr(node, "style", None))
         start = node.start_mark.index
-        if written := text[start : node.end_mark.index].rstrip():
+        written = text[start : node.end_mark.index].rstrip()
+        colon = COLON.match(text, name.end_mark.index) if name else None
+        if written:
             splices.append((start, start + len(written), f"&{node.anchor} {new}" if node.anchor else new))
-        elif name and (colon := COLON.match(text, name.end_mark.index)):
+        elif colon:
             # An empty value is marked where the next thing begins.
             splices.append((colon.end(), colon.end(), f" {new}"))
         else:
@@ -161,7 +173,8 @@ def _replace_yaml(text: str, changes: Mapping[Key, Any]) -> str:
 
 def _children(node: Any) -> dict[str | int, tuple[Any, Any]]:
     """The node of each one's name, if it has one, and its own. An alias is left out."""
-    children, position = {}, -1
+    children = {}
+    position = -1
     for index, child in enumerate(node.value):
         name, item = (None, child) if node.id == "sequence" else child
         # An alias is given as its anchor's node, which stands earlier in the text.
@@ -197,7 +210,8 @@ def _quoted(value: Any) -> str:
 
 
 def _splice(text: str, splices: list[tuple[int, int, str]]) -> str:
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for start, end, new in sorted(splices):
         pieces += [text[position:start], new]
         position = end
@@ -213,4 +227,5 @@ def values_if_valid(path: str, text: str) -> dict[Key, Any] | None:
 
 
 def changed_keys(before: dict[Key, Any], after: dict[Key, Any]) -> list[Key]:
+    """The keys whose values were changed, added or removed."""
     return [key for key in before | after if not same(before.get(key, ...), after.get(key, ...))]

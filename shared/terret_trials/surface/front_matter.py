@@ -14,10 +14,14 @@ SKILL_LIMITS = {"name": 64, "description": 1_024}
 
 
 def check_front_matter(path: str, keyed: Sequence[Editable], old: str, new: str) -> None:
-    """Front matter grants tools and runs hooks, so a rule for the whole file opens only its description."""
+    """Refuse a change to front matter that no rule names.
+
+    Front matter grants tools and runs hooks, so a rule for the whole file opens only its description.
+    """
     if documents.format_of(path) != "front matter" or _header(old) == _header(new):
         return
-    before, after = values_if_valid(path, old), values_if_valid(path, new)
+    before = values_if_valid(path, old)
+    after = values_if_valid(path, new)
     if before is None or after is None or not (_is_strict(old) and _is_strict(new)):
         raise Refused(
             f"{path}: the front matter is not plain YAML between two lines of ---, so it may not change."
@@ -31,9 +35,11 @@ def check_front_matter(path: str, keyed: Sequence[Editable], old: str, new: str)
 
 
 def check_skill(path: str, old: str, new: str) -> None:
+    """Refuse a change to a SKILL.md that grants tools, or that breaks the limits of its fields."""
     if PurePosixPath(path).name.upper() != "SKILL.MD":
         return
-    before, after = values_if_valid(path, old), values_if_valid(path, new)
+    before = values_if_valid(path, old)
+    after = values_if_valid(path, new)
     if before is None or after is None:
         # Skill loaders forgive more than YAML does, so what they would make of this is unknown.
         if old.removesuffix(documents.body(old)) != new.removesuffix(documents.body(new)):

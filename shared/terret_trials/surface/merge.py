@@ -15,10 +15,13 @@ def reapply(parent: Texts, child: Texts, onto: Texts) -> dict[str, str]:
     """Make the change from `parent` to `child` in another version. Raise Refused where the two collide."""
     files = dict(onto)
     for path in harness.changed(parent, child):
-        base, ours, theirs = parent.get(path), child.get(path), onto.get(path)
+        base = parent.get(path)
+        ours = child.get(path)
+        theirs = onto.get(path)
         if theirs in (base, ours):
             files.pop(path, None)
-            files |= {} if ours is None else {path: ours}
+            if ours is not None:
+                files[path] = ours
         elif base is None or ours is None or theirs is None:
             raise Refused(f"{path} was added or removed by one change, and edited by another.")
         else:

@@ -48,6 +48,7 @@ class Editable(Model):
 
     @property
     def is_setting(self) -> bool:
+        """Whether it bounds a value by choices or by a range."""
         return self.choices is not None or self.min is not None
 
     def covers(self, path: str, key: Key | None = None) -> bool:
@@ -59,12 +60,14 @@ class Editable(Model):
         return _matches([*self.key.split("."), "**"], dotted(key).split("."))
 
     def objection(self, old: Any, new: Any) -> str | None:
+        """Why the rule forbids changing `old` to `new`, or None if it allows that."""
         if self.choices is not None and not any(same(new, choice) for choice in self.choices):
             return f"must be one of {json.dumps(self.choices)}"
         if self.min is not None and self.max is not None:
             whole = all(isinstance(number, int) for number in (old, self.min, self.max))
             if type(new) not in ((int,) if whole else (int, float)) or not self.min <= new <= self.max:
-                return f"must be a {'whole ' * whole}number from {self.min} to {self.max}"
+                kind = "whole number" if whole else "number"
+                return f"must be a {kind} from {self.min} to {self.max}"
         if not self.is_setting and None not in (old, new) and _kind(old) != _kind(new):
             return "must keep its type"
         if self.max_chars and isinstance(new, str) and len(new) > self.max_chars:
@@ -82,11 +85,12 @@ class EditTarget(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The file and, for a value, its key."""
         return self.file if self.key is None else f"{self.file}: {dotted(self.key)}"
 
 
 def edit_targets(surface: Sequence[Editable], files: Texts) -> list[EditTarget]:
-    """All that the surface lays open in this version. The first rule that covers a spot speaks for it."""
+    """All that may be edited in this version. Where several rules cover a target, the first holds."""
     found = []
     for path, text in files.items():
         if rule := next((rule for rule in surface if rule.covers(path)), None):
@@ -115,6 +119,7 @@ def check_surface(surface: Sequence[Editable], files: Texts) -> None:
 
 
 def key_rules(surface: Sequence[Editable], path: str) -> list[Editable]:
+    """The rules that are about single values in this file."""
     if not documents.format_of(path):
         return []
     return [

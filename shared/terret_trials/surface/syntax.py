@@ -22,7 +22,8 @@ def python_fault(old: str, new: str) -> str | None:
 def template_fault(path: str, old: str, new: str, *, same_fields: bool) -> str | None:
     """Why `new` cannot be filled in as `old` could. With `same_fields`, no code will fill in a new field."""
     has_blocks = "{%" in old or PurePosixPath(path).suffix.lower() in JINJA_SUFFIXES
-    if not has_blocks and (fields := _format_fields(old)):
+    fields = set() if has_blocks else _format_fields(old)
+    if fields:
         return _format_fault(new, fields if same_fields else None)
     # Handlebars and Mustache write a variable as Jinja does.
     is_jinja = has_blocks or ("{{" in old and not HANDLEBARS.search(new))

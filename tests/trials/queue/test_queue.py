@@ -6,7 +6,7 @@ import pytest
 
 from terret.errors import NotFound
 from terret_runtime.messaging.topology import JOBS
-from terret_trials.queue import jobs
+from terret_trials.queue import batch
 from terret_trials.queue import tables as schema
 from terret_trials.queue.store import Trials
 from terret_trials.runs import BrokenRunner, RunRequest
@@ -41,13 +41,13 @@ async def test_runs_come_back_in_order_and_are_paid_for_once(world, counted):
     runner, started = counted
     node = await world.start(service("proposer"))
     trials, setup, harness = await prepare(node, runner(), numbered(300))
-    asks = [RunRequest(harness, str(n), trial) for n in reversed(range(300)) for trial in (2**40, 0)]
+    requests = [RunRequest(harness, str(n), trial) for n in reversed(range(300)) for trial in (2**40, 0)]
 
-    runs = await trials.run(setup, [*asks, asks[0]])
+    runs = await trials.run(setup, [*requests, requests[0]])
 
-    assert [(run.harness, run.case, run.trial) for run in runs] == [*asks, asks[0]]
+    assert [(run.harness, run.case, run.trial) for run in runs] == [*requests, requests[0]]
     assert all((run.score, run.cost_usd, run.trace) == (1, 0.25, run.trial) for run in runs)
-    assert await Trials(node.runtime).run(setup, asks) == runs[:-1]
+    assert await Trials(node.runtime).run(setup, requests) == runs[:-1]
     assert len(started()) == len(await trials.stored(setup, harness)) == 600
     assert await node.schema_drift(schema.metadata) == []
 
@@ -67,8 +67,8 @@ async def test_cancelling_stops_the_runs_that_have_not_started(sqlite_world, cou
     runner, started = counted
     node = await sqlite_world.start(service("proposer"))
     trials, setup, harness = await prepare(node, runner(0.3, concurrency=1), numbered(20))
-    asks = [RunRequest(harness, str(n)) for n in range(20)]
-    asking = asyncio.create_task(trials.run(setup, asks))
+    requests = [RunRequest(harness, str(n)) for n in range(20)]
+    asking = asyncio.create_task(trials.run(setup, requests))
     await eventually(started)
 
     asking.cancel()
@@ -81,12 +81,12 @@ async def test_an_asker_that_restarts_waits_for_runs_under_way(sqlite_world, cou
     runner, started = counted
     node = await sqlite_world.start(service("gate"))
     trials, setup, harness = await prepare(node, runner(1), numbered(3))
-    asks = [RunRequest(harness, str(n)) for n in range(3)]
-    first = asyncio.create_task(trials.run(setup, asks))
+    requests = [RunRequest(harness, str(n)) for n in range(3)]
+    first = asyncio.create_task(trials.run(setup, requests))
     await eventually(lambda: len(started()) == 3)
     first.cancel()
 
-    assert len(await Trials(node.runtime).run(setup, asks)) == len(started()) == 3
+    assert len(await Trials(node.runtime).run(setup, requests)) == len(started()) == 3
 
 
 async def test_a_killed_workers_job_goes_to_another(sqlite_world, counted):
@@ -106,8 +106,8 @@ async def test_a_killed_workers_job_goes_to_another(sqlite_world, counted):
 
 
 async def test_jobs_that_the_stream_lost_are_queued_again(sqlite_world, counted, monkeypatch):
-    monkeypatch.setattr(jobs, "SILENCE_S", 0.5)
-    monkeypatch.setattr(jobs, "BEAT_S", 0.1)
+    monkeypatch.setattr(batch, "SILENCE_S", 0.5)
+    monkeypatch.setattr(batch, "HEARTBEAT_S", 0.1)
     runner, started = counted
     node = await sqlite_world.start(service("gate", workers=0))
     trials, setup, harness = await prepare(node, runner(), numbered(3))

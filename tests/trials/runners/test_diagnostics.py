@@ -4,11 +4,11 @@ import pytest
 
 from terret_trials.runners.diagnostics import access_warnings
 from terret_trials.runs import BrokenRunner
-from terret_trials.sandbox import landlock as confine
+from terret_trials.sandbox import landlock as landlock
 from terret_trials.sandbox.paths import SandboxPaths
 from tests.trials.support import take, write
 
-confined = pytest.mark.skipif(confine.protection() == "none", reason="needs Landlock")
+confined = pytest.mark.skipif(landlock.protection() == "none", reason="needs Landlock")
 IGNORED = {".gitignore": "data/", "data/kb.txt": "ZEBRA"}
 PYTHON, BASH, NODE = {"python": "agent:run"}, {"command": ["bash", "a.sh"]}, {"command": ["node", "a.js"]}
 CATCHING = """

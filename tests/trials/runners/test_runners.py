@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from terret.errors import Invalid, Unavailable
-from terret_trials.runners import executor as rig
+from terret_trials.runners import comparing, scoring, workspace
 from terret_trials.runs import BrokenRunner
 from tests.support.model_server import Fail, ModelServer, Say
 from tests.support.world import eventually
@@ -22,7 +22,8 @@ def agent(body, prefix=""):
 
 @pytest.fixture(autouse=True)
 def brief_pauses(monkeypatch):
-    monkeypatch.setattr(rig, "SCORER_PAUSES_S", (0, 0))
+    monkeypatch.setattr(scoring, "ATTEMPTS", 3)
+    monkeypatch.setattr(scoring, "FIRST_WAIT_S", 0.001)
 
 
 @pytest.mark.parametrize("prefix", ["", "async "])
@@ -249,7 +250,7 @@ async def test_a_pattern_that_backtracks_is_an_error_and_holds_up_no_other_run(r
 
 
 async def test_a_long_output_is_scored_outside_the_worker(runner, monkeypatch):
-    monkeypatch.setitem(rig.COMPARISONS, "contains", None)
+    monkeypatch.setitem(comparing.COMPARISONS, "contains", None)
     run = await runner(
         agent("return {'output': 'a ' * 10**5 + 'zebra'}"), python="agent:run", scorer="contains"
     )
@@ -272,7 +273,7 @@ async def test_a_machine_that_cannot_load_the_runner_is_unavailable(runner, code
 
 
 async def test_a_crash_on_a_full_disk_is_no_run(runner, monkeypatch):
-    monkeypatch.setattr(rig, "FULL_DISK_BYTES", 2**70)
+    monkeypatch.setattr(workspace, "FULL_DISK_BYTES", 2**70)
     with pytest.raises(Unavailable, match="disk is full"):
         await (await runner(agent("1 / 0"), python="agent:run"))()
 

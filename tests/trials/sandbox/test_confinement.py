@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from terret_trials.config import RunnerConfig
-from terret_trials.sandbox import landlock as confine
+from terret_trials.sandbox import landlock as landlock
 from terret_trials.sandbox.paths import SandboxPaths
 from tests.trials.support import write
 
-pytestmark = pytest.mark.skipif(confine.protection() == "none", reason="needs Landlock")
+pytestmark = pytest.mark.skipif(landlock.protection() == "none", reason="needs Landlock")
 
 TRY = {
     "agent.py": """
@@ -78,7 +78,7 @@ async def test_declared_paths_open_but_never_the_secrets(runner, project, secret
         assert (await run(f"open({str(path)!r})")).output == "denied"
 
 
-@pytest.mark.skipif(confine._version() < 9, reason="needs a Landlock that governs sockets")
+@pytest.mark.skipif(landlock._version() < 9, reason="needs a Landlock that governs sockets")
 async def test_only_a_declared_socket_can_be_reached(runner, tmp_path_factory):
     path = str(tmp_path_factory.mktemp("s") / "s")
     connect = f"socket.socket(socket.AF_UNIX).connect({path!r})"

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from terret_trials.sandbox import landlock as confine
+from terret_trials.sandbox import landlock as landlock
 from tests.support.terminal import Terminal
 from tests.trials.support import write
 
@@ -30,7 +30,7 @@ AGENT = """
 """
 
 
-@pytest.mark.skipif(confine.protection() == "none", reason="needs Landlock")
+@pytest.mark.skipif(landlock.protection() == "none", reason="needs Landlock")
 def test_the_embedded_stack_confines_the_proposer_and_held_out_runs(tmp_path):
     suites = {
         f"{side}.csv": "input\n" + "".join(f"{side}{n}\n" for n in range(20)) for side in ("dev", "heldout")

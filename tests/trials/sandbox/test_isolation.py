@@ -8,8 +8,8 @@ import psutil
 import pytest
 import uvloop
 
-from terret_trials.runners import executor as rig
-from tests.trials.support import rigged, take, write
+from terret_trials.runners import harnesses
+from tests.trials.support import run_function, take, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs forks and subreapers")
 
@@ -98,7 +98,7 @@ async def test_folders_are_put_back_after_each_run(runner, kind, change):
 
 
 async def test_without_landlock_the_harness_is_put_back_too(runner, monkeypatch):
-    monkeypatch.setattr(rig, "protection", lambda: "none")
+    monkeypatch.setattr(harnesses, "protection", lambda: "none")
     prompt = "pathlib.Path(request['harness']['dir'], 'prompt.md')"
     run = await runner(counting(probe=f"{prompt}.stat().st_mode, {prompt}.chmod(0o400)"), **PYTHON)
     assert (await run()).trace == (await run()).trace
@@ -193,7 +193,7 @@ def test_runs_that_fail_in_numbers_give_their_own_errors_and_leak_nothing(projec
 
     async def fail():
         before = psutil.Process().num_fds()
-        async with rigged(project, runner) as run:
+        async with run_function(project, runner) as run:
             runs = [made for _ in range(3) for made in await asyncio.gather(*(run() for _ in range(4)))]
         return runs, psutil.Process().num_fds() - before
 

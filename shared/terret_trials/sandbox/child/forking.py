@@ -17,7 +17,7 @@ FORK_SAFE_THREADS = ("jemalloc_bg_thd",)
 GENERATORS = (("random", "Random"), ("numpy.random", "BitGenerator"))
 
 
-class Inheritance:
+class InheritedState:
     """The open files and random generators that imports left in the template."""
 
     def __init__(self, own: set[int]) -> None:

@@ -11,7 +11,8 @@ import threading
 from pathlib import Path
 
 IS_LINUX = sys.platform == "linux"
-SET_DUMPABLE, SET_CHILD_SUBREAPER = 4, 36  # from linux/prctl.h
+SET_DUMPABLE = 4
+SET_CHILD_SUBREAPER = 36
 
 _prctl = ctypes.CDLL(None).prctl if IS_LINUX else lambda *_: 0
 

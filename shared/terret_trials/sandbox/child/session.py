@@ -58,15 +58,18 @@ def call(function: Callable[[Any], Any], request: Any) -> bytes:
 
 
 def report(channel: int, **fields: object) -> None:
+    """Send the worker a report, as one line of JSON."""
     write(channel, encode(fields) + b"\n")
 
 
 def write(channel: int, data: bytes) -> None:
+    """Write all of `data`."""
     while data:
         data = data[os.write(channel, data) :]
 
 
 def encode(value: object) -> bytes:
+    """A value as JSON, with common types that are no JSON made plain."""
     return _encoder.encode(value).encode(errors="replace")
 
 
@@ -79,15 +82,18 @@ class ImportLog:
         sys.meta_path.insert(0, self)
 
     def restart(self) -> None:
+        """Forget what was imported so far."""
         self._names.clear()
         self._environment = dict(os.environ)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        """Note an import, and leave it to the other finders."""
         # A library that a run imports under variables of its own may depend on them.
         if os.environ == self._environment:
             self._names.append(name)
 
     def take_libraries(self) -> list[str]:
+        """The installed modules that were imported since this was last called."""
         names = [name for name in self._names if _is_installed(name)]
         self._names.clear()
         return names

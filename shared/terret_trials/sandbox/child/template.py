@@ -19,13 +19,16 @@ from pathlib import Path
 from typing import Any
 
 from . import reaping, session
-from .forking import Inheritance
+from .forking import InheritedState
 
 KEEP = b"true\n"
 
 
 def main(target: str, loader: str, descriptor: str) -> None:
-    """`target` names the user's function, or is empty for commands. `loader` says who imports it."""
+    """Start the supervisor and the template.
+
+    `target` names the user's function, or is empty for commands. `loader` says who imports it.
+    """
     sys.dont_write_bytecode = True
     control = socket.socket(fileno=int(descriptor))
     control.set_inheritable(False)
@@ -44,29 +47,32 @@ def main(target: str, loader: str, descriptor: str) -> None:
 
 
 class Template:
+    """Holds the imported function, and forks the sessions that call it."""
+
     def __init__(self, control: socket.socket, target: str) -> None:
         self._socket = control
         self._control = control.fileno()
         self._target = target
-        self._inheritance = Inheritance({0, 1, 2, self._control})
+        self._inherited = InheritedState({0, 1, 2, self._control})
         self._imports = session.ImportLog()
         self._answer: Callable[[Any], bytes] | None = None
 
     def work(self, loader: str) -> None:
+        """Carry out the worker's orders until it lets go."""
         if loader == "template" and not self._load(self._control):
             return
-        obstacle = self._survey() if self._target else "it only starts commands"
-        self._report_import(obstacle)
+        fork_hazard = self._survey() if self._target else "it only starts commands"
+        self._report_import(fork_hazard)
         while True:
             order, channel = self._receive()
             if channel is None:
                 for name in json.loads(order):
                     importlib.import_module(name)
                 self._report_import(self._survey())
-            elif obstacle:
+            elif fork_hazard:
                 self._serve(channel, keep=order == KEEP)
                 return
-            elif self._inheritance.rewind():
+            elif self._inherited.rewind():
                 status = self._fork(channel, keep=order == KEEP)
                 session.write(self._control, b'{"status": %d}\n' % status)
             else:
@@ -83,14 +89,14 @@ class Template:
 
     def _survey(self) -> str | None:
         reaping.allow_tracing(True)  # or its own files in /proc would be closed to it
-        obstacle = self._inheritance.survey()
-        if not obstacle:
+        fork_hazard = self._inherited.survey()
+        if not fork_hazard:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # a handler could reap a session unseen
-        return obstacle
+        return fork_hazard
 
-    def _report_import(self, obstacle: str | None) -> None:
+    def _report_import(self, fork_hazard: str | None) -> None:
         reaping.allow_tracing(False)
-        session.report(self._control, obstacle=obstacle, libraries=self._imports.take_libraries())
+        session.report(self._control, fork_hazard=fork_hazard, libraries=self._imports.take_libraries())
         self._imports.restart()
 
     def _fork(self, channel: int, keep: bool) -> int:
@@ -110,11 +116,11 @@ class Template:
 
     def _serve(self, channel: int, keep: bool) -> None:
         if self._answer is None and self._load(channel):
-            self._inheritance.find_generators()
+            self._inherited.find_generators()
         if self._answer is None:
             return
         if not keep:
-            self._inheritance.reseed()
+            self._inherited.reseed()
         session.serve(channel, self._answer, self._imports, keep)
 
     def _receive(self) -> tuple[bytes, int | None]:
