@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
@@ -13,12 +13,15 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from terret.errors import DatabaseDown, Invalid
+from terret_runtime.postgresql import ConnectionPool, cause_of
 from terret_runtime.tables import service_state
 
 PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON")
 WRITER_LOCK = 0x7E44E701
-SILENCE = "30s"
+SILENCE = "12s"
 """How long a replica may hold a lock and say nothing, before PostgreSQL ends its session."""
+LOCK_WAIT_S = 25
+"""How long a write waits for its turn before it is reported as an outage."""
 
 SQLITE_OUTAGES = {
     sqlite3.SQLITE_BUSY,
@@ -36,6 +39,9 @@ POSTGRESQL_OUTAGES = ("08", "25006", "25P03", "40", "53", "55P03", "57", "58")
 
 LEADER_TOKEN = select(service_state.c.value).where(service_state.c.name == "leader")
 
+before_writing: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("before_writing", default=None)
+"""Awaited once a write has its turn. It raises where the write is no longer wanted."""
+
 
 class Deposed(DatabaseDown):
     """Another replica has become the leader, so this one's leader tasks may write nothing."""
@@ -45,8 +51,18 @@ class Database:
     """Gives connections and transactions. An outage is raised as `DatabaseDown`, and a mistake as itself."""
 
     def __init__(self, url: str) -> None:
-        self.engine = _create_engine(url)
-        self.embedded = self.engine.dialect.name == "sqlite"
+        scheme, _, place = url.partition("://")
+        self.embedded = scheme == "sqlite"
+        self.tasks: list[Callable[[], Awaitable[None]]] = []
+        """Background work that keeps the connections sound."""
+        if self.embedded:
+            self.engine = _sqlite_engine(place)
+        elif scheme in ("postgresql", "postgres"):
+            pool = ConnectionPool(url)
+            self.engine = pool.engine
+            self.tasks.append(pool.watch)
+        else:
+            raise Invalid("The database URL must begin with sqlite:// or postgresql://.")
         self.fencing_token: ContextVar[int | None] = ContextVar("fencing_token", default=None)
         """Set in the leader's tasks, and in every task that they start."""
         self._write_lock = asyncio.Lock()
@@ -58,7 +74,7 @@ class Database:
         try:
             sql = await self.engine.connect()
         except Exception as error:  # while connecting, drivers raise their own errors, unwrapped
-            raise DatabaseDown(f"The database cannot be reached: {type(error).__name__}.") from error
+            raise DatabaseDown(f"The database cannot be reached: {cause_of(error)}.") from error
         try:
             try:
                 yield sql
@@ -77,12 +93,14 @@ class Database:
 
         They do not nest: pass the connection down.
         """
-        turn = self._write_lock if alone or self.embedded else nullcontext()
+        turn = self._take_turn() if alone or self.embedded else nullcontext()
         async with turn, self.read() as sql:
             if self.embedded:
                 await sql.exec_driver_sql("BEGIN IMMEDIATE")
             else:
                 await self._begin_on_postgresql(sql, alone)
+            if check := before_writing.get():
+                await check()
             yield sql
             await sql.commit()
 
@@ -113,10 +131,27 @@ class Database:
             self._sqlite_reader = None
         await self.engine.dispose()
 
+    @asynccontextmanager
+    async def _take_turn(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(LOCK_WAIT_S):
+                await self._write_lock.acquire()
+        except TimeoutError:
+            raise DatabaseDown(f"Other writes have held the database for {LOCK_WAIT_S} s.") from None
+        try:
+            yield
+        finally:
+            self._write_lock.release()
+
     async def _begin_on_postgresql(self, sql: AsyncConnection, alone: bool) -> None:
-        limit = f"set_config('idle_in_transaction_session_timeout', '{SILENCE}', true)"
-        lock = f", pg_advisory_xact_lock({WRITER_LOCK})" if alone else ""
-        await sql.exec_driver_sql(f"SELECT {limit}{lock}")
+        steps = [
+            f"set_config('idle_in_transaction_session_timeout', '{SILENCE}', true)",
+            f"set_config('tcp_user_timeout', '{SILENCE}', true)",  # for a replica that stops reading a result
+            f"set_config('lock_timeout', '{LOCK_WAIT_S}s', true)",
+        ]
+        if alone:
+            steps.append(f"pg_advisory_xact_lock({WRITER_LOCK})")
+        await sql.exec_driver_sql(f"SELECT {', '.join(steps)}")
         token = self.fencing_token.get()
         # The shared row lock makes the next leader wait until this transaction has ended.
         if token is not None and token != await sql.scalar(LEADER_TOKEN.with_for_update(read=True)):
@@ -151,15 +186,8 @@ def _compile_for_sqlite(query: Select[*tuple[Any, ...]]) -> tuple[str, Mapping[s
     return str(compiled), compiled.params
 
 
-def _create_engine(url: str) -> AsyncEngine:
-    """Parameters are hidden, or an error would carry held-out or personal text into the logs."""
-    scheme, _, place = url.partition("://")
-    if scheme in ("postgresql", "postgres"):
-        # asyncpg reads the URL itself, so libpq's options work: sslmode, sslrootcert, several hosts.
-        options = {"dsn": url, "timeout": 10}
-        return create_async_engine("postgresql+asyncpg://", connect_args=options, hide_parameters=True)
-    if scheme != "sqlite":
-        raise Invalid("The database URL must begin with sqlite:// or postgresql://.")
+def _sqlite_engine(place: str) -> AsyncEngine:
+    """An engine for a file. Parameters are hidden, or an error would carry users' text into the logs."""
     options = {"isolation_level": None, "timeout": 60, "check_same_thread": False}
     engine = create_async_engine(f"sqlite+aiosqlite://{place}", connect_args=options, hide_parameters=True)
     event.listen(engine.sync_engine, "connect", _set_pragmas)

@@ -36,6 +36,7 @@ from terret_runtime.web.app import build_app
 
 @asynccontextmanager
 async def connected(name: str, settings: Settings) -> AsyncIterator[Runtime]:
+    """The database, the event log and NATS, for a service or one of its workers."""
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     database = Database(settings.database_url.get_secret_value())
     try:
@@ -43,7 +44,7 @@ async def connected(name: str, settings: Settings) -> AsyncIterator[Runtime]:
         async with connect(settings.nats_url, name, password, settings.nats_ca) as client:
             bus = Bus(name, client)
             changed = SharedNotifier(bus, "log")
-            async with in_background([changed.broadcast]):
+            async with in_background([changed.broadcast, *database.tasks]):
                 yield Runtime(name, settings, database, EventLog(database, changed), bus)
     finally:
         await database.close()
@@ -94,17 +95,18 @@ def serve(service: Service[S], listener: socket.socket | None = None) -> None:
 
 
 def assist(name: str, work: Callable[[Runtime], Awaitable[None]]) -> None:
-    """Run a worker of the named service as this process."""
+    """Run a worker of the named service as this process. It exits if NATS stays away, to be started anew."""
     settings = from_environment(Settings)
 
     async def main() -> None:
-        async with connected(name, settings) as runtime:
-            await run_forever([partial(work, runtime)])
+        async with connected(name, settings) as runtime, in_background([partial(work, runtime)]):
+            await runtime.bus.raise_once_cut_off()
 
     _run(f"{name}-worker", settings, main())
 
 
 def from_environment(kind: type[S]) -> S:
+    """Settings from the `TERRET_*` variables. An error names the variable."""
     try:
         return kind()
     except ValidationError as error:

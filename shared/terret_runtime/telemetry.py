@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from opentelemetry import trace
 from opentelemetry.context import Context
-from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -69,7 +69,9 @@ def observed(service: str, log_level: str) -> Iterator[None]:
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("terret").setLevel(log_level.upper())
-    provider = TracerProvider(resource=Resource.create({"service.name": f"terret-{service}"}))
+    # The environment comes last, so that OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES have their say.
+    resource = Resource.create({"service.name": f"terret-{service}"}).merge(OTELResourceDetector().detect())
+    provider = TracerProvider(resource=resource)
     if os.environ.keys() & {"OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"}:
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 

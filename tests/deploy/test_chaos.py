@@ -33,7 +33,7 @@ KILLS = int(os.environ.get("CHAOS_KILLS", "10"))
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
 USERS = 20
 PATIENCE_S = 240
-SESSION_TIMEOUT_S = 30
+SESSION_TIMEOUT_S = 12
 GAINS = (0.3, -0.25, 0.35, -0.2)
 """Good and bad edits in turn, so that a verdict which lands on its neighbour is a wrong one."""
 ADDING_AGENT = """

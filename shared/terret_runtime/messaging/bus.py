@@ -21,13 +21,23 @@ from terret_runtime.telemetry import span, traceparent
 logger = logging.getLogger("terret.bus")
 Puller = JetStreamContext.PullSubscription
 
+MOST_REFUSALS = 40
+"""Tries of a password at the start, some ten seconds' worth: the server may be about to load it."""
+CUT_OFF_S = 60
+
 
 @asynccontextmanager
 async def connect(url: str, user: str, password: str, ca: Path | None = None) -> AsyncIterator[Client]:
-    """Waits for a server, and from then on reconnects for ever."""
+    """A connection that waits for a server, and from then on reconnects for ever."""
+    refusals = 0
+    has_connected = False
 
     async def report(error: Exception) -> None:
+        nonlocal refusals
         logger.warning("NATS: %s", str(error) or type(error).__name__)
+        refusals += "authorization violation" in str(error).lower()
+        if refusals > MOST_REFUSALS and not has_connected:
+            raise Unavailable(f"NATS refuses the password of the user {user}.")
 
     client = Client()
     await client.connect(
@@ -38,10 +48,11 @@ async def connect(url: str, user: str, password: str, ca: Path | None = None) ->
         inbox_prefix=inbox(user),
         max_reconnect_attempts=-1,
         reconnect_time_wait=0.25,  # type: ignore[arg-type]
-        ping_interval=10,
+        ping_interval=4,
         error_cb=report,
         tls=ssl.create_default_context(cafile=ca) if ca else None,
     )
+    has_connected = True
     try:
         yield client
     finally:
@@ -50,10 +61,20 @@ async def connect(url: str, user: str, password: str, ca: Path | None = None) ->
 
 
 class Bus:
+    """Pulls from streams, and asks and answers requests, as one service."""
+
     def __init__(self, service: str, client: Client) -> None:
         self.service = service
         self.nats = client
         self.jetstream = client.jetstream()
+
+    async def raise_once_cut_off(self) -> None:
+        """Wait until the connection is closed for good, or has been down for a minute, and raise."""
+        seconds_down = 0
+        while not self.nats.is_closed and seconds_down < CUT_OFF_S:
+            await asyncio.sleep(1)
+            seconds_down = 0 if self.nats.is_connected else seconds_down + 1
+        raise Unavailable(f"The connection to NATS is lost: {self.nats.last_error or 'no server answers'}.")
 
     @asynccontextmanager
     async def puller(self, stream: str, owner: str | None = None) -> AsyncIterator[Puller]:
@@ -79,7 +100,9 @@ class Bus:
                 await subscription.unsubscribe()
 
     async def ask(self, subject: str, question: bytes, timeout: float = 5) -> bytes:
-        headers = {"traceparent": parent} if (parent := traceparent()) else None
+        """The reply to a request, which carries the current trace."""
+        parent = traceparent()
+        headers = {"traceparent": parent} if parent else None
         try:
             return (await self.nats.request(subject, question, timeout, headers=headers)).data
         except nats.errors.Error as error:
@@ -103,7 +126,8 @@ class SharedNotifier(ChangeNotifier):
 
     def __init__(self, bus: Bus, name: str) -> None:
         super().__init__()
-        self._bus, self._subject = bus, signal(bus.service, name)
+        self._bus = bus
+        self._subject = signal(bus.service, name)
         self._unsent = asyncio.Event()
 
     def notify(self) -> None:
@@ -111,6 +135,7 @@ class SharedNotifier(ChangeNotifier):
         self._unsent.set()
 
     async def broadcast(self) -> None:
+        """A task that passes notifications to and from the other replicas."""
         me = self._bus.nats.new_inbox().encode()
 
         async def hear(message: Msg) -> None:

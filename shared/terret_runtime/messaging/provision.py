@@ -12,7 +12,7 @@ from terret_runtime.messaging.bus import connect
 from terret_runtime.messaging.topology import FEEDBACK, FEEDS, JOBS
 
 FEED_AGE_S = 24 * 3600
-"""A feed is only a courier: what has aged out of it is sent again from the owner's log."""
+"""JetStream only delivers events. What has aged out of a feed is sent again from the owner's log."""
 JOB_ACK_WAIT_S = 10
 """How soon a dead worker's job goes to another. A live worker keeps its job with `in_progress`."""
 
@@ -26,7 +26,7 @@ async def provision(service: str, url: str, password: str, replicas: int = 1, ca
 def _wanted(service: str) -> Iterator[tuple[StreamConfig, ConsumerConfig]]:
     def in_order(name: str) -> ConsumerConfig:
         return ConsumerConfig(
-            durable_name=name, ack_policy=AckPolicy.ALL, ack_wait=30, max_ack_pending=20_000
+            durable_name=name, ack_policy=AckPolicy.ALL, ack_wait=10, max_ack_pending=20_000
         )
 
     for feed in FEEDS:

@@ -1,5 +1,8 @@
 """The routes that every service has: health, metrics, feeds, parked messages and rebuilding."""
 
+import asyncio
+import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
@@ -9,16 +12,21 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from sqlalchemy import select
 
 from terret.api.operations import DiscardRequest, FeedPositions, ParkedMessage, Problem, Rebuilt
-from terret.errors import Unavailable
+from terret.errors import DatabaseDown, Unavailable
 from terret.events import Actor
 from terret_runtime import metrics
+from terret_runtime.database import upsert
 from terret_runtime.eventlog.store import last_sequence
 from terret_runtime.messaging import parked
 from terret_runtime.messaging.consumer import Consumer
 from terret_runtime.messaging.relay import Relay
 from terret_runtime.service import Runtime, Wiring
+from terret_runtime.tables import service_state
 from terret_runtime.web.auth import Requires
 from terret_runtime.web.principals import ROLES, Principal
+
+WRITE_PROBE_S = 4
+LEAST_FREE_BYTES = 50 * 2**20
 
 CanReadFeeds = Annotated[Principal, Depends(Requires(*ROLES))]
 CanMonitor = Annotated[Principal, Depends(Requires("operator", "auditor"))]
@@ -43,6 +51,8 @@ class Operations:
 
     async def problems(self) -> list[Problem]:
         """What is wrong, and how to mend it."""
+        if found := await self._storage_problems():
+            return found  # the other checks would wait on the database, or fail for the same cause
         found = [problem for check in self.wiring.checks for problem in await check()]
         if not self.runtime.bus.nats.is_connected:
             found.append(Problem("It cannot reach NATS.", "Check the server, the URL and the password."))
@@ -56,6 +66,20 @@ class Operations:
                 remedy = "Restore the service's latest backup, or restore all four to one moment."
                 found.append(Problem(problem, remedy))
         return found
+
+    async def _storage_problems(self) -> list[Problem]:
+        folder = self.runtime.settings.data_dir
+        if shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
+            return [Problem(f"The disk that holds {folder} is full.", "Free some space, or grow the volume.")]
+        try:
+            async with asyncio.timeout(WRITE_PROBE_S), self.runtime.database.write() as sql:
+                await upsert(sql, service_state, [{"name": "probed_at", "value": int(time.time())}])
+        except TimeoutError:
+            remedy = "A long write, or a replica that has stopped, holds the lock. Ask again shortly."
+            return [Problem(f"Its database takes no writes: one waited for {WRITE_PROBE_S} s.", remedy)]
+        except DatabaseDown as error:
+            return [Problem(f"Its database takes no writes. {error}", "Check the database and its disk.")]
+        return []
 
     async def update_metrics(self) -> None:
         """Set the gauges that are worked out only when they are asked for."""

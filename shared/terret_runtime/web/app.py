@@ -17,6 +17,7 @@ from terret.errors import PROBLEM, STATUS, TerretError, TooLarge, describe
 from terret_runtime.metrics import REQUESTS
 from terret_runtime.settings import Settings
 from terret_runtime.telemetry import span
+from terret_runtime.web.abandoned import AbandonedRequestMiddleware
 from terret_runtime.web.auth import Authenticator
 from terret_runtime.web.limits import MAX_BODY_BYTES, refuse_nul
 from terret_runtime.web.pages import sign_in
@@ -42,6 +43,7 @@ def build_app(service: str, routers: Iterable[APIRouter], settings: Settings) ->
     app.state.authenticator = Authenticator(settings)
     app.state.pages = Pages(service, settings, app.state.authenticator)
     guarded = ["v1/", "metrics"] + ([] if settings.open_schema else ["openapi.json"])
+    app.add_middleware(AbandonedRequestMiddleware)
     app.add_middleware(
         AuthMiddleware, tuple(f"/{service}/{path}" for path in guarded), app.state.authenticator
     )
