@@ -42,6 +42,8 @@ class RunTask:
     case_number: int
     """The case's place in its suite, from 1. An error names a held-out case by this alone."""
     trial: int
+    labels: tuple[str, ...] = ()
+    """The labels that the suite's cases choose from, for the `contains` scorer."""
 
 
 RunFields = dict[str, Any]

@@ -17,6 +17,7 @@ from terret_runtime.database import Database, insert
 from terret_trials.queue.tables import documents, runs
 from terret_trials.runners.snapshot import Runner
 from terret_trials.runs import RunFields, Setup
+from terret_trials.scorers.labels import suite_labels
 from terret_trials.suites.cases import Case
 
 T = TypeVar("T")
@@ -44,6 +45,11 @@ class StoredSuite:
 
     def __init__(self, body: bytes) -> None:
         self.all = tuple(TypeAdapter(list[Case]).validate_json(body))
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The labels that its cases choose from, if any."""
+        return suite_labels(self.all)
 
     @cached_property
     def positions(self) -> dict[str, int]:

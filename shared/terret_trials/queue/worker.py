@@ -169,7 +169,8 @@ class Worker:
         """Make the job's runs in turn. If they prove slow, the rest go back to the asker to be shared out."""
         keys = job.keys
         finished = 0
-        cases = (await self._repository.suite(setup.suite)).all
+        suite = await self._repository.suite(setup.suite)
+        labels = suite.labels if executor.config.scorer == "contains" else ()
         harnesses = {digest: await self._repository.harness(digest) for digest in job.harnesses}
         async with self._reserve(setup, keys):
             stored = await self._repository.find(setup, keys)
@@ -178,11 +179,12 @@ class Worker:
                 for key in keys:
                     if key not in stored:
                         task = RunTask(
-                            key.harness,
-                            harnesses[key.harness],
-                            cases[key.position],
-                            key.position + 1,
-                            key.trial,
+                            digest=key.harness,
+                            files=harnesses[key.harness],
+                            case=suite.all[key.position],
+                            case_number=key.position + 1,
+                            trial=key.trial,
+                            labels=labels,
                         )
                         made[key] = await executor.run(task, lost)
                     finished += 1

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from terret_trials.runners.python import PythonInvoker
 from terret_trials.sandbox.process import Template
-from terret_trials.scorers.builtin import COMPARISONS
+from terret_trials.scorers.builtin import COMPARISONS, contains
 
 QUICK_BYTES = 4_000
 LONGEST_S = 30
@@ -34,4 +34,6 @@ def is_quick(scorer: str, output: JsonValue, expected: JsonValue) -> bool:
 
 def compare(request: dict[str, Any]) -> dict[str, bool]:
     """Make one built-in comparison, and answer as a custom scorer would."""
+    if request["scorer"] == "contains":
+        return {"passed": contains(request["output"], request["expected"], request["labels"])}
     return {"passed": COMPARISONS[request["scorer"]](request["output"], request["expected"])}

@@ -74,7 +74,12 @@ class RunScorer:
         return await self._compare(task, answer)
 
     async def _compare(self, task: RunTask, answer: Answer) -> float:
-        request = {"scorer": self.name, "output": answer.output, "expected": task.case.expected}
+        request = {
+            "scorer": self.name,
+            "output": answer.output,
+            "expected": task.case.expected,
+            "labels": task.labels,
+        }
         if comparing.is_quick(self.name, answer.output, task.case.expected):
             return float(comparing.compare(request)["passed"])
         async with self._comparisons.lend("") as invoker:

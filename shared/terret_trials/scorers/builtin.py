@@ -9,9 +9,11 @@ from pydantic import JsonValue
 
 from terret.errors import Invalid
 from terret_trials.config import RunnerConfig
-from terret_trials.scorers.mentions import folded, letters_among, letters_named, mentions
+from terret_trials.scorers.labels import chosen_label, label_mentions
+from terret_trials.scorers.mentions import folded, folded_answer, is_negated, letter_mentions, mentions
 from terret_trials.scorers.quantities import count_quantities, final_quantity
 from terret_trials.suites.cases import Case, as_text, texts
+from terret_trials.suites.writing_systems import plain_typography
 
 FENCED = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
 
@@ -23,18 +25,26 @@ def exact(output: JsonValue, expected: JsonValue) -> bool:
     return output is not None and same_json(output, expected)
 
 
-def contains(output: JsonValue, expected: JsonValue) -> bool:
-    """Has the expected text, or each of a list, as a whole. "7" is not in "17", nor "safe" in "unsafe"."""
+def contains(output: JsonValue, expected: JsonValue, labels: Sequence[str] = ()) -> bool:
+    """Has the expected text, or each of a list, as a whole and not denied.
+
+    "7" is not in "17", nor "safe" in "unsafe" or "not safe". Where the expected text is a letter or one of
+    the suite's `labels`, it must be the one that the output chooses.
+    """
     if output is None:
         return False
     # As JSON alone, a line break would join its "n" to the next word.
     text = output if isinstance(output, str) else "\n".join([*texts(output), as_text(output)])
     answers = _answers(expected)
-    choices = {answer for answer in answers if re.fullmatch("[a-z]", answer)}
-    if choices and not choices <= (letters_named(text) if len(answers) == 1 else letters_among(text)):
-        return False
-    text = folded(text)
-    return all(answer and mentions(text, answer) for answer in answers if answer not in choices)
+    if len(answers) == 1 and _is_letter(answers[0]):
+        text = plain_typography(text)
+        return chosen_label(text, letter_mentions(text)) == answers[0]
+    if len(answers) == 1 and answers[0] in labels:
+        text = folded(text)
+        return chosen_label(text, label_mentions(text, labels)) == answers[0]
+    cased = plain_typography(text)
+    uncased = folded(text)
+    return all(_affirms(cased if _is_letter(answer) else uncased, answer) for answer in answers)
 
 
 def matches(output: JsonValue, expected: JsonValue) -> bool:
@@ -89,7 +99,19 @@ def _composed(text: str) -> str:
 
 
 def _answers(expected: JsonValue) -> list[str]:
-    return [folded(as_text(answer)) for answer in (expected if isinstance(expected, list) else [expected])]
+    answers = expected if isinstance(expected, list) else [expected]
+    return [folded_answer(as_text(answer)) for answer in answers]
+
+
+def _is_letter(answer: str) -> bool:
+    return re.fullmatch("[a-z]", answer) is not None
+
+
+def _affirms(text: str, answer: str) -> bool:
+    if not answer:
+        return False
+    found = letter_mentions(text) if _is_letter(answer) else mentions(text, answer)
+    return any(mention.answer == answer and not is_negated(text, mention) for mention in found)
 
 
 def _is_one_number(text: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from terret_trials.scorers.quantities import CURRENCY, SCALE, ungrouped
 from terret_trials.suites.writing_systems import UNSPACED, plain_typography
@@ -19,50 +19,70 @@ WORD_BEFORE = re.compile(
     rf"(?<={LETTER})|(?<={LETTER}[-_])|(?<={LETTER}__)|(?<=\w')(?=(?:[dmst]|ll|re|ve)\b)"
 )
 WORD_AFTER = re.compile(rf"(?![가-힣])(?:-|_{{0,2}}){LETTER}|'t\b")
-NUMBER_BEFORE = re.compile(rf"(?<=\d[.,/:^])|(?<=[\s(]\.)|(?<=^\.)|(?<=(?<!-)-)|(?<=-{CURRENCY})|(?<=√)")
+NUMBER_BEFORE = re.compile(
+    rf"(?<=\d[.,/:^])|(?<=[\s(]\.)|(?<=^\.)|(?<=(?<!-)-)|(?<=-{CURRENCY})|(?<=√)"
+    r"|(?<=minus )|(?<=negative )"
+)
 NUMBER_AFTER = re.compile(rf"(?!\.0++(?!\.?\d))[-.,/:^]?\d|[⁰¹²³⁴-⁹¼-¾⅐-⅞]|[ -]?{SCALE}|k\b")
 NUMBER = re.compile(rf"-?{CURRENCY}?[\d.]+")
 
-SINGLE_LETTER = re.compile(rf"(?<!{LETTER})(?<!\w[-_'.])[A-Za-z](?!{LETTER}|[-_'.]\w)")
-ANSWER_IS = re.compile(r"(?i)(?:answer|choice|boxed)(?: is| would be)?(?:\W{1,8}option)?\W{1,8}\Z")
+SINGLE_LETTER = re.compile(rf"(?<!{LETTER})(?<!\w[-_'./&])[A-Za-z](?!{LETTER}|[-_'./&]\w|[+#])")
+NEGATION = re.compile(
+    r"(?i)(?:\b(?:not|never|cannot|neither|nor|no longer|rather than|instead of)|n't) "
+    r"(?:(?:an?|the|be|been|yet|very|really|quite|entirely|completely|exactly|at all|considered) ){0,3}"
+    r"[*_\"'(]{0,2}\Z"
+)
+CONTEXT_CHARS = 60
+# After these, "no" answers nothing.
+NO_AS_IDIOM = re.compile(r" (?:problem|worries|doubt|idea|longer|matter|one)\b")
+DOTTED_PART = re.compile(r"\.[^\W\d]")
 NEXT_WORD = re.compile(r" [*\"']{0,2}([a-z]+|\d)")
 # Words that follow the name of a choice, and neither the article "a" nor the pronoun "I".
 AFTER_CHOICE = {"is", "and", "or", "because", "since", "as", "seems", "appears", "fits", "matches", "looks"}
 
 
+class Mention(NamedTuple):
+    """An answer, and where a text has it."""
+
+    answer: str
+    start: int
+    end: int
+
+
 def folded(text: str) -> str:
-    """The text without differences of letter case, spacing, typography or digit grouping."""
+    """The text without differences of letter case, spacing, typography or digit grouping. Lines stay."""
     text = ungrouped(plain_typography(text).replace("\\_", "_").replace("{,}", ","))
-    return " ".join(text.replace("**", "").replace("`", "").casefold().split())
+    lines = text.replace("**", "").replace("`", "").casefold().splitlines()
+    return "\n".join(" ".join(line.split()) for line in lines if line.strip())
 
 
-def mentions(text: str, answer: str) -> bool:
-    """Whether `answer` stands whole in `text`. Both are `folded`."""
-    start = text.find(answer)
+def folded_answer(answer: str) -> str:
+    """An expected answer in the form that `mentions` looks for."""
+    return folded(answer).replace("\n", " ")
+
+
+def mentions(text: str, answer: str) -> list[Mention]:
+    """Each place where `answer` stands whole in `text`. Both are `folded`."""
+    flat = text.replace("\n", " ")
+    found = []
+    start = flat.find(answer)
     while start >= 0:
-        if not (_runs_in(text, answer, start) or _runs_on(text, answer, start + len(answer))):
-            return True
-        start = text.find(answer, start + 1)
-    return False
+        end = start + len(answer)
+        if not (_runs_in(flat, answer, start) or _runs_on(flat, answer, end)):
+            found.append(Mention(answer, start, end))
+        start = flat.find(answer, start + 1)
+    return found
 
 
-def letters_named(text: str) -> set[str]:
-    """The letters that stand alone as choices, in lower case. A stated answer outweighs the rest."""
-    text = plain_typography(text)
-    letters = list(_choices(text))
-    stated = [
-        letter for letter in letters if ANSWER_IS.search(text, max(letter.start() - 40, 0), letter.start())
-    ]
-    return {letter[0].lower() for letter in stated[-1:] or letters}
+def is_negated(text: str, mention: Mention) -> bool:
+    """Whether the English words just before a mention deny it, as in "not safe"."""
+    return NEGATION.search(text, max(mention.start - CONTEXT_CHARS, 0), mention.start) is not None
 
 
-def letters_among(text: str) -> set[str]:
-    """Every letter that stands alone as a choice, in lower case."""
-    return {letter[0].lower() for letter in _choices(plain_typography(text))}
-
-
-def _choices(text: str) -> Iterator[re.Match[str]]:
-    return (letter for letter in SINGLE_LETTER.finditer(text) if not _is_word(text, letter))
+def letter_mentions(text: str) -> list[Mention]:
+    """Each letter that stands alone as a choice, in lower case. The text has `plain_typography`."""
+    letters = [letter for letter in SINGLE_LETTER.finditer(text) if not _is_word(text, letter)]
+    return [Mention(letter[0].lower(), letter.start(), letter.end()) for letter in letters]
 
 
 def _is_word(text: str, letter: re.Match[str]) -> bool:
@@ -93,6 +113,10 @@ def _runs_in(text: str, answer: str, start: int) -> bool:
 
 def _runs_on(text: str, answer: str, end: int) -> bool:
     if answer[-1].isdecimal() and NUMBER_AFTER.match(text, end):
+        return True
+    if answer == "no" and NO_AS_IDIOM.match(text, end):
+        return True
+    if DOTTED_PART.search(answer) and DOTTED_PART.match(text, end):
         return True
     # A unit may follow a number, as in "5kg" and "7-day".
     if NUMBER.fullmatch(answer) or HANGUL.match(answer[-1]):

@@ -60,6 +60,7 @@ REWRITES = [
         (r"(?:\\sqrt|\bsqrt|√) ?\(?[\d.]++|\\pi\b|π", UNKNOWN),
         (r"(?:\)\^|(?:\)|\b[a-z])/)-?\d++", f" {UNKNOWN}"),
         (r"\*\*|`", ""),
+        (r"= ?- (?=\d)", "= -"),
     )
 ]
 
@@ -86,6 +87,13 @@ QUANTITY = re.compile(
     """,
     re.VERBOSE,
 )
+CONTEXT_CHARS = 40
+VARIABLE = re.compile(r"[abinxyz]\b")
+ALTERNATIVE = re.compile(rf"(?i)(?:\d%? (?:or|to)|between {CURRENCY}?[\d.]+%? and) \Z")
+CHANGE = re.compile(rf"(?i)\bfrom {CURRENCY}?[\d.]+%? to \Z")
+# A ">" also ends a tag or an arrow, and opens a quotation.
+BOUND = re.compile(r"(?:[<≤≥≠]|[<>!]=| >) ?\Z|\A>\Z")
+PARTS = re.compile(r"(?i)[ -](?:ten|hundred|thousand|million)ths?\b")
 
 
 class Quantity(NamedTuple):
@@ -108,14 +116,21 @@ class Quantity(NamedTuple):
         return self.value / 100 if self.is_percentage else self.value
 
 
+NO_SINGLE_NUMBER = Quantity(Decimal("NaN"), is_percentage=False)
+
+
 def final_quantity(text: str) -> Quantity | None:
     """The last number in the text's last `\\boxed{}` or, where it has none, in the whole text."""
     boxes = BOXED.findall(text)
-    last = None
-    for match in QUANTITY.finditer(_plain(boxes[-1] if boxes else text)):
-        if match["quantity"]:
-            last = match
-    return _evaluate(last) if last else None
+    text = _plain(boxes[-1].rpartition("=")[2] if boxes else text)
+    found = [match for match in QUANTITY.finditer(text) if match["quantity"]]
+    if not found:
+        return None
+    last = found[-1]
+    is_expression = bool(boxes) and (len(found) > 1 or VARIABLE.match(text, last.end()) is not None)
+    if is_expression or _is_qualified(text, last):
+        return NO_SINGLE_NUMBER
+    return _evaluate(last)
 
 
 def count_quantities(text: str) -> int:
@@ -141,7 +156,7 @@ def _plain(text: str) -> str:
 
 def _evaluate(match: re.Match[str]) -> Quantity:
     if match["root"] or match["rest"]:
-        return Quantity(Decimal("NaN"), is_percentage=False)
+        return NO_SINGLE_NUMBER
     with localcontext(ARITHMETIC) as context:
         number = context.create_decimal
         value = number(match["digits"]) ** number(match["power"] or 1)
@@ -153,6 +168,14 @@ def _evaluate(match: re.Match[str]) -> Quantity:
         if suffix := match["suffix"]:
             value *= SUFFIXES[suffix.upper()]
         return Quantity(-value if match["sign"] else value, bool(match["percent"]))
+
+
+def _is_qualified(text: str, match: re.Match[str]) -> bool:
+    """Whether the words around a number make it a bound, one of two, or a count of parts."""
+    before = text[max(match.start() - CONTEXT_CHARS, 0) : match.start()]
+    if ALTERNATIVE.search(before) and not CHANGE.search(before):
+        return True
+    return bool(BOUND.search(before) or PARTS.match(text, match.end()))
 
 
 def _is_close(first: Decimal, second: Decimal) -> bool:

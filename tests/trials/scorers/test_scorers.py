@@ -2,7 +2,8 @@ import pytest
 
 from terret.errors import Invalid
 from terret_trials.config import RunnerConfig
-from terret_trials.scorers.builtin import COMPARISONS, check_cases
+from terret_trials.scorers.builtin import COMPARISONS, check_cases, contains
+from terret_trials.scorers.labels import suite_labels
 from terret_trials.suites.cases import Case
 
 
@@ -120,6 +121,20 @@ from terret_trials.suites.cases import Case
         ),
         ("number", 10**20 + 1, [10**20 + 1], [10**20, "9^999999999", "1e99999999999999999999", "9" * 9_000]),
         ("number", 0, ["0", "-0.0", "0%"], ["0.1", "√0", "0/0"]),
+        ("contains", "safe", ["Not only safe but quick", "If not, safe"], ["not safe", "It isn't very safe"]),
+        (
+            "contains",
+            "C",
+            ["C, since A is wrong", "C, not B"],
+            ["C++", "C#", "A, B, C, D", "C or D", "not C"],
+        ),
+        ("contains", "A", ["Answer: A. B is wrong"], ["N/A", "Q&A: B", "A) x\nB) y", "Answer: A, B, C"]),
+        ("contains", "billing.refund", ["billing.refund."], ["billing.refund.late"]),
+        ("contains", 5, ["plus 5"], ["minus 5", "not 5"]),
+        ("contains", "no", ["No it is not"], ["No problem! The answer is yes."]),
+        ("number", 2, [r"\boxed{x_1 = 2}", r"\boxed{2m}"], [r"\boxed{2x}", r"\boxed{2i}", r"\boxed{1, 2}"]),
+        ("number", 5, ["rose from 3 to 5", "<answer>5</answer>", "-> 5"], ["3 or 5", "3 to 5", "<5", ">5"]),
+        ("number", 5, ["5 tents"], ["5 thousandths", "x = - 5", "between 3 and 5"]),
         ("exact", "null", ["null"], [None]),
         ("json", {"a": "é"}, ['{"a": "e\u0301"}'], ['{"a": "e"}', '{"a": "é", "b": null}']),
         ("regex", r"^\d+ days?$", ["3 days"], ["about 3 days"]),
@@ -153,3 +168,33 @@ def test_an_expected_answer_that_cannot_be_used_is_refused_unquoted(scorer, expe
     with pytest.raises(Invalid, match=rf"heldout\.csv, case 2: the {scorer} scorer") as raised:
         check_cases(cases, RunnerConfig(python="a:b", scorer=scorer), "heldout.csv")
     assert "zebra" not in str(raised.value)
+
+
+def suite_expecting(answers):
+    return [Case(id=str(number), input="?", expected=answer) for number, answer in enumerate(answers)]
+
+
+@pytest.mark.parametrize(
+    ("output", "chosen"),
+    [
+        ("This is about a refund.", ["refund"]),
+        ("Late refund", ["late refund"]),
+        ("It is refund, not billing.", ["refund"]),
+        ("Billing\nThe user also hopes for a refund.", ["billing"]),
+        ("It could be billing, but the label is: refund", ["refund"]),
+        ({"intent": "refund", "why": "It follows a billing error."}, ["refund"]),
+        ("billing, refund, late refund", []),
+        ("billing refund", []),
+        ("1. billing\n2. refund", []),
+        ("Answer: billing or refund", []),
+        ("Maybe billing and maybe refund", []),
+    ],
+)
+def test_an_output_earns_at_most_one_label(output, chosen):
+    labels = suite_labels(suite_expecting(["Billing", "refund", "late refund"] * 2))
+    assert [label for label in labels if contains(output, label, labels)] == chosen
+
+
+def test_free_text_answers_are_no_labels():
+    labels = suite_labels(suite_expecting(["Paris", "France", "Rome", "Paris"]))
+    assert contains("Paris is the capital of France", "Paris", labels)
