@@ -9,6 +9,7 @@ from terret_trials.runners.answers import Answer, invoke
 from terret_trials.runners.diagnostics import is_resource_shortage
 from terret_trials.runners.errors import Crashed, Unusable
 from terret_trials.runners.invokers import Invoker
+from terret_trials.runners.repeats import RepeatDetector, can_keep_answers
 from terret_trials.runners.scoring import RunScorer, ScorerUnusable
 from terret_trials.runners.snapshot import Runner
 from terret_trials.runners.workspace import Workspace
@@ -28,17 +29,21 @@ class RunExecutor:
         self._workspace = Workspace(runner, side, paths, scratch)
         self._invokers = self._workspace.program_pool(self.config)
         self._scorer = RunScorer(self._workspace)
+        self._repeats = RepeatDetector(self.config) if can_keep_answers(self.config) else None
 
     async def run(self, task: RunTask, on_lost_cost: Callable[[float], None] = lambda _: None) -> RunFields:
         """Make one run. Where an error is raised in its place, `on_lost_cost` is told what had been paid."""
         run: RunFields = {"harness": task.digest, "case": task.case.id, "trial": task.trial, "score": 0}
         await self._scorer.prepare()
+        earlier = self._repeats.earlier_answer(task) if self._repeats else None
         with self._workspace.harnesses.use(task.digest, task.files) as folder:
             try:
                 await self._fill_in(run, task, folder)
             except BaseException:
                 on_lost_cost(run.get("cost_usd", 0))
                 raise
+        if self._repeats:
+            self._repeats.check(task, run, earlier)
         return run
 
     async def close(self) -> None:

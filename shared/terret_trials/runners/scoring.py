@@ -97,6 +97,8 @@ class RunScorer:
         except BadReply as failure:
             run["cost_usd"] += failure.cost_usd
             raise
+        except Unavailable as outage:
+            raise Unavailable(f"The judge cannot score runs: {outage}") from None
         run["cost_usd"] += cost_usd
         return score
 
