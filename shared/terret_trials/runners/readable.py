@@ -1,84 +1,133 @@
-"""Samples of the files that a program may read outside its snapshot, small enough to search at each apply."""
+"""Searching the files that a program may read outside its snapshot for held-out cases.
+
+Every file is searched whole. One that was found clean is not searched again until it or the suite changes.
+"""
 
 import contextlib
+import hashlib
+import io
 import os
-from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+import time
+import zipfile
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import IO, NamedTuple
 
+from terret.files import write_atomically
+from terret_trials.sandbox.folders import CLOCK_TICK_NS
+from terret_trials.suites.cases import Case, digest
 from terret_trials.suites.file_texts import COMPRESSED, UNPACKING_ERRORS, ZIP
-from terret_trials.suites.records import SPREADSHEETS
+from terret_trials.suites.leaks import Detector
+from terret_trials.suites.records import MAX_BYTES, SPREADSHEETS
 
-MAX_ENTRIES = 100_000
-# Tables and other files each have these two limits, so that a model's weights cannot crowd out a suite.
-MAX_FILES = 2_000
-MAX_BYTES = 8 * 2**20
-PIECES = 4
-TABLES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", *SPREADSHEETS}
-
-
-def samples(roots: Iterable[Path], skipped: Collection[Path]) -> Iterator[tuple[Path, bytes]]:
-    """Files at or under `roots`, each whole or, where the limits do not allow that, in part."""
-    entries = islice(_walk(roots, {str(path.resolve()) for path in skipped}), MAX_ENTRIES)
-    files = [Path(name) for name, is_file in entries if is_file]
-    # A file that is unlike its neighbours comes before the thousands of a corpus.
-    alike = Counter((path.parent, path.suffix) for path in files)
-    files.sort(key=lambda path: alike[path.parent, path.suffix])
-    yield from _within_limits(path for path in files if _is_table(path))
-    yield from _within_limits(path for path in files if not _is_table(path))
+CHUNK_BYTES = 4 * 2**20
+OVERLAP_BYTES = 2**18
+"""A case of up to this size lies whole in some chunk. Both sizes are even, so UTF-16 stays aligned."""
+MEDIA = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"OggS", b"fLaC")
+WEIGHTS = (b"GGUF",)
+WEIGHT_SUFFIXES = (".onnx", ".pt", ".pth", ".ckpt", ".faiss")
 
 
-def _walk(roots: Iterable[Path], skipped: set[str]) -> Iterator[tuple[str, bool]]:
-    """Each path and whether it is a plain file, shallowest first. A link grants a run nothing more."""
-    folders: deque[str] = deque()
-    for root in dict.fromkeys(os.path.realpath(root) for root in roots):
-        if not any(Path(root).is_relative_to(path) for path in skipped):
-            yield root, os.path.isfile(root)  # noqa: PTH113  (`Path.is_file` raises where access is denied)
-            folders.append(root)
-    while folders:
-        with contextlib.suppress(OSError), os.scandir(folders.popleft()) as entries:
-            for entry in entries:
-                if entry.path not in skipped:
-                    yield entry.path, entry.is_file(follow_symlinks=False)
-                    if entry.is_dir(follow_symlinks=False):
-                        folders.append(entry.path)
+class Leak(NamedTuple):
+    """A file, and the ids of held-out cases that it holds."""
+
+    path: Path
+    cases: list[str]
 
 
-def _is_table(path: Path) -> bool:
-    return not TABLES.isdisjoint(suffix.lower() for suffix in path.suffixes)
+def find_leak(
+    roots: Iterable[Path], skipped: Collection[Path], heldout: Sequence[Case], record: Path
+) -> Leak | None:
+    """The first file at or under `roots` that holds a held-out case.
+
+    `record` lists the files that were found clean. It is kept only if its folder exists.
+    """
+    detector = Detector(heldout)
+    suite = digest(heldout)
+    known = set(record.read_text(errors="replace").split()) if record.is_file() else set()
+    clean = []
+    try:
+        for path, status in _files(roots, {str(path.resolve()) for path in skipped}):
+            stamp = _stamp(suite, path, status)
+            # A file that was written just now could change again with no change of its dates.
+            is_settled = time.time_ns() - status.st_ctime_ns > CLOCK_TICK_NS
+            cases = [] if stamp in known else _cases_in(path, detector)
+            if cases:
+                return Leak(path, cases)
+            if is_settled:
+                clean.append(stamp)
+    finally:
+        if record.parent.is_dir() and not known.issuperset(clean):
+            write_atomically(record, "\n".join(clean).encode(), private=True)
+    return None
 
 
-def _within_limits(paths: Iterable[Path]) -> Iterator[tuple[Path, bytes]]:
-    """Smallest first, so that what a small file leaves of its share goes to the larger ones."""
-    sizes = {}
-    for path in islice(paths, MAX_FILES):
-        with contextlib.suppress(OSError):
-            sizes[path] = path.stat().st_size
-    remaining = MAX_BYTES
-    for done, path in enumerate(sorted(sizes, key=sizes.__getitem__)):
-        try:
-            data = _sample(path, sizes[path], remaining // (len(sizes) - done), remaining)
-        except UNPACKING_ERRORS:
-            continue  # A run cannot read it either.
-        remaining -= len(data)
-        yield path, data
+def _files(roots: Iterable[Path], skipped: set[str]) -> Iterator[tuple[Path, os.stat_result]]:
+    """Each plain file, shallowest first. A link grants a run nothing more, so none is followed."""
+    real_roots = dict.fromkeys(Path(os.path.realpath(root)) for root in roots)
+    waiting = deque(root for root in real_roots if not any(map(root.is_relative_to, skipped)))
+    while waiting:
+        path = waiting.popleft()
+        with contextlib.suppress(OSError):  # a run cannot read it either
+            if str(path) in skipped or path.is_symlink():
+                continue
+            if path.is_dir():
+                waiting.extend(path.iterdir())
+            elif path.is_file():
+                yield path, path.stat()
 
 
-def _sample(path: Path, size: int, share: int, remaining: int) -> bytes:
-    with path.open("rb") as file:
-        opening = file.read(len(ZIP))
+def _stamp(suite: str, path: Path, status: os.stat_result) -> str:
+    facts = (suite, str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+
+
+def _cases_in(path: Path, detector: Detector) -> list[str]:
+    for chunk in _contents(path):
+        if cases := detector.find_all(path, chunk):
+            return cases
+    return []
+
+
+def _contents(path: Path) -> Iterator[bytes]:
+    """All of a file in overlapping chunks, unpacked where it is packed."""
+    with contextlib.suppress(*UNPACKING_ERRORS), path.open("rb") as file:
+        opening = file.read(16)
         file.seek(0)
-        if opening[:2] in COMPRESSED:
-            with contextlib.suppress(*UNPACKING_ERRORS):
-                return COMPRESSED[opening[:2]](file).read(share)
-            file.seek(0)
-        # A part of an archive cannot be unpacked.
-        if size <= share or (opening == ZIP and size <= remaining):
-            return file.read(size)
-        length = share // PIECES // 2 * 2  # even, so that UTF-16 stays aligned
-        pieces = []
-        for number in range(PIECES):
-            file.seek((size - length) * number // (PIECES - 1) // 2 * 2)
-            pieces.append(file.read(length))
-        return b"".join(pieces)
+        if _holds_no_text(path, opening):
+            return
+        if path.suffix.lower() in SPREADSHEETS:
+            yield file.read(MAX_BYTES)
+            return
+        with contextlib.suppress(*UNPACKING_ERRORS):  # plain text may open as a packed file does
+            if opening.startswith(ZIP):
+                yield from _archive_chunks(file)
+                return
+            if opening[:2] in COMPRESSED:
+                yield from _chunks(COMPRESSED[opening[:2]](file))
+                return
+        file.seek(0)
+        yield from _chunks(file)
+
+
+def _archive_chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with zipfile.ZipFile(file) as archive:
+        for name in archive.namelist():
+            is_tensor = "/data/" in name and name.rpartition("/")[2].isdigit()  # as PyTorch saves them
+            if not is_tensor:
+                with archive.open(name) as member:
+                    yield from _chunks(member)
+
+
+def _chunks(file: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
+    overlap = b""
+    for chunk in iter(lambda: file.read(CHUNK_BYTES), b""):
+        yield overlap + chunk
+        overlap = chunk[-OVERLAP_BYTES:]
+
+
+def _holds_no_text(path: Path, opening: bytes) -> bool:
+    """Whether it is a picture, a sound or a model's weights. A model cache's files have no suffixes."""
+    is_safetensors = opening[4:10] == b'\0\0\0\0{"'
+    return is_safetensors or opening.startswith((*MEDIA, *WEIGHTS)) or path.suffix.lower() in WEIGHT_SUFFIXES

@@ -22,7 +22,7 @@ from terret_trials.project_files import (
     programs,
     runner_files,
 )
-from terret_trials.runners.readable import samples
+from terret_trials.runners.readable import find_leak
 from terret_trials.sandbox.paths import SandboxPaths
 from terret_trials.suites.cases import Case, texts
 from terret_trials.suites.leaks import Detector
@@ -124,7 +124,7 @@ def take(
     for path in walk(harness) if harness.is_dir() else ():
         if case := detector.find(path, _read(path)):
             raise _leak(path, case, "the proposer and the ledger get the harness")
-    _check_readable(project, config.for_side("dev"), suites, detector)
+    _check_readable(project, config.for_side("dev"), suites, heldout)
     code: dict[str, File] = {}
     reasons: dict[Path, Reason] = dict.fromkeys(suites, "suite")
     reasons[harness] = "harness"
@@ -152,22 +152,25 @@ def take(
     return runner.model_copy(update={"left_out": others, "attached": attached})
 
 
-def _check_readable(project: Path, dev: RunnerConfig, suites: Collection[Path], detector: Detector) -> None:
+def _check_readable(
+    project: Path, dev: RunnerConfig, suites: Collection[Path], heldout: Sequence[Case]
+) -> None:
     """Refuse held-out cases among the `reads` and `writes` of the dev side, whose traces authors see."""
-    sandbox = SandboxPaths(project)
+    paths = SandboxPaths(project)
     local = [program for program in dev.programs if program.is_local]
-    roots = [sandbox.path(name) for program in local for name in (*program.reads, *program.writes)]
-    if not roots:
+    roots = [paths.path(name) for program in local for name in (*program.reads, *program.writes)]
+    if not roots or not heldout:
         return
     # The held-out suite's own file is hidden from runs, and the dev suite is no secret.
-    for path, data in samples(roots, [*suites, *sandbox.private, *environments(project)]):
-        if cases := detector.find_all(path, data):
-            listed = ", ".join(map(repr, cases[:5])) + (", …" if len(cases) > 5 else "")
-            raise Invalid(
-                f"{path} holds {len(cases):,} held-out case(s) (ids: {listed}), and dev runs can read it "
-                "through `reads` or `writes`. Move the file, take the cases out of it, or name its folder "
-                "only under [runner.heldout]."
-            )
+    skipped = [*suites, *paths.private, *environments(project)]
+    leak = find_leak(roots, skipped, heldout, project / ".terret" / "searched-files")
+    if leak:
+        listed = ", ".join(map(repr, leak.cases[:5])) + (", …" if len(leak.cases) > 5 else "")
+        raise Invalid(
+            f"{leak.path} holds {len(leak.cases):,} held-out case(s) (ids: {listed}), and dev runs can read "
+            "it through `reads` or `writes`. Move the file, take the cases out of it, or name its folder "
+            "only under [runner.heldout]."
+        )
 
 
 def _leak(path: Path, case: str, reason: str) -> Invalid:

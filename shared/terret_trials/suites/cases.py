@@ -19,6 +19,8 @@ from terret_trials.suites.records import normalize_name, read_records
 
 MAX_CASES = 200_000
 MAX_DEPTH = 64
+# Marks that end a clause. The one in "3.5" or "a.b" does not, and that in "5!" may be a factorial.
+SENTENCE_PUNCTUATION = re.compile(r"(?<![.,!?])(?!(?<=\d)!(?![.,!?]))[.,!?]++(?!\S)|[。、¿¡؟।]")
 
 # The first name always wins. Of the others, a file may use only one, or it must say which it means.
 USUAL_NAMES = {
@@ -90,7 +92,7 @@ def digest(cases: Sequence[Case]) -> str:
 
 
 def fingerprint(input: JsonValue) -> str:
-    """A hash that is equal for inputs that differ only in letter case, spacing or the order of keys."""
+    """A hash that ignores letter case, spacing, the punctuation of sentences and the order of keys."""
     return hashlib.sha256(msgspec.json.encode(_folded(input), order="sorted")).hexdigest()[:32]
 
 
@@ -136,8 +138,10 @@ def read_suite(path: Path, columns: Columns | None = None, encoding: str | None 
 def _with_one_spelling(cases: list[Case]) -> list[Case]:
     """A case marked "Fresh" must not slip out of the protected slice "fresh". The commonest wins."""
     counts = Counter(name for case in cases for name in case.slices)
-    usual: dict[JsonValue, str] = {}
-    spelling = {name: usual.setdefault(_folded(name), name) for name, _ in counts.most_common()}
+    usual: dict[str, str] = {}
+    spelling = {
+        name: usual.setdefault(_without_case_or_spacing(name), name) for name, _ in counts.most_common()
+    }
     if len(usual) == len(spelling):
         return cases
     return [
@@ -203,9 +207,14 @@ def _slices(given: Any) -> tuple[str, ...]:
 
 def _folded(value: JsonValue) -> JsonValue:
     if isinstance(value, str):
-        return "".join(unicodedata.normalize("NFKC", value).casefold().split())
+        words = SENTENCE_PUNCTUATION.sub("", unicodedata.normalize("NFKC", value))
+        return _without_case_or_spacing(words if words.strip() else value)
     if isinstance(value, dict):
         return {key.casefold(): _folded(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_folded(item) for item in value]
     return as_text(value)
+
+
+def _without_case_or_spacing(text: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())

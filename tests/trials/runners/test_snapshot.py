@@ -205,16 +205,32 @@ def test_what_dev_runs_cannot_read_may_hold_held_out_cases(project):
     assert snapshot.take(project, config, Path("harness"), [Path("heldout.csv")], HELDOUT).code.keys() == OWN
 
 
-@pytest.mark.parametrize("name", ["all.csv", "all.csv.gz"])
-def test_a_large_corpus_is_sampled_and_hides_no_suite(project, monkeypatch, name):
-    monkeypatch.setattr(readable, "MAX_BYTES", 20_000)
-    monkeypatch.setattr(readable, "MAX_FILES", 10)
-    write(project, {f"data/{number}.json": "word " * 5_000 for number in range(30)})
-    write(project, {"data/weights.bin": bytes(100_000)})
-    assert sum(len(data) for _, data in readable.samples([project / "data"], [])) <= 40_000
-    copy = gzip.compress(QUESTION.encode()) if name.endswith("gz") else "other,row\n" * 9_000 + QUESTION
+@pytest.mark.parametrize("name", ["all.csv", "all.csv.gz", "all.zip"])
+def test_one_case_is_found_anywhere_in_a_large_corpus(project, monkeypatch, name):
+    monkeypatch.setattr(readable, "CHUNK_BYTES", 10_000)
+    monkeypatch.setattr(readable, "OVERLAP_BYTES", 200)
+    write(project, {f"data/{number}.json": "word " * 500 for number in range(30)})
+    text = ("other,row\n" * 2_998 + QUESTION + "\nother,row" * 5_000).encode()  # across two chunks
+    write(project, {f"data/{name}": gzip.compress(text) if name.endswith("gz") else text})
+    if name.endswith("zip"):
+        with zipfile.ZipFile(project / "data" / name, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("all.csv", text)
     with pytest.raises(Invalid, match=name):
-        taken(write(project, {f"data/{name}": copy}), reads=["data"])
+        taken(project, reads=["data"])
+
+
+def test_a_clean_file_is_searched_again_only_once_it_or_the_suite_changes(project, monkeypatch):
+    monkeypatch.setattr(readable, "CLOCK_TICK_NS", -(10**9))
+    write(project, {"data/faq.txt": QUESTION, ".terret/gate.db": ""})
+    other = [Case(id="2", input="A question that stands in no file of this project at all")]
+    take(project, other, python="agent:run", reads=["data"])
+    with monkeypatch.context() as unread:
+        unread.setattr(readable, "_contents", None)
+        take(project, other, python="agent:run", reads=["data"])
+    with pytest.raises(Invalid, match="faq"):
+        taken(project, reads=["data"])
+    with pytest.raises(Invalid, match="faq"):
+        take(write(project, {"data/faq.txt": other[0].input}), other, python="agent:run", reads=["data"])
 
 
 def test_a_runner_elsewhere_needs_no_files(project):

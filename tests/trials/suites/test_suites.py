@@ -178,6 +178,8 @@ def test_a_fingerprint_ignores_letter_case_and_spacing_alone():
     assert fingerprint("Where is\u00a0my  card?\n") == fingerprint("where is my card ?")
     assert fingerprint({"a": "X", "b": 1}) == fingerprint({"b": 1, "a": "x"})
     assert fingerprint("2+2") != fingerprint("2-2")
+    assert fingerprint("Hi, where is order 7?!?") == fingerprint("hi where is order 7")
+    assert len({fingerprint(text) for text in ("3.5", "35", "35!", "?", "!")}) == 5
 
 
 @pytest.mark.parametrize("seed", range(3))
