@@ -19,7 +19,9 @@ from terret_trials.runs import RunFields, RunTask
 
 ATTEMPTS = 4
 FIRST_WAIT_S = 0.5
-RETRIED = (Crashed, TimeoutError, BadReply, Unavailable)
+RETRIED = (Crashed, TimeoutError, Unavailable)
+JUDGE_REPLIES = 16
+"""Enough that a judge which garbles half its replies at random all but never ends a judgement."""
 
 
 class ScorerUnusable(Unusable):
@@ -56,7 +58,7 @@ class RunScorer:
                     score = await self._score_once(task, answer, artifacts, run)
         except Unusable as fault:
             raise ScorerUnusable(fault.cause, fault.detail) from None
-        except (Crashed, TimeoutError, BadReply) as failure:
+        except (Crashed, TimeoutError) as failure:
             how = "timed out" if isinstance(failure, TimeoutError) else "failed"
             raise ScorerUnusable(f"it {how} {ATTEMPTS} times in a row", str(failure)) from None
         return score
@@ -91,14 +93,25 @@ class RunScorer:
         return scored.given_score()
 
     async def _ask_judge(self, task: RunTask, answer: Answer, run: RunFields) -> float:
+        try:
+            async for attempt in retrying(
+                BadReply, attempts=JUDGE_REPLIES, first_wait_s=0.01, longest_wait_s=0.1
+            ):
+                with attempt:
+                    score = await self._grade(task, answer, run)
+        except BadReply as failure:
+            raise Unusable(f"its reply was unusable {JUDGE_REPLIES} times in a row", str(failure)) from None
+        except Unavailable as outage:
+            raise Unavailable(f"The judge cannot score runs: {outage}") from None
+        return score
+
+    async def _grade(self, task: RunTask, answer: Answer, run: RunFields) -> float:
         judge = self._judge
         try:
             score, cost_usd = await grade(self._workspace.chat(judge), judge, task.case, answer.output)
         except BadReply as failure:
             run["cost_usd"] += failure.cost_usd
             raise
-        except Unavailable as outage:
-            raise Unavailable(f"The judge cannot score runs: {outage}") from None
         run["cost_usd"] += cost_usd
         return score
 

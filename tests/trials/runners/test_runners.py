@@ -292,9 +292,18 @@ async def test_the_judge_grades_and_its_own_failures_are_not_scores(runner):
         judge = {"model": "openai:gpt-4o-mini", "base_url": server.url, "rubric": "Stripes count."}
         run = await runner(agent("return {'output': 'a'}"), python="agent:run", scorer="judge", judge=judge)
         passed, failed = await run(), await run()
-        with pytest.raises(Unavailable):
+        with pytest.raises(Unavailable, match="The judge"):
             await run()
     assert (passed.score, failed.score) == (1, 0)
     assert passed.cost_usd == pytest.approx(2 * failed.cost_usd)
     assert json.loads(server.asked[0].prompt) == {"input": "zebra", "answer": "a", "reference": "ZEBRA"}
     assert "Stripes count." in server.asked[0].instructions
+
+
+async def test_a_flaky_judge_is_asked_until_it_grades(runner):
+    with ModelServer(*["prose"] * 10, {"reason": "Same.", "passed": True}, "prose") as server:
+        judge = {"model": "openai:gpt-4o-mini", "base_url": server.url}
+        run = await runner(agent("return {'output': 'a'}"), python="agent:run", scorer="judge", judge=judge)
+        assert (await run()).score == 1
+        with pytest.raises(BrokenRunner, match=r"scorer judge.*unusable 16 times"):
+            await run()
