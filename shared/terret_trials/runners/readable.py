@@ -17,7 +17,7 @@ from typing import IO, NamedTuple
 from terret.files import write_atomically
 from terret_trials.sandbox.folders import CLOCK_TICK_NS
 from terret_trials.suites.cases import Case, digest
-from terret_trials.suites.file_texts import COMPRESSED, UNPACKING_ERRORS, ZIP
+from terret_trials.suites.file_texts import COMPRESSED, PARQUET, UNPACKING_ERRORS, ZIP, parquet_rows
 from terret_trials.suites.leaks import Detector
 from terret_trials.suites.records import MAX_BYTES, SPREADSHEETS
 
@@ -103,6 +103,9 @@ def _contents(path: Path) -> Iterator[bytes]:
         with contextlib.suppress(*UNPACKING_ERRORS):  # plain text may open as a packed file does
             if opening.startswith(ZIP):
                 yield from _archive_chunks(file)
+                return
+            if opening.startswith(PARQUET):
+                yield from parquet_rows(file)
                 return
             if opening[:2] in COMPRESSED:
                 yield from _chunks(COMPRESSED[opening[:2]](file))

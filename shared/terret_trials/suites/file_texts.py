@@ -17,6 +17,7 @@ from terret_trials.suites.records import SPREADSHEETS
 
 MAX_UNPACKED_BYTES = 32 * 2**20
 ZIP = b"PK\x03\x04"
+PARQUET = b"PAR1"
 COMPRESSED: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.open,
     b"BZ": bz2.open,
@@ -52,6 +53,21 @@ def possible_texts(path: Path, data: bytes) -> Iterator[str]:
                 yield "\n".join("\t".join(row) for row in grid)
 
 
+def parquet_rows(file: IO[bytes]) -> Iterator[bytes]:
+    """A Parquet file's rows as JSON Lines, a batch at a time. Raises `ValueError` for a broken file."""
+    from arro3.io import read_parquet, write_ndjson
+
+    try:
+        for batch in read_parquet(file):
+            rows = io.BytesIO()
+            write_ndjson(batch, rows)
+            yield rows.getvalue()
+    except (GeneratorExit, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # arro3 panics on a broken file, and a panic is no `Exception`
+        raise ValueError("it is not valid Parquet") from error
+
+
 def _unpacked(data: bytes) -> Iterator[bytes]:
     yield data
     with contextlib.suppress(*UNPACKING_ERRORS):
@@ -62,5 +78,7 @@ def _unpacked(data: bytes) -> Iterator[bytes]:
                     member = archive.open(name).read(remaining)
                     remaining -= len(member)
                     yield member
+        elif data.startswith(PARQUET):
+            yield from parquet_rows(io.BytesIO(data))
         elif data[:2] in COMPRESSED:
             yield COMPRESSED[data[:2]](io.BytesIO(data)).read(MAX_UNPACKED_BYTES)

@@ -6,6 +6,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from arro3.core import Array, DataType, Table
+from arro3.io import write_parquet
 from pydantic import ValidationError
 
 from terret.errors import Invalid, TooLarge
@@ -269,3 +271,14 @@ def test_one_side_can_have_another_kind_of_runner():
 def test_a_bad_config_names_its_fault(config, cause):
     with pytest.raises(ValidationError, match=cause):
         RunnerConfig(**config)
+
+
+def test_a_case_in_a_parquet_file_is_found(project):
+    write(project, {"data/broken.parquet": b"PAR1 and no more"})
+    taken(project, reads=["data"])
+    questions = Array([f"Question {number}" for number in range(5_000)] + [QUESTION], DataType.string())
+    write_parquet(Table.from_pydict({"text": questions}), project / "data/all.parquet", compression="zstd(3)")
+    with pytest.raises(Invalid, match=r"all\.parquet holds 1 held-out"):
+        taken(project, reads=["data"])
+    with pytest.raises(Invalid, match=r"all\.parquet holds a held-out"):
+        taken(project, files=["data/all.parquet"])
