@@ -25,14 +25,12 @@ import uvloop
 from eventsourcing.application import Application
 from eventsourcing.domain import DomainEvent
 
-from terret.ledger.entry import encode
 from terret.ledger.export import Trust, verify_export
 from terret.ledger.notes import Checkpoint
 from terret.ledger.pack import Scope
-from terret_ledger import queries, store
-from terret_ledger.handlers import recorder
-from terret_ledger.ledger import Ledger
-from terret_ledger.scan import scan
+from terret_ledger import queries
+from terret_ledger.application import LedgerService
+from terret_ledger.chain import store
 from terret_ledger.service import SERVICE
 from terret_runtime.eventlog.positions import advance
 from terret_runtime.host import connected
@@ -43,7 +41,8 @@ from tests.ledger.story import Stage, Witness, dropped, preferences, registered,
 from tests.support.servers import Nats
 from tests.support.world import World, eventually
 
-PRODUCERS, TURNS = 64, 5
+PRODUCERS = 64
+TURNS = 5
 EVENTS = preferences(1_000)
 RANDOM = random.Random(1)
 
@@ -52,28 +51,31 @@ class Log:
     """A ledger with no feeds, to which the benchmark hands batches as a consumer does."""
 
     def __init__(self, runtime, settings):
-        self.runtime, self.settings, self.ledger = runtime, settings, Ledger(runtime, settings)
-        self.chain, self.count, self.versions = self.ledger.chain, 0, 0
+        self.runtime = runtime
+        self.settings = settings
+        self.ledger = LedgerService(runtime, settings)
+        self.chain = self.ledger.chain
+        self.count = 0
+        self.versions = 0
         self._sequences = {owner: itertools.count(1) for owner in ("gate", "proposer", "preferences")}
-        self._record = recorder(self.chain, self.ledger.writer)
 
     async def append(self, events):
         messages = [
             Message(
-                one.owner,
-                next(self._sequences[one.owner]),
-                one,
+                event.owner,
+                next(self._sequences[event.owner]),
+                event,
                 None,
-                one.type,
-                one.model_dump_json().encode(),
+                event.type,
+                event.model_dump_json().encode(),
             )
-            for one in events
+            for event in events
         ]
         self.count += len(messages)
         async with self.runtime.log.transaction() as transaction:
-            await self._record(transaction, messages)
+            await self.ledger.record(transaction, messages)
             await advance(transaction.sql, "benchmark", self.count)
-        self.ledger.custody.sign(str(self.chain.written.checkpoint))
+        self.ledger.signer.sign(str(self.chain.last_written.checkpoint))
         return len(messages)
 
     async def grow(self, size):
@@ -97,7 +99,7 @@ class Log:
     async def proofs(self):
         head = await self.chain.refresh()
         for _ in range(1_000):
-            await self.chain.prove(head, RANDOM.randrange(head.size))
+            await self.chain.reader.inclusion_proof(head, RANDOM.randrange(head.size))
         return 1_000
 
     async def pages(self):
@@ -109,12 +111,12 @@ class Log:
 
     async def export(self, folder):
         folder.mkdir()
-        head, note = await self.ledger.custody.publish()
+        _, note = await self.ledger.signer.publish()
         (folder / "checkpoint").write_text(str(note))
-        (folder / "key").write_text(self.ledger.custody.keys[-1])
+        (folder / "key").write_text(self.ledger.signer.keys[-1])
         with (folder / "entries.jsonl").open("wb") as file:
-            async for rows in store.read_all(self.runtime.database, head.size):
-                file.writelines(encode(store.line_of(row)) + b"\n" for row in rows)
+            async for lines in await self.ledger.export():
+                file.write(lines)
 
 
 @asynccontextmanager
@@ -155,7 +157,8 @@ class Peer:
         self._events = self._make(2_000)
 
     def _make(self, count):
-        stream, fields = uuid.uuid4(), [one.model_dump(exclude={"at"}) for one in EVENTS]
+        stream = uuid.uuid4()
+        fields = [event.model_dump(exclude={"at"}) for event in EVENTS]
         return [Changed(stream, n, EVENTS[0].at, **fields[n % 1_000]) for n in range(count)]
 
     def prepare(self):
@@ -168,20 +171,23 @@ class Peer:
 
     def producers(self):
         with ThreadPoolExecutor(PRODUCERS) as pool:
-            return len([*pool.map(lambda one: self._application.events.put([one]), self._events[:640])])
+            return len([*pool.map(lambda event: self._application.events.put([event]), self._events[:640])])
 
 
 class Producers:
     """Each publishes one event on the real feed, and waits until the ledger has committed it."""
 
     def __init__(self, stage, bus):
-        self._stage, self._bus, self.sent = stage, bus, 0
-        self._data = [one.model_dump_json().encode() for one in EVENTS]
+        self._stage = stage
+        self._bus = bus
+        self.sent = 0
+        self._data = [event.model_dump_json().encode() for event in EVENTS]
         self._waiting = {}
 
     async def publish(self):
         self.sent += 1
-        sequence, kind = self.sent, EVENTS[0]
+        sequence = self.sent
+        kind = EVENTS[0]
         payload = encode_event(
             Feed("preferences", "ledger"), sequence, kind.type, self._data[sequence % 1_000], None
         )
@@ -207,8 +213,12 @@ class Producers:
 
             async def handler(transaction, messages):
                 await record(transaction, messages)
-                done = [self._waiting.pop(one.sequence) for one in messages if one.sequence in self._waiting]
-                transaction.after_commit.append(lambda: [one.set_result(None) for one in done])
+                done = [
+                    self._waiting.pop(message.sequence)
+                    for message in messages
+                    if message.sequence in self._waiting
+                ]
+                transaction.after_commit.append(lambda: [future.set_result(None) for future in done])
 
             wiring.handlers["preferences"] = handler
             return wiring
@@ -243,8 +253,10 @@ async def rates(*sides, before=lambda: None, turns=TURNS):
     for _ in range(turns):
         before()
         for side, rates in zip(sides, found, strict=True):
-            wall, cpu = time.perf_counter(), time.process_time()
-            count = await done if inspect.isawaitable(done := side()) else done
+            wall = time.perf_counter()
+            cpu = time.process_time()
+            result = side()
+            count = await result if inspect.isawaitable(result) else result
             rates.append((count / (time.perf_counter() - wall), count / (time.process_time() - cpu)))
     return [Rate(*map(statistics.median, zip(*rates, strict=True))) for rates in found]
 
@@ -292,7 +304,8 @@ async def proving(log, folder):
 
 
 async def verifying(log, folder):
-    await log.export(export := folder / "export")
+    export = folder / "export"
+    await log.export(export)
 
     def ours():
         found = verify_export(export, Trust())
@@ -306,17 +319,30 @@ async def verifying(log, folder):
     show("verification of an export", *await rates(ours, bare), "read and hash", "100,000/s or 0.33×")
 
 
+async def longest_stall(work):
+    """The most CPU time for which the event loop had no turn while the work was done."""
+    task = asyncio.ensure_future(work)
+    longest = 0
+    while not task.done():
+        before = time.thread_time()
+        await asyncio.sleep(0.001)
+        longest = max(longest, time.thread_time() - before)
+    await task
+    return longest
+
+
 async def footprint(log, size):
     """Grow the log, scan it and start another replica on it."""
     await log.grow(size)
     began = time.process_time()
-    assert (await scan(log.chain)).ok
-    scanned, resident = time.process_time(), psutil.Process().memory_info().rss
-    await Ledger(log.runtime, log.settings).live.now("support")
+    assert (await log.ledger.verify()).ok
+    scanned = time.process_time()
+    resident = psutil.Process().memory_info().rss
+    stall = await longest_stall(LedgerService(log.runtime, log.settings).live.get("support"))
     started = time.process_time() - scanned
     print(
-        f"{size:,} entries: a scan takes {scanned - began:.1f} s of CPU and a start {started:.2f} s; "
-        f"{resident / 2**20:.0f} MB resident",
+        f"{size:,} entries: a scan takes {scanned - began:.1f} s of CPU and a start {started:.2f} s, "
+        f"holding the event loop for at most {1e3 * stall:.0f} ms; {resident / 2**20:.0f} MB resident",
         flush=True,
     )
 

@@ -1,6 +1,6 @@
 import pytest
 
-from terret_ledger import custody
+from terret_ledger.chain import checkpoints
 from terret_runtime.messaging import consumer
 from tests.ledger.story import Stage
 
@@ -9,7 +9,7 @@ from tests.ledger.story import Stage
 def quick_refills(monkeypatch):
     monkeypatch.setattr(consumer, "SHORTEST_SILENCE_S", 0.3)
     monkeypatch.setattr(consumer, "LONGEST_SILENCE_S", 0.3)
-    monkeypatch.setattr(custody, "PATIENCE_S", (0.1, 0.2, 0.4))
+    monkeypatch.setattr(checkpoints, "WITNESS_TIMEOUTS_S", (0.1, 0.2, 0.4))
 
 
 @pytest.fixture

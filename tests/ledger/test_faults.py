@@ -18,7 +18,7 @@ from terret.events import gate
 from terret.ledger.export import parse_keys
 from terret.ledger.notes import Checkpoint, Key, Note
 from terret.model import now
-from terret_ledger import writer
+from terret_ledger.chain import batch
 from terret_ledger.service import SERVICE
 from terret_ledger.tables import entries, heads
 from terret_runtime.messaging.envelope import encode_event, split_payload
@@ -100,7 +100,7 @@ async def test_several_replicas_make_one_chain(stage):
 
 async def test_order_is_by_index_whatever_the_clocks_say(stage, monkeypatch):
     await stage.tell(registered(at="2031-01-01T00:00:00.123456789+05:45"))
-    monkeypatch.setattr(writer, "now", lambda: now() - timedelta(days=1))
+    monkeypatch.setattr(batch, "now", lambda: now() - timedelta(days=1))
     await stage.tell(
         *(one.model_copy(update={"at": now() - timedelta(days=n)}) for n, one in enumerate(shipped(1)))
     )

@@ -28,7 +28,7 @@ def test_every_proof_of_every_small_tree_holds():
     for size, leaf in enumerate(LEAVES, 1):
         tree.add(leaf)
         assert tree.root == root(0, size)
-        assert tree.peaks == [root(*span) for span in merkle.perfect(0, size)]
+        assert tree.peaks == [root(*span) for span in merkle.perfect_spans(0, size)]
         for index in range(size):
             proof = [root(*span) for span in merkle.inclusion_spans(index, size)]
             assert merkle.includes(tree.root, size, index, LEAVES[index], proof)

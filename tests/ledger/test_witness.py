@@ -3,7 +3,7 @@ import msgspec
 from terret.ledger import merkle, witness
 from terret.ledger.entry import EPOCH_STARTED, Leaf, Line, commit, encode
 from terret.ledger.notes import Checkpoint, Key, Note, Signer
-from terret.ledger.witness import Reply, Request
+from terret.ledger.witness import WitnessReply, WitnessRequest
 from terret.model import now
 
 
@@ -17,27 +17,27 @@ def signed(leaves, origin="log"):
 
 def ask(stored, request):
     stored, reply = witness.answer(stored, encode(request), b"w" * 32, now())
-    return stored, msgspec.json.decode(reply, type=Reply)
+    return stored, msgspec.json.decode(reply, type=WitnessReply)
 
 
-SEEN, _ = ask(None, Request(signed([b"a", b"b"]), ["gate:1"]))
+SEEN, _ = ask(None, WitnessRequest(signed([b"a", b"b"]), ["gate:1"]))
 
 
 def test_it_cosigns_a_checkpoint_that_extends_the_last():
     longer = signed([b"a", b"b", b"c"])
-    _, reply = ask(SEEN, Request(longer, ["gate:2"], [merkle.hash_leaf(b"c")]))
-    assert Key.parse(reply.key).made(reply.cosignature, Note.parse(longer).text)
+    _, reply = ask(SEEN, WitnessRequest(longer, ["gate:2"], [merkle.hash_leaf(b"c")]))
+    assert Key.parse(reply.key).verifies(reply.cosignature, Note.parse(longer).text)
     assert (reply.memory.checkpoint, reply.memory.erased) == (longer, ["gate:1", "gate:2"])
 
 
 def test_it_refuses_any_other_and_forgets_nothing():
     for request in (
-        Request(signed([b"a"])),
-        Request(signed([])),
-        Request(signed([b"a", b"x"])),
-        Request(signed([b"a", b"x", b"c"]), proof=[merkle.hash_leaf(b"c")]),
-        Request(signed([b"x"], origin="log/2")),
-        Request("nonsense"),
+        WitnessRequest(signed([b"a"])),
+        WitnessRequest(signed([])),
+        WitnessRequest(signed([b"a", b"x"])),
+        WitnessRequest(signed([b"a", b"x", b"c"]), proof=[merkle.hash_leaf(b"c")]),
+        WitnessRequest(signed([b"x"], origin="log/2")),
+        WitnessRequest("nonsense"),
         "nonsense",
     ):
         stored, reply = ask(SEEN, request)
@@ -48,7 +48,7 @@ def test_a_new_epoch_must_cite_the_last_checkpoint_under_a_new_origin():
     def is_cosigned(cited, origin):
         body = encode({"abandoned": [cited]})
         leaf = encode(Leaf(0, "", "", EPOCH_STARTED, None, "ledger", None, 1, commit("", body)))
-        request = Request(signed([leaf], origin), epoch=Line(leaf.decode(), body=msgspec.Raw(body)))
+        request = WitnessRequest(signed([leaf], origin), epoch=Line(leaf.decode(), body=msgspec.Raw(body)))
         return bool(ask(SEEN, request)[1].cosignature)
 
     assert is_cosigned(signed([b"a", b"b"]), "log/2")

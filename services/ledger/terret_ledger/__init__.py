@@ -1,1 +1,1 @@
-"""The ledger: proves what happened, and serves the live version once it has found its grounds."""
+"""The ledger: proves what happened, and serves each version that passes its own release checks."""

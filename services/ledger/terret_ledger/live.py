@@ -1,105 +1,122 @@
-"""What agents are served. A sealed copy outside the database stands in while the log is broken or behind."""
+"""What agents are served. A copy outside the database stands in while the log is broken or behind."""
 
 import asyncio
 import logging
 from bisect import bisect_right
+from contextlib import suppress
 from datetime import datetime
 from hashlib import sha256
 
 import msgspec
 
+from terret.api.ledger import CanaryVersion, LiveVersion
 from terret.errors import NotFound, Unavailable
-from terret.ledger.entry import encode, timestamp
+from terret.ledger.entry import timestamp
 from terret.ledger.verify import Broken
-from terret_ledger.chain import Chain
-from terret_ledger.changes import Serving
-from terret_ledger.shelf import Shelf
-from terret_ledger.store import Seal
+from terret_ledger.chain.folder import CheckpointDir
+from terret_ledger.chain.head import MacCodec
+from terret_ledger.chain.view import Chain
+from terret_ledger.domain.state import Serving
 
 logger = logging.getLogger("terret.ledger")
 
 
-class Served(msgspec.Struct):
+class LiveDocument(msgspec.Struct):
+    """A `LiveVersion` as JSON, made once for all the polls that ask for it."""
+
     agent: str
     sequence: int
     at: str
     etag: str
     document: msgspec.Raw
 
-    def covers(self, other: "Serving | Served") -> bool:
+    def is_as_new_as(self, other: "Serving | LiveDocument") -> bool:
+        """Whether the gate told of it no earlier than of the other."""
         return self.sequence >= other.sequence and self.at >= other.at
 
 
-class Live:
-    def __init__(self, chain: Chain, shelf: Shelf, key: bytes) -> None:
-        self._chain, self._shelf, self._seal = chain, shelf, Seal(key, Served)
-        self._served: dict[str, Served] = {}
+class LiveVersions:
+    """Each agent's live version, now or at a time in the past."""
 
-    async def now(self, agent: str) -> Served:
+    def __init__(self, chain: Chain, folder: CheckpointDir, key: bytes) -> None:
+        self._chain = chain
+        self._folder = folder
+        self._codec = MacCodec(key, LiveDocument)
+        self._current: dict[str, LiveDocument] = {}
+
+    async def get(self, agent: str, at: datetime | None = None) -> LiveDocument:
+        """What is served now, or was at that time."""
         await self._chain.refresh()
-        return await self._current(agent)
+        return await (self._get_past(agent, timestamp(at)) if at else self._get_current(agent))
 
-    async def at(self, agent: str, time: datetime) -> Served:
-        await self._chain.refresh()
-        if self._chain.alarm:
-            raise self._chain.alarm
-        known = self._chain.book.agents.get(agent)
-        if not known or not (
-            past := bisect_right(known.timeline, timestamp(time), key=lambda one: one.since)
-        ):
-            raise NotFound(f"No version of the agent {agent} was live at {timestamp(time)}.")
-        return await self._render(agent, known.timeline[past - 1])
-
-    async def keep_copies(self) -> None:
-        for agent in list(self._chain.book.agents):
+    async def save_copies(self) -> None:
+        """Bring the copy of every agent's live version up to date."""
+        for agent in self._chain.state.agents:
             try:
-                await self._current(agent)
+                await self._get_current(agent)
             except Unavailable as error:
                 logger.warning("%s", error)
 
-    async def _current(self, agent: str) -> Served:
-        known, name = self._chain.book.agents.get(agent), f"live/{agent}"
-        served = self._served.get(agent) or self._open(agent, self._shelf.read(name) or b"")
+    async def _get_past(self, agent: str, time: str) -> LiveDocument:
+        if self._chain.alarm:
+            raise self._chain.alarm
+        known = self._chain.state.agents.get(agent)
+        timeline = known.timeline if known else []
+        steps_until_then = bisect_right(timeline, time, key=lambda serving: serving.since)
+        if not steps_until_then:
+            raise NotFound(f"No version of the agent {agent} was live at {time}.")
+        return await self._render(agent, timeline[steps_until_then - 1])
+
+    async def _get_current(self, agent: str) -> LiveDocument:
+        chain = self._chain
+        current = self._current.get(agent) or self._decode(agent, self._folder.read(f"live/{agent}"))
+        known = chain.state.agents.get(agent)
+        if known and self._should_replace(current, known.timeline[-1]):
+            with suppress(Broken):  # the alarm is set, and the last verified version stays
+                current = await self._render(agent, known.timeline[-1])
+                await asyncio.to_thread(self._save_copy, current)
+        if current:
+            self._current[agent] = current
+            return current
+        if chain.alarm:
+            raise Unavailable(f"No version of the agent {agent} can be verified. {chain.alarm}")
+        raise NotFound(f"The ledger knows no agent {agent}. Run `terret apply`.")
+
+    def _should_replace(self, current: LiveDocument | None, newest: Serving) -> bool:
+        if current:
+            return not current.is_as_new_as(newest)
         # Past a break there may be a rollback, so what stands before it can only bring a copy up to date.
-        cut_short = self._chain.alarm and self._chain.book.tally < self._chain.head.tally
-        if known and (not served.covers(known.timeline[-1]) if served else not cut_short):
-            try:
-                served = await self._render(agent, known.timeline[-1])
-                await asyncio.to_thread(self._keep, name, served)
-            except Broken:
-                pass  # the alarm is raised, and the last verified version stays
-        if not served:
-            if alarm := self._chain.alarm:
-                raise Unavailable(f"No version of the agent {agent} can be verified. {alarm}")
-            raise NotFound(f"The ledger knows no agent {agent}. Run `terret apply`.")
-        self._served[agent] = served
-        return served
+        return not self._chain.alarm or self._chain.state.tally >= self._chain.head.tally
 
-    async def _render(self, agent: str, serving: Serving) -> Served:
-        document = await self._version(agent, serving.digest) | {
-            "since": serving.since,
-            "entry": serving.entry,
-        }
-        if canary := serving.canary:
-            document["canary"] = await self._version(agent, canary.digest) | canary._asdict()
-        etag = f'"{sha256(data := encode(document)).hexdigest()[:32]}"'
-        return Served(agent, serving.sequence, serving.at, etag, msgspec.Raw(data))
+    async def _render(self, agent: str, serving: Serving) -> LiveDocument:
+        files = await self._files(agent, serving.digest)
+        canary = None
+        if serving.canary:
+            canary_files = await self._files(agent, serving.canary.digest)
+            canary = CanaryVersion(files=canary_files, **serving.canary._asdict())
+        version = LiveVersion(
+            digest=serving.digest, files=files, since=serving.since, entry=serving.entry, canary=canary
+        )
+        data = version.model_dump_json(exclude_none=True).encode()
+        etag = f'"{sha256(data).hexdigest()[:32]}"'
+        return LiveDocument(agent, serving.sequence, serving.at, etag, msgspec.Raw(data))
 
-    async def _version(self, agent: str, digest: str) -> dict[str, object]:
+    async def _files(self, agent: str, digest: str) -> dict[str, str]:
         async with self._chain.database.read() as sql:
             if files := await self._chain.files(sql, agent, digest):
-                return {"digest": digest, "files": files}
+                return files
         raise Unavailable(f"The files of version {digest} of the agent {agent} were erased.")
 
-    def _keep(self, name: str, served: Served) -> None:
-        def is_older(sealed: bytes) -> bool:
-            return not ((kept := self._open(served.agent, sealed)) and kept.covers(served))
+    def _save_copy(self, live: LiveDocument) -> None:
+        def is_older(stored: bytes) -> bool:
+            saved = self._decode(live.agent, stored)
+            return not (saved and saved.is_as_new_as(live))
 
         try:
-            self._shelf.put(name, self._seal.close(served), is_older)
+            self._folder.write(f"live/{live.agent}", self._codec.encode(live), replaces=is_older)
         except OSError as error:  # a full disk must not hold back a rollback
             logger.error("No copy of the live version could be kept: %s.", error.strerror)
 
-    def _open(self, agent: str, sealed: bytes) -> Served | None:
-        served = self._seal.open(sealed)
-        return served if served and served.agent == agent else None
+    def _decode(self, agent: str, stored: bytes) -> LiveDocument | None:
+        live = self._codec.decode(stored)
+        return live if live and live.agent == agent else None

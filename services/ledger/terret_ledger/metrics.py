@@ -1,3 +1,5 @@
+"""The ledger's Prometheus metrics."""
+
 from prometheus_client import Gauge
 
 size = Gauge("terret_ledger_entries", "Entries in the log.")

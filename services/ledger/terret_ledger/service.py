@@ -1,25 +1,34 @@
+"""Wires the ledger's parts together for the host."""
+
 from functools import partial
 from pathlib import Path
 
-from terret_ledger import gate_history, pages
-from terret_ledger.api import history, live, proofs, report, upkeep
-from terret_ledger.handlers import recorder
-from terret_ledger.ledger import Ledger
+from terret_ledger import api, pages
+from terret_ledger.application import LedgerService
+from terret_ledger.handlers import handlers
 from terret_ledger.settings import LedgerSettings
-from terret_runtime.messaging.topology import FEEDS
+from terret_ledger.tasks.follow_log import follow_log
+from terret_ledger.tasks.periodic_verify import periodic_verify
+from terret_ledger.tasks.publish_checkpoints import publish_checkpoints
+from terret_ledger.tasks.serve_gate_history import serve_gate_history
 from terret_runtime.service import Runtime, Service, Wiring
 
 
 async def wire(runtime: Runtime, settings: LedgerSettings) -> Wiring:
-    ledger = Ledger(runtime, settings)
-    record = recorder(ledger.chain, ledger.writer)
+    """The ledger's routes, handlers and tasks."""
+    service = LedgerService(runtime, settings)
     return Wiring(
-        routers=[topic.router(ledger) for topic in (live, history, proofs, report, upkeep, pages)],
-        handlers={feed.owner: record for feed in FEEDS if feed.reader == "ledger"},
-        leader_tasks=[ledger.lead],
-        replica_tasks=[ledger.follow, ledger.patrol, partial(gate_history.serve, runtime.bus, ledger.chain)],
-        checks=[ledger.problems],
-        rebuild=ledger.chain.rebuild,
+        routers=[api.router(service), pages.router(service)],
+        handlers=handlers(service),
+        leader_tasks=[partial(publish_checkpoints, service)],
+        replica_tasks=[
+            partial(follow_log, service),
+            partial(periodic_verify, service, settings.scan_interval_s),
+            partial(serve_gate_history, service, runtime.bus),
+        ],
+        checks=[service.problems],
+        record_discard=service.record_discard,
+        rebuild=service.chain.rebuild,
     )
 
 

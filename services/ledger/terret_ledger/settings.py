@@ -1,3 +1,5 @@
+"""The ledger's settings."""
+
 from pathlib import Path
 
 from pydantic import Field, SecretStr
@@ -7,6 +9,8 @@ from terret_runtime.settings import Settings
 
 
 class LedgerSettings(Settings):
+    """What the ledger needs beside the settings of every service."""
+
     log_name: str | None = Field(None, pattern=f"^{NAME_PATTERN}$", max_length=200)
     """Names the signing keys and a new log, as in `terret.example.com/ledger`. By default one is made up."""
     signing_keys: list[SecretStr] = Field([SecretStr("1")], min_length=1, max_length=8)

@@ -11,14 +11,17 @@ NO_PREVIOUS = "0" * 64
 NO_BODY = msgspec.Raw()
 UNTALLIED = "preferences"
 """The one source whose entries are not about governance. It may outnumber the rest by far."""
+LEDGER_SOURCE = "ledger"
+"""The source of what the ledger records of itself."""
 
 EPOCH_STARTED = "terret.ledger.epoch.started.v1"
 BODY_ERASED = "terret.ledger.body.erased.v1"
 KEYS_CHANGED = "terret.ledger.keys.changed.v1"
+MESSAGE_DISCARDED = "terret.ledger.message.discarded.v1"
 
 
 class Leaf(msgspec.Struct, omit_defaults=True, gc=False):
-    """It names no person and holds no free text, since it can never be erased."""
+    """The hashed part of an entry. It can never be erased, so it has no name and no free text."""
 
     index: int
     previous: str
@@ -33,6 +36,11 @@ class Leaf(msgspec.Struct, omit_defaults=True, gc=False):
     """How many governance entries there are up to here. It shows that a selection leaves none out."""
     commitment: str
     erases: int | None = None
+
+    @property
+    def event_name(self) -> str:
+        """What the entry's event is called in every epoch, whatever its index."""
+        return f"{self.source}:{self.sequence}"
 
 
 class Line(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -54,25 +62,27 @@ MALFORMED = (ValueError, RecursionError, msgspec.MsgspecError)
 
 
 def commit(salt: str, body: bytes | msgspec.Raw) -> str:
-    """The salt goes with the body, so that an erased one cannot be guessed from its leaf."""
+    """The salted hash of a body. The salt is erased with the body, which then cannot be guessed."""
     return sha256(salt.encode() + b"\n" + body).hexdigest()
 
 
 def timestamp(time: datetime) -> str:
-    """Of one width and in UTC, so that text order is time order."""
+    """A time as UTC text of one width, so that text order is time order."""
     return time.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def respell(text: bytes | msgspec.Raw) -> bytes:
     """The canonical bytes of JSON that another tool has spaced, escaped or ordered in its own way."""
-    return canonical(json.loads(bytes(text), object_pairs_hook=_once_each, parse_constant=_no_constant))
+    value = json.loads(bytes(text), object_pairs_hook=_refuse_repeated_keys, parse_constant=_refuse_constant)
+    return canonical(value)
 
 
-def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
+def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
         raise ValueError("a key stands twice, so two readers may see different things")
     return found
 
 
-def _no_constant(name: str) -> None:
+def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not JSON")

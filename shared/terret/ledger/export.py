@@ -25,14 +25,17 @@ class Trust:
 
     @classmethod
     def read(cls, key: Path | None, checkpoint: Path | None) -> "Trust":
-        with _naming(key):
-            keys = parse_keys(_text(key)) if key else []
-        with _naming(checkpoint):
-            return cls(keys, Checkpoint.parse(_text(checkpoint)) if checkpoint else None)
+        """The keys and the earlier checkpoint in these files."""
+        with _errors_naming(key):
+            keys = parse_keys(_read_text(key)) if key else []
+        with _errors_naming(checkpoint):
+            return cls(keys, Checkpoint.parse(_read_text(checkpoint)) if checkpoint else None)
 
 
 @dataclass
 class Finding:
+    """The result of a verification."""
+
     ok: bool = False
     size: int = 0
     anchored: bool = False
@@ -50,11 +53,13 @@ class Finding:
 
     @contextmanager
     def checking(self) -> Iterator[None]:
+        """Set `ok` if the block ends well, and otherwise note its error."""
         try:
             yield
             self.ok = True
         except Broken as fault:
-            self.entry, self.error = fault.entry, str(fault)
+            self.entry = fault.entry
+            self.error = str(fault)
         except FileNotFoundError as error:
             self.error = f"{error.filename} is missing."
         except Invalid as error:
@@ -62,16 +67,18 @@ class Finding:
 
 
 def parse_keys(text: str) -> list[Key]:
+    """The keys in a text, of which there must be at least one."""
     return [Key.parse(word) for word in text.split() or [""]]
 
 
 def check_signatures(note: Note, own: Sequence[Key], trust: Trust, finding: Finding) -> Checkpoint:
-    """Every key that came with the checkpoint must have signed it, and so must one that is trusted."""
+    """The note's checkpoint, if every key that came with it has signed it, and one that is trusted."""
     checkpoint = Checkpoint.parse(note.text)
-    finding.size, finding.origin = checkpoint.size, checkpoint.origin
+    finding.size = checkpoint.size
+    finding.origin = checkpoint.origin
     witnesses = [key for key in (*own, *trust.keys) if key.is_witness]
     trusted = [key for key in trust.keys if key not in witnesses]
-    if not {*own} - {*witnesses} or len(note.signed_by(own)) < len(own):
+    if all(key.is_witness for key in own) or len(note.signed_by(own)) < len(own):
         raise Broken(None, "The checkpoint is not signed by the keys that came with it.")
     if trusted and not note.signed_by(trusted):
         raise Broken(None, "The checkpoint is not signed by the given key.")
@@ -83,42 +90,51 @@ def check_signatures(note: Note, own: Sequence[Key], trust: Trust, finding: Find
 
 
 def verify_stream(lines: Iterable[bytes], note: Note, own: Sequence[Key], trust: Trust) -> Finding:
-    with (finding := Finding()).checking():
-        verifier = verify_lines(lines, check_signatures(note, own, trust, finding), trust.earlier)
-        finding.erased, finding.epochs = verifier.erased, verifier.epochs
+    """Check the lines of a whole log against a signed checkpoint and the keys that came with it."""
+    finding = Finding()
+    with finding.checking():
+        checkpoint = check_signatures(note, own, trust, finding)
+        verifier = verify_lines(lines, checkpoint, trust.earlier)
+        finding.erased = verifier.erased
+        finding.epochs = verifier.epochs
     return finding
 
 
 def verify_export(folder: Path, trust: Trust) -> Finding:
-    with (unreadable := Finding()).checking(), (folder / "entries.jsonl").open("rb") as file:
-        return verify_stream(lines_of(file), *read_signed(folder), trust)
+    """Check the export in a folder."""
+    unreadable = Finding()
+    with unreadable.checking(), (folder / "entries.jsonl").open("rb") as file:
+        note, own = read_signed(folder)
+        return verify_stream(lines_of(file), note, own, trust)
     return unreadable
 
 
 def read_signed(folder: Path) -> tuple[Note, list[Key]]:
     """The checkpoint, and the keys that came with it."""
-    with _naming(path := folder / "checkpoint"):
-        note = read_note(path)
+    with _errors_naming(folder / "checkpoint"):
+        note = read_note(folder / "checkpoint")
         Checkpoint.parse(note.text)
     keys = []
     for path in (folder / "key", *folder.glob("witness")):
-        with _naming(path):
-            keys += parse_keys(_text(path))
+        with _errors_naming(path):
+            keys += parse_keys(_read_text(path))
     return note, keys
 
 
 def read_note(path: Path) -> Note:
-    return Note.parse(_text(path))
+    """The signed note in a file."""
+    return Note.parse(_read_text(path))
 
 
 def lines_of(file: BinaryIO) -> Iterator[bytes]:
+    """A file's lines, without a byte order mark, and cut at the longest that is read."""
     if first := file.readline(MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8):
         yield first
     yield from iter(partial(file.readline, MAX_LINE_BYTES), b"")
 
 
-def _text(path: Path) -> str:
-    """Mail and editors change line ends and the space around a note; they are no part of what is signed."""
+def _read_text(path: Path) -> str:
+    """A note's file, without the line ends and spaces that mail and editors change."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         text = file.read(MAX_NOTE_BYTES)
     if "\0" in text:
@@ -127,7 +143,7 @@ def _text(path: Path) -> str:
 
 
 @contextmanager
-def _naming(path: Path | None) -> Iterator[None]:
+def _errors_naming(path: Path | None) -> Iterator[None]:
     try:
         yield
     except Invalid as error:

@@ -7,6 +7,8 @@ PIECE_BYTES = 512 * 2**10
 
 
 class Request(msgspec.Struct):
+    """Asks for a piece of one of the gate's events."""
+
     sequence: int
     """The event's number in the gate's feed."""
     offset: int = 0
@@ -14,6 +16,8 @@ class Request(msgspec.Struct):
 
 
 class Reply(msgspec.Struct):
+    """A piece of the event's body."""
+
     type: str | None = None
     """None where the ledger has not recorded the event."""
     size: int = 0

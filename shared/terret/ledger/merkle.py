@@ -1,7 +1,6 @@
 """RFC 6962 trees. A proof is planned as spans of leaves, so that one plan both makes and checks it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 
 Span = tuple[int, int]
@@ -11,27 +10,36 @@ HASH_BYTES = 32
 
 
 def hash_leaf(leaf: bytes) -> bytes:
+    """The hash of a leaf's bytes."""
     return sha256(b"\0" + leaf).digest()
 
 
 def hash_pair(left: bytes, right: bytes) -> bytes:
+    """The hash of a node, from those of its children."""
     return sha256(b"\1" + left + right).digest()
 
 
 def join(peaks: Sequence[bytes]) -> bytes:
     """The root over perfect subtrees that stand side by side, largest first."""
-    return reduce(lambda right, left: hash_pair(left, right), reversed(peaks)) if peaks else sha256().digest()
+    if not peaks:
+        return sha256().digest()
+    root = peaks[-1]
+    for peak in reversed(peaks[:-1]):
+        root = hash_pair(peak, root)
+    return root
 
 
 class Tree:
     """A growing tree, of which only the roots of its largest perfect subtrees are kept."""
 
     def __init__(self, size: int = 0, peaks: Iterable[bytes] = ()) -> None:
-        self.size, self.peaks = size, list(peaks)
+        self.size = size
+        self.peaks = list(peaks)
 
     def add(self, node: bytes) -> bytes:
         """Add a leaf's hash. Gives the roots of all perfect subtrees that end with it, smallest first."""
-        completed, size = node, self.size
+        completed = node
+        size = self.size
         while size & 1:
             node = hash_pair(self.peaks.pop(), node)
             completed += node
@@ -42,20 +50,27 @@ class Tree:
 
     @property
     def root(self) -> bytes:
+        """The root over all leaves so far."""
         return join(self.peaks)
 
 
-def perfect(start: int, end: int) -> Iterator[Span]:
+def perfect_spans(start: int, end: int) -> list[Span]:
     """The perfect subtrees that make up a span of a proof, largest first."""
+    spans = []
     while start < end:
-        yield start, (start := start + (1 << (end - start).bit_length() - 1))
+        width = 1 << ((end - start).bit_length() - 1)
+        spans.append((start, start + width))
+        start += width
+    return spans
 
 
 def inclusion_spans(index: int, size: int) -> list[Span]:
     """The spans whose roots prove a leaf, nearest first."""
-    spans, start, end = [], 0, size
+    spans = []
+    start = 0
+    end = size
     while end - start > 1:
-        split = start + (1 << (end - start - 1).bit_length() - 1)
+        split = start + (1 << ((end - start - 1).bit_length() - 1))  # the left subtree is perfect
         if index < split:
             spans.append((split, end))
             end = split
@@ -75,30 +90,35 @@ def consistency_spans(old: int, size: int) -> list[Span]:
 
 
 def includes(root: bytes, size: int, index: int, node: bytes, proof: Sequence[bytes]) -> bool:
+    """Whether the proof shows that this leaf hash is at this index of the tree."""
     spans = inclusion_spans(index, size)
-    if not (0 <= index < size and _fits([node, *proof], len(spans) + 1)):
+    if not (0 <= index < size and _are_hashes([node, *proof], len(spans) + 1)):
         return False
-    for (start, _), other in zip(spans, proof, strict=True):
-        node = hash_pair(other, node) if start < index else hash_pair(node, other)
+    for (start, _), sibling in zip(spans, proof, strict=True):
+        node = hash_pair(sibling, node) if start < index else hash_pair(node, sibling)
     return node == root
 
 
 def extends(root: bytes, size: int, old_root: bytes, old: int, proof: Sequence[bytes]) -> bool:
-    """An empty tree proves nothing, so nothing is said to extend it."""
+    """Whether the proof shows that the tree begins with an older one. An empty one proves nothing."""
     if not 0 < old < size:
         return 0 < old == size and root == old_root and not proof
     spans = consistency_spans(old, size)
-    if not _fits(proof, len(spans)):
+    if not _are_hashes(proof, len(spans)):
         return False
     steps = list(zip(spans, proof, strict=True))
-    before = after = steps.pop(0)[1] if old & (old - 1) else old_root
-    for (start, _), other in steps:
+    rebuilt_old = old_root
+    if old.bit_count() > 1:  # the old root is no node of the new tree, so the proof begins with its last peak
+        _, rebuilt_old = steps.pop(0)
+    rebuilt_new = rebuilt_old
+    for (start, _), sibling in steps:
         if start < old:
-            before, after = hash_pair(other, before), hash_pair(other, after)
+            rebuilt_old = hash_pair(sibling, rebuilt_old)
+            rebuilt_new = hash_pair(sibling, rebuilt_new)
         else:
-            after = hash_pair(after, other)
-    return (before, after) == (old_root, root)
+            rebuilt_new = hash_pair(rebuilt_new, sibling)
+    return rebuilt_old == old_root and rebuilt_new == root
 
 
-def _fits(hashes: Sequence[bytes], count: int) -> bool:
-    return len(hashes) == count and all(len(one) == HASH_BYTES for one in hashes)
+def _are_hashes(hashes: Sequence[bytes], count: int) -> bool:
+    return len(hashes) == count and all(len(node) == HASH_BYTES for node in hashes)

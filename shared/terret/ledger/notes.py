@@ -11,7 +11,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from terret.errors import Invalid
 
-SIGNATURE, COSIGNATURE = b"\1", b"\4"
+SIGNATURE = b"\1"
+COSIGNATURE = b"\4"
 NAME_PATTERN = r"[!-*,-~]+"
 """Printable ASCII with no space and no plus."""
 
@@ -21,6 +22,7 @@ _KEY = re.compile(rf"({NAME_PATTERN})\+[0-9a-f]{{8}}\+([A-Za-z0-9+/]{{44}})")
 
 
 def b64(data: bytes) -> str:
+    """Standard Base64, as text."""
     return b64encode(data).decode()
 
 
@@ -32,23 +34,27 @@ class Key(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Key":
+        """A key from its text, `NAME+ID+KEY`."""
         found = _KEY.fullmatch(text)
-        if not found or str(key := cls(found[1], b64decode(found[2]))) != text:
+        key = cls(found[1], b64decode(found[2])) if found else None
+        if key is None or str(key) != text:
             raise Invalid("This is not a verifier key, which reads NAME+ID+KEY, or it is damaged.")
         return key
 
     @property
     def id(self) -> bytes:
+        """The four bytes that begin each of its signatures."""
         return sha256(self.name.encode() + b"\n" + self.material).digest()[:4]
 
     @property
     def is_witness(self) -> bool:
+        """Whether it makes cosignatures."""
         return self.material.startswith(COSIGNATURE)
 
     def __str__(self) -> str:
         return f"{self.name}+{self.id.hex()}+{b64(self.material)}"
 
-    def made(self, line: str, text: str) -> bool:
+    def verifies(self, line: str, text: str) -> bool:
         """Whether a signature line is this key's, on this text."""
         _, name, encoded = line.split(" ")
         try:
@@ -64,6 +70,8 @@ class Key(NamedTuple):
 
 
 class Signer:
+    """Signs notes with one Ed25519 key."""
+
     def __init__(self, name: str, seed: bytes, kind: bytes = SIGNATURE) -> None:
         self._private = Ed25519PrivateKey.from_private_bytes(seed)
         self.key = Key(name, kind + self._private.public_key().public_bytes_raw())
@@ -71,16 +79,21 @@ class Signer:
     def sign(self, text: str, seconds: int | None = None) -> str:
         """A signature line. A cosignature states its time."""
         stamp = b"" if seconds is None else seconds.to_bytes(8)
-        return f"— {self.key.name} {b64(self.key.id + stamp + self._private.sign(_message(text, stamp)))}"
+        signature = self._private.sign(_message(text, stamp))
+        return f"— {self.key.name} {b64(self.key.id + stamp + signature)}"
 
 
 class Note(NamedTuple):
+    """A text and its signature lines."""
+
     text: str
     signatures: Sequence[str]
 
     @classmethod
     def parse(cls, note: str) -> "Note":
-        if not (found := _NOTE.fullmatch(note)):
+        """A note from its text. This checks no signature."""
+        found = _NOTE.fullmatch(note)
+        if not found:
             raise Invalid("This is not a signed note: lines of text, an empty line, then signatures.")
         return cls(found[1], found[2].splitlines())
 
@@ -88,19 +101,22 @@ class Note(NamedTuple):
         return self.text + "\n" + "".join(f"{line}\n" for line in self.signatures)
 
     def signed_by(self, keys: Iterable[Key]) -> list[Key]:
-        """Signatures of other keys are ignored, which is how keys rotate."""
-        return [key for key in keys if any(key.made(line, self.text) for line in self.signatures)]
+        """Those of the keys that signed it. Other signatures are ignored, which is how keys rotate."""
+        return [key for key in keys if any(key.verifies(line, self.text) for line in self.signatures)]
 
 
 class Checkpoint(NamedTuple):
+    """A log's name, size and root hash."""
+
     origin: str
     size: int
     root: bytes
 
     @classmethod
     def parse(cls, text: str) -> "Checkpoint":
-        """From a note's text, or from a whole note, whose signatures this does not check."""
-        if not (found := _CHECKPOINT.match(text)):
+        """A checkpoint from a note's text, or from a whole note. This checks no signature."""
+        found = _CHECKPOINT.match(text)
+        if not found:
             raise Invalid("This is not a checkpoint: an origin, a size and a root hash, a line each.")
         return cls(found[1], int(found[2]), b64decode(found[3]))
 
@@ -109,6 +125,7 @@ class Checkpoint(NamedTuple):
 
 
 def tlog_proof(index: int, proof: Iterable[bytes], checkpoint: Note) -> str:
+    """An inclusion proof and its checkpoint, as one file."""
     return "\n".join(["c2sp.org/tlog-proof@v1", f"index {index}", *map(b64, proof), "", str(checkpoint)])
 
 

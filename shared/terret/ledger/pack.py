@@ -15,10 +15,13 @@ from terret.errors import Invalid
 from terret.ledger import merkle
 from terret.ledger.entry import MALFORMED, UNTALLIED, Leaf, Line, canonical, decode_leaf
 from terret.ledger.export import Finding, Trust, check_signatures, lines_of, read_note, read_signed
-from terret.ledger.notes import Checkpoint
+from terret.ledger.notes import Checkpoint, Key, Note
 from terret.ledger.verify import Broken, read_leaf, read_line
 
 TITLE = "terret evidence pack v1\n"
+BEFORE_THE_LOG = Leaf(
+    index=-1, previous="", time="", type="", agent=None, source="", sequence=None, tally=0, commitment=""
+)
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,14 @@ class Scope:
     until: str | None = None
 
     def has(self, agent: str | None, time: str) -> bool:
-        """What concerns no one agent concerns them all."""
+        """Whether an entry is in the scope. One that concerns no one agent concerns them all."""
         in_period = time >= (self.since or "") and (self.until is None or time < self.until)
         return in_period and (self.agent is None or agent in (None, self.agent))
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """Signed like a checkpoint, whose form it can never take."""
+    """What a pack holds. It is signed like a checkpoint, whose form it can never take."""
 
     scope: Scope
     checkpoint: str
@@ -49,18 +52,15 @@ class Manifest:
 
 
 def verify_pack(folder: Path, trust: Trust) -> Finding:
+    """Check the unpacked evidence pack in a folder."""
     if trust.earlier:
         raise Invalid("A pack is only part of the log. Check an earlier checkpoint against an export.")
-    with (finding := Finding()).checking():
+    finding = Finding()
+    with finding.checking():
         note, own = read_signed(folder)
         checkpoint = check_signatures(note, own, trust, finding)
-        signed = read_note(folder / "manifest")
         trusted = [key for key in trust.keys if not key.is_witness]
-        if not signed.text.startswith(TITLE) or not signed.signed_by(trusted or own):
-            raise Broken(None, "The manifest is not signed by the ledger.")
-        manifest = msgspec.json.decode(signed.text.removeprefix(TITLE), type=Manifest)
-        if manifest.checkpoint != note.text:
-            raise Broken(None, "The manifest is for another checkpoint.")
+        manifest = _read_manifest(folder, trusted or own, note)
         with (folder / "entries.jsonl").open("rb") as file:
             finding.erased, reached = check_selection(lines_of(file), checkpoint, manifest.scope)
         for name, wanted in manifest.sha256.items():
@@ -74,37 +74,59 @@ def verify_pack(folder: Path, trust: Trust) -> Finding:
 
 
 def check_selection(lines: Iterable[bytes], checkpoint: Checkpoint, scope: Scope) -> tuple[int, str]:
-    """Gives how many bodies were erased, and the time of the log's last entry."""
-    last, promised, erased = Leaf(-1, "", "", "", None, "", None, 0, ""), dict[int, int](), 0
-    for text in (text for text in lines if not text.isspace()):
-        leaf = _proved(line := read_line(text, None), checkpoint)
-        if leaf.index <= last.index:
-            raise Broken(leaf.index, "is out of order.")
-        governs = leaf.source != UNTALLIED
-        if (
-            line.body
-            or line.salt
-            or line.erased_by is not None
-            or (governs and scope.has(leaf.agent, leaf.time))
-        ):
-            read_leaf(line, leaf.index)
-        if leaf.tally - governs != last.tally and _may_span(scope, last.time, leaf.time):
-            raise Broken(None, f"A governance entry between {last.index} and {leaf.index} is left out.")
+    """Check that the lines are in the log, and that no governance entry of the scope is left out.
+
+    Gives how many bodies were erased, and the time of the log's last entry.
+    """
+    last = BEFORE_THE_LOG
+    unrecorded_erasures: dict[int, int] = {}
+    erased = 0
+    for text in lines:
+        if text.isspace():
+            continue
+        line = read_line(text, None)
+        leaf = _proven_leaf(line, checkpoint)
+        _check_follows(last, leaf, line, scope)
         if line.erased_by is not None:
-            promised[leaf.index], erased = line.erased_by, erased + 1
-        if leaf.erases is not None and promised.get(leaf.erases) == leaf.index:
-            del promised[leaf.erases]
+            unrecorded_erasures[leaf.index] = line.erased_by
+            erased += 1
+        if leaf.erases is not None and unrecorded_erasures.get(leaf.erases) == leaf.index:
+            del unrecorded_erasures[leaf.erases]
         last = leaf
     if last.index != checkpoint.size - 1:
         raise Broken(checkpoint.size - 1, "is missing, so later entries of the period may be too.")
-    if promised:
-        raise Broken(min(promised), "has no body, and no erasure is recorded.")
+    if unrecorded_erasures:
+        raise Broken(min(unrecorded_erasures), "has no body, and no erasure is recorded.")
     return erased, last.time
 
 
-def _proved(line: Line, checkpoint: Checkpoint) -> Leaf:
+def _read_manifest(folder: Path, keys: Iterable[Key], checkpoint: Note) -> Manifest:
+    signed = read_note(folder / "manifest")
+    if not signed.text.startswith(TITLE) or not signed.signed_by(keys):
+        raise Broken(None, "The manifest is not signed by the ledger.")
+    manifest = msgspec.json.decode(signed.text.removeprefix(TITLE), type=Manifest)
+    if manifest.checkpoint != checkpoint.text:
+        raise Broken(None, "The manifest is for another checkpoint.")
+    return manifest
+
+
+def _check_follows(last: Leaf, leaf: Leaf, line: Line, scope: Scope) -> None:
+    """Check that an entry has its body if it must, and that nothing in scope lies between it and the last."""
+    if leaf.index <= last.index:
+        raise Broken(leaf.index, "is out of order.")
+    is_governance = leaf.source != UNTALLIED
+    is_leaf_only = not line.body and not line.salt and line.erased_by is None
+    if not is_leaf_only or (is_governance and scope.has(leaf.agent, leaf.time)):
+        read_leaf(line, leaf.index)
+    expected_tally = last.tally + 1 if is_governance else last.tally
+    if leaf.tally != expected_tally and _overlaps(scope, last.time, leaf.time):
+        raise Broken(None, f"A governance entry between {last.index} and {leaf.index} is left out.")
+
+
+def _proven_leaf(line: Line, checkpoint: Checkpoint) -> Leaf:
     try:
-        leaf, node = decode_leaf(line.leaf), merkle.hash_leaf(line.leaf.encode())
+        leaf = decode_leaf(line.leaf)
+        node = merkle.hash_leaf(line.leaf.encode())
     except MALFORMED as error:
         raise Broken(None, f"A leaf cannot be read: {error}.") from None
     if not merkle.includes(checkpoint.root, checkpoint.size, leaf.index, node, line.proof or []):
@@ -112,5 +134,5 @@ def _proved(line: Line, checkpoint: Checkpoint) -> Leaf:
     return leaf
 
 
-def _may_span(scope: Scope, start: str, end: str) -> bool:
+def _overlaps(scope: Scope, start: str, end: str) -> bool:
     return end >= (scope.since or "") and (scope.until is None or start < scope.until)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from terret.errors import Refused
 from terret.ledger.entry import (
     EPOCH_STARTED,
+    LEDGER_SOURCE,
     MALFORMED,
     NO_PREVIOUS,
     UNTALLIED,
@@ -29,11 +30,13 @@ class Broken(Refused):
 
 
 def read_line(text: bytes, index: int | None) -> Line:
+    """A line of an export. `index` is its place, if that is known."""
     try:
         line = decode_line(text)
         return line if encode(line) == text.rstrip() else decode_line(respell(text))
     except MALFORMED as error:
-        raise Broken(index, f"{'An entry ' * (index is None)}cannot be read: {error}.") from None
+        subject = "An entry " if index is None else ""
+        raise Broken(index, f"{subject}cannot be read: {error}.") from None
 
 
 def read_leaf(line: Line, index: int) -> Leaf:
@@ -57,74 +60,83 @@ def read_leaf(line: Line, index: int) -> Leaf:
 
 
 class Verifier:
-    """Takes every entry in order. It keeps one hash for each level of the tree, and erasures until met."""
+    """Checks every entry in order. It keeps only a hash for each level of the tree, and open erasures."""
 
     def __init__(self, checkpoint: Checkpoint, earlier: Checkpoint | None = None) -> None:
-        self.checkpoint, self._earlier = checkpoint, earlier
+        self.checkpoint = checkpoint
+        self._earlier = earlier
         self.tree = Tree()
         self.erased = 0
         self.epochs: list[int] = []
         """The entries that admit a loss."""
-        self._previous, self._time, self._tally = NO_PREVIOUS, "", 0
-        self._promised: dict[int, int] = {}
+        self._previous = NO_PREVIOUS
+        self._time = ""
+        self._tally = 0
+        self._unrecorded_erasures: dict[int, int] = {}
         """Entries with no body, and for each the later entry that must record its erasure."""
-        self._mended: str | None = None
+        self._repaired_hash: str | None = None
+        """After a broken link: the hash that the last leaf would have with the right `previous`."""
         self._earlier_root = self.tree.root
 
     def add(self, line: Line) -> tuple[Leaf, bytes]:
-        """Gives the leaf, and the nodes that it completes."""
+        """Check the next entry. Gives its leaf, and the nodes of the tree that it completes."""
         index = self.tree.size
-        if self._mended:
-            raise self._blame(self._mended in line.leaf)
+        if self._repaired_hash:
+            raise self._broken_link(self._repaired_hash in line.leaf)
         if index >= self.checkpoint.size:
             raise Broken(index, "is past the checkpoint, so nothing vouches for it.")
-        leaf, text = read_leaf(line, index), line.leaf
+        leaf = read_leaf(line, index)
+        text = line.leaf
         if leaf.previous != self._previous:
-            # Either end of the link may be at fault. It is this one if what follows knows it mended.
+            # Either end of the link may be at fault. It is this one, if what follows cites it repaired.
             text = text.replace(f'"previous":"{leaf.previous}"', f'"previous":"{self._previous}"')
-            self._mended = hash_leaf(text.encode()).hex()
+            self._repaired_hash = hash_leaf(text.encode()).hex()
         else:
             self._check(line, leaf)
-        nodes = self.tree.add(node := hash_leaf(text.encode()))
+        node = hash_leaf(text.encode())
+        nodes = self.tree.add(node)
         self._previous = node.hex()
         if self._earlier and self._earlier.size == index + 1:
             self._earlier_root = self.tree.root
         return leaf, nodes
 
     def finish(self) -> None:
-        size, sound = self.tree.size, self.tree.root == self.checkpoint.root
-        if self._mended:
-            raise self._blame(sound)
+        """Check that the entries were all of the checkpoint's, and that it extends the earlier one."""
+        size = self.tree.size
+        root_matches = self.tree.root == self.checkpoint.root
+        if self._repaired_hash:
+            raise self._broken_link(root_matches)
         if size < self.checkpoint.size:
             raise Broken(size, f"is missing: the checkpoint vouches for {self.checkpoint.size:,} entries.")
-        if not sound:
+        if not root_matches:
             raise Broken(
                 size - 1 if size else None, "was changed, or all up to it: the root is not the checkpoint's."
             )
         if self._earlier and self._earlier_root != self._earlier.root:
             raise self._rewritten(self._earlier)
-        if self._promised:
-            raise Broken(min(self._promised), "has no body, and no erasure is recorded.")
+        if self._unrecorded_erasures:
+            raise Broken(min(self._unrecorded_erasures), "has no body, and no erasure is recorded.")
 
     def _check(self, line: Line, leaf: Leaf) -> None:
-        self._tally += leaf.source != UNTALLIED
+        if leaf.source != UNTALLIED:
+            self._tally += 1
         if leaf.tally != self._tally or leaf.time < self._time or line.proof is not None:
             raise Broken(leaf.index, "does not follow from the one before it.")
         self._time = leaf.time
         if line.erased_by is not None:
-            if leaf.source == "ledger":
+            if leaf.source == LEDGER_SOURCE:
                 raise Broken(leaf.index, "has no body, and is one that cannot be erased.")
-            self._promised[leaf.index] = line.erased_by
+            self._unrecorded_erasures[leaf.index] = line.erased_by
             self.erased += 1
-        elif leaf.source == "ledger":
+        elif leaf.source == LEDGER_SOURCE:
             if leaf.type == EPOCH_STARTED:
                 self.epochs.append(leaf.index)
-            if leaf.erases is not None and self._promised.get(leaf.erases) == leaf.index:
-                del self._promised[leaf.erases]
+            if leaf.erases is not None and self._unrecorded_erasures.get(leaf.erases) == leaf.index:
+                del self._unrecorded_erasures[leaf.erases]
 
-    def _blame(self, mended_is_known: bool) -> Broken:
+    def _broken_link(self, last_is_at_fault: bool) -> Broken:
         last = self.tree.size - 1
-        return Broken(last if mended_is_known else max(last - 1, 0), "was changed: the chain breaks there.")
+        return Broken(last if last_is_at_fault else max(last - 1, 0), "was changed: the chain breaks there.")
 
     def _rewritten(self, earlier: Checkpoint) -> Broken:
         if self.epochs and earlier.origin != self.checkpoint.origin:
@@ -139,6 +151,7 @@ class Verifier:
 def verify_lines(
     lines: Iterable[bytes], checkpoint: Checkpoint, earlier: Checkpoint | None = None
 ) -> Verifier:
+    """Check a whole log, or raise `Broken`."""
     verifier = Verifier(checkpoint, earlier)
     for text in lines:
         if not text.isspace():

@@ -11,15 +11,15 @@ from terret.ledger.notes import COSIGNATURE, Checkpoint, Note, Signer
 
 
 class Memory(msgspec.Struct):
-    """All that must outlive the ledger's database."""
+    """What the witness keeps: all that must outlive the ledger's database."""
 
     checkpoint: str | None = None
     erased: list[str] = []
     """Events whose bodies were erased, as `SOURCE:SEQUENCE`, so that a refill does not bring them back."""
 
 
-class Request(Memory):
-    """With no checkpoint, it only asks what the witness remembers."""
+class WitnessRequest(Memory):
+    """A checkpoint to cosign. With none, it only asks what the witness remembers."""
 
     proof: list[bytes] = []
     """That the checkpoint extends the one that the witness saw last."""
@@ -27,7 +27,9 @@ class Request(Memory):
     """Where it does not: the entry that admits the loss, with its own proof."""
 
 
-class Reply(msgspec.Struct):
+class WitnessReply(msgspec.Struct):
+    """What the witness remembers now, with its cosignature or the reason for none."""
+
     memory: Memory
     key: str
     cosignature: str | None = None
@@ -41,9 +43,9 @@ def answer(stored: bytes | None, request: bytes, seed: bytes, at: datetime) -> t
     """
     memory = msgspec.json.decode(stored, type=Memory) if stored else Memory()
     signer = Signer("terret/gate", seed, COSIGNATURE)
-    reply = Reply(memory, str(signer.key))
+    reply = WitnessReply(memory, str(signer.key))
     try:
-        asked = msgspec.json.decode(request, type=Request)
+        asked = msgspec.json.decode(request, type=WitnessRequest)
         if asked.checkpoint:
             text = Note.parse(asked.checkpoint).text
             _check(asked, Checkpoint.parse(text), memory.checkpoint)
@@ -55,16 +57,20 @@ def answer(stored: bytes | None, request: bytes, seed: bytes, at: datetime) -> t
 
 
 class _Admission(msgspec.Struct):
+    """The field of `EpochStarted` that the witness reads."""
+
     abandoned: list[str]
 
 
-def _check(asked: Request, new: Checkpoint, last: str | None) -> None:
+def _check(asked: WitnessRequest, new: Checkpoint, last: str | None) -> None:
     old = Checkpoint.parse(last) if last else None
     if not old or not old.size or merkle.extends(new.root, new.size, old.root, old.size, asked.proof):
         return
-    if not (line := asked.epoch) or new.origin == old.origin:
+    line = asked.epoch
+    if not line or new.origin == old.origin:
         raise Invalid(f"This checkpoint does not extend the last one, of {old.size:,} entries.")
-    leaf, node = decode_leaf(line.leaf), merkle.hash_leaf(line.leaf.encode())
+    leaf = decode_leaf(line.leaf)
+    node = merkle.hash_leaf(line.leaf.encode())
     if not (
         leaf.type == EPOCH_STARTED
         and merkle.includes(new.root, new.size, leaf.index, node, line.proof or [])

@@ -1,32 +1,18 @@
+"""The route that agents poll for their harness."""
+
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Response
+from fastapi import APIRouter, Header, Response
 
-from terret.model import Model
-from terret_ledger.api.parameters import AgentPath, Time
-from terret_ledger.ledger import Ledger
-from terret_runtime.web.auth import Requires
-from terret_runtime.web.principals import Principal
-
-
-class Version(Model):
-    digest: str
-    files: dict[str, str]
+from terret.api.ledger import LiveVersion
+from terret_ledger.api.auth import CanReadLive
+from terret_ledger.api.schemas import AgentPath, Time
+from terret_ledger.application import LedgerService
 
 
-class Canary(Version):
-    share: float
-    salt: str
-
-
-class LiveVersion(Version):
-    since: str
-    entry: int
-    canary: Canary | None = None
-
-
-def router(ledger: Ledger) -> APIRouter:
-    routes = APIRouter(prefix="/v1", tags=["agents"])
+def router(service: LedgerService) -> APIRouter:
+    """The route of the live version."""
+    routes = APIRouter(tags=["agents"])
 
     @routes.get(
         "/agents/{agent}/live",
@@ -34,13 +20,10 @@ def router(ledger: Ledger) -> APIRouter:
         responses={304: {"description": "It is the one whose ETag was sent."}},
     )
     async def live(
-        _: Annotated[Principal, Depends(Requires("agent", "auditor"))],
-        agent: AgentPath,
-        at: Time | None = None,
-        if_none_match: Annotated[str, Header()] = "",
+        _: CanReadLive, agent: AgentPath, at: Time | None = None, if_none_match: Annotated[str, Header()] = ""
     ) -> Response:
         """The live harness, now or at a time in the past, with the canary if one was running."""
-        served = await (ledger.live.at(agent, at) if at else ledger.live.now(agent))
+        served = await service.live.get(agent, at)
         headers = {"ETag": served.etag, "Cache-Control": "private, no-cache"}
         if served.etag in if_none_match:
             return Response(status_code=304, headers=headers)

@@ -1,71 +1,49 @@
+"""Routes for checkpoints, keys and Merkle proofs."""
+
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
-from terret.errors import NotFound
-from terret.ledger.notes import b64, tlog_proof
-from terret.model import Model
-from terret_ledger.api.parameters import Index, Size
-from terret_ledger.chain import Chain, Entry
-from terret_ledger.ledger import Ledger
-from terret_ledger.store import Head
-from terret_runtime.web.auth import Auditor
-from terret_runtime.web.principals import Principal
+from terret.api.ledger import ConsistencyProof, Keys
+from terret_ledger.api.auth import CanReadHistory, check_entry_access
+from terret_ledger.api.schemas import Index, Size
+from terret_ledger.application import LedgerService
 
 
-class Keys(Model):
-    ledger: list[str]
-    """All that sign today, oldest first."""
-    witness: str | None
-
-
-class Consistency(Model):
-    checkpoint: str
-    proof: list[str]
-
-
-async def entry_for(caller: Principal, chain: Chain, head: Head, index: int) -> Entry:
-    async with chain.database.read() as sql:
-        [entry] = await chain.read(sql, head, [index])
-    caller.check_agent(entry.leaf.agent or caller.agent)
-    return entry
-
-
-def router(ledger: Ledger) -> APIRouter:
-    routes, chain, custody = APIRouter(prefix="/v1", tags=["proofs"]), ledger.chain, ledger.custody
+def router(service: LedgerService) -> APIRouter:
+    """The proof routes."""
+    routes = APIRouter(tags=["proofs"])
 
     @routes.get("/checkpoint", response_class=PlainTextResponse)
-    async def checkpoint(_: Auditor) -> str:
+    async def checkpoint(_: CanReadHistory) -> str:
         """A C2SP signed checkpoint, with the gate's cosignature if it can be had."""
-        return str((await custody.publish())[1])
+        return await service.checkpoint()
 
     @routes.get("/key", response_class=PlainTextResponse)
-    async def key(_: Auditor) -> str:
+    async def key(_: CanReadHistory) -> str:
         """The newest verifier key."""
-        return custody.keys[-1]
+        return service.keys().ledger[-1]
 
     @routes.get("/keys")
-    async def keys(_: Auditor) -> Keys:
-        return Keys(ledger=list(custody.keys), witness=custody.reply.key if custody.reply else None)
+    async def keys(_: CanReadHistory) -> Keys:
+        """Every verifier key of the ledger, and that of its witness."""
+        return service.keys()
 
     @routes.get("/entries/{index}/leaf", response_class=PlainTextResponse)
-    async def leaf(caller: Auditor, index: Index) -> str:
-        """The bytes that are hashed."""
-        return (await entry_for(caller, chain, await chain.refresh(), index)).line.leaf
+    async def leaf(caller: CanReadHistory, index: Index) -> str:
+        """The bytes of an entry that are hashed."""
+        await check_entry_access(service, caller, index)
+        entry = await service.entry(index)
+        return entry.line.leaf
 
     @routes.get("/entries/{index}/proof", response_class=PlainTextResponse)
-    async def proof(caller: Auditor, index: Index) -> str:
+    async def proof(caller: CanReadHistory, index: Index) -> str:
         """A C2SP `tlog-proof` that the entry is in the newest checkpoint."""
-        head = await chain.refresh()
-        if caller.agent:
-            await entry_for(caller, chain, head, index)
-        return tlog_proof(index, await chain.prove(head, index), await custody.checkpoint(head))
+        await check_entry_access(service, caller, index)
+        return await service.inclusion_proof(index)
 
     @routes.get("/consistency")
-    async def consistency(_: Auditor, size: Size) -> Consistency:
+    async def consistency(_: CanReadHistory, size: Size) -> ConsistencyProof:
         """The newest checkpoint, and the RFC 6962 proof that it extends the log as it was at `size`."""
-        head, note = await custody.publish()
-        if size > head.size:
-            raise NotFound(f"The log has only {head.size:,} entries.")
-        return Consistency(checkpoint=str(note), proof=[b64(one) for one in await chain.descent(head, size)])
+        return await service.consistency_proof(size)
 
     return routes

@@ -1,41 +1,48 @@
+"""The route of a period's report."""
+
 from collections.abc import Iterator
 from functools import partial
 from tempfile import SpooledTemporaryFile
-from typing import IO, Literal
+from typing import IO
 
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
-from terret_ledger import evidence
-from terret_ledger.api.parameters import Scoped
-from terret_ledger.ledger import Ledger
+from terret.ledger.pack import Scope
+from terret_ledger.api.schemas import ReadableScope
+from terret_ledger.application import LedgerService, ReportFormat
 
-MEDIA = {"html": "text/html", "csv": "text/csv", "zip": "application/zip"}
+MEDIA_TYPES = {"html": "text/html", "csv": "text/csv", "zip": "application/zip"}
 CHUNK_BYTES = 2**20
+MAX_BYTES_IN_MEMORY = 8 * 2**20
 
 
-def router(ledger: Ledger) -> APIRouter:
-    routes = APIRouter(prefix="/v1", tags=["history"])
+def router(service: LedgerService) -> APIRouter:
+    """The report route."""
+    routes = APIRouter(tags=["history"])
+    content: dict[str, object] = {media_type: {} for media_type in MEDIA_TYPES.values()}
 
-    @routes.get(
-        "/report",
-        response_class=Response,
-        responses={200: {"content": {kind: {} for kind in MEDIA.values()}}},
-    )
-    async def report(scope: Scoped, format: Literal["html", "csv", "zip"] = "html") -> Response:
+    @routes.get("/report", response_class=Response, responses={200: {"content": content}})
+    async def report(scope: ReadableScope, format: ReportFormat = "html") -> Response:
         """A period's report: a page, its changes as CSV, or both with the entries and proofs behind them."""
-        found = await evidence.report(ledger, scope)
-        headers = {"Content-Disposition": f'inline; filename="evidence.{format}"'}
-        if format == "zip":
-            await evidence.pack(ledger, found, file := SpooledTemporaryFile(8 * CHUNK_BYTES))  # noqa: SIM115
-            return StreamingResponse(_chunks(file), headers=headers, media_type=MEDIA[format])
-        body = evidence.changes_csv(found) if format == "csv" else await evidence.page(ledger, found)
-        return Response(body, headers=headers, media_type=MEDIA[format])
+        return await report_response(service, scope, format)
 
     return routes
 
 
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+async def report_response(service: LedgerService, scope: Scope, format: ReportFormat) -> Response:
+    """A report as a download. It is written whole first, so that a failure never gives half a file."""
+    file = SpooledTemporaryFile(MAX_BYTES_IN_MEMORY)  # noqa: SIM115 (the response closes it)
+    try:
+        await service.write_report(scope, format, file)
+    except BaseException:
+        file.close()
+        raise
+    headers = {"Content-Disposition": f'inline; filename="evidence.{format}"'}
+    return StreamingResponse(_read_and_close(file), headers=headers, media_type=MEDIA_TYPES[format])
+
+
+def _read_and_close(file: IO[bytes]) -> Iterator[bytes]:
     with file:
         file.seek(0)
         yield from iter(partial(file.read, CHUNK_BYTES), b"")

@@ -1,0 +1,45 @@
+"""The page that says whether the record holds, and gives the evidence for it."""
+
+import sys
+
+from fastapi import APIRouter, Request, Response
+
+from terret.ledger.pack import Scope
+from terret_ledger import queries
+from terret_ledger.api.auth import CanReadHistory, CanVerify
+from terret_ledger.api.report import report_response
+from terret_ledger.api.schemas import ReadableScope
+from terret_ledger.application import LedgerService, ReportFormat
+from terret_ledger.pages.layout import render
+from terret_runtime.web.pages.routing import staff_pages
+from terret_runtime.web.pages.site import redirect
+
+
+def router(service: LedgerService) -> APIRouter:
+    """The verification page, and its two forms."""
+    routes = staff_pages()
+
+    @routes.get("/verification")
+    async def verification(request: Request, caller: CanReadHistory) -> Response:
+        signed = await service.signer.publish()
+        breaches = await queries.list_exceptions(service.chain, Scope(caller.agent), limit=sys.maxsize)
+        return render(
+            service,
+            request,
+            "verification.html",
+            witnessed=service.signer.is_cosigned(signed.head),
+            checkpoint=signed.note,
+            key=service.signer.keys[-1],
+            breaches=breaches.exceptions,
+        )
+
+    @routes.post("/verification")
+    async def verify(_: CanVerify) -> Response:
+        await service.verify()
+        return redirect("/ledger/verification?checked=yes")
+
+    @routes.get("/evidence")
+    async def evidence(scope: ReadableScope, format: ReportFormat = "html") -> Response:
+        return await report_response(service, scope, format)
+
+    return routes

@@ -1,0 +1,30 @@
+"""Governance entries, folded. Each replica folds its own, so no edit of a shared table can reach it."""
+
+from collections.abc import Iterable
+
+from terret_ledger.domain import governance
+from terret_ledger.domain.commands import CheckEntry
+from terret_ledger.domain.erasure import Redactor
+from terret_ledger.domain.events import EntryChecked
+from terret_ledger.domain.state import GovernanceEntry
+from terret_ledger.projections.catalog import Catalog
+
+
+class GovernanceProjection:
+    """The governance state, and a catalog of the same entries to search in."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._decider = governance(redactor)
+        self.state = self._decider.initial
+        self.catalog = Catalog()
+
+    def add(self, entries: Iterable[GovernanceEntry]) -> None:
+        """Check and fold the log's next governance entries: all of them, or on an error none."""
+        state = self.state
+        checked = []
+        for entry in entries:
+            findings = self._decider.decide(state, CheckEntry.of(entry))
+            state = self._decider.fold(state, findings)
+            checked += [finding for finding in findings if isinstance(finding, EntryChecked)]
+        self.catalog.add(checked)
+        self.state = state

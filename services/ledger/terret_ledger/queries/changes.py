@@ -1,0 +1,111 @@
+"""Finds changes, and breaches of the controls."""
+
+import heapq
+import sys
+from collections.abc import Iterator
+from itertools import islice
+
+from terret.api.ledger import (
+    ChangeFlag,
+    ChangePage,
+    ChangeState,
+    ChangeTrace,
+    ExceptionPage,
+    ListedBreach,
+    ListedChange,
+)
+from terret.errors import Invalid, NotFound
+from terret.ledger.pack import Scope
+from terret_ledger.chain.view import Chain
+from terret_ledger.domain.state import Change
+from terret_ledger.queries.entries import alarm_text, listed_entry
+from terret_ledger.queries.versions import diff_versions
+
+
+async def list_changes(
+    chain: Chain,
+    scope: Scope,
+    state: ChangeState | None = None,
+    flag: ChangeFlag | None = None,
+    after: int = -1,
+    limit: int = 100,
+) -> ChangePage:
+    """A page of the changes that took any step in the period, oldest first."""
+    await chain.refresh()
+    found = list(islice(changes_in(chain, scope, state, flag, after), limit + 1))
+    page = found[:limit]
+    last = page[-1].key if len(found) > limit else None
+    return ChangePage(next=last, alarm=alarm_text(chain), changes=[_listed(change) for change in page])
+
+
+async def newest_changes(
+    chain: Chain, scope: Scope, state: ChangeState | None, flag: ChangeFlag | None, count: int
+) -> list[Change]:
+    """The last `count` changes that took any step in the period, newest first."""
+    await chain.refresh()
+    return list(islice(changes_in(chain, scope, state, flag, newest_first=True), min(count, sys.maxsize)))
+
+
+async def list_exceptions(chain: Chain, scope: Scope, after: int = -1, limit: int = 100) -> ExceptionPage:
+    """A page of breaches. It never ends among those of one entry, so it may be longer than the limit."""
+    await chain.refresh()
+    later = [breach for breach in chain.state.breaches if breach.entry > after]
+    found = [breach for breach in later if scope.has(breach.agent, breach.time)]
+    last = found[limit - 1].entry if len(found) > limit else None
+    page = [breach for breach in found if last is None or breach.entry <= last]
+    listed = [ListedBreach.model_validate(breach, from_attributes=True) for breach in page]
+    return ExceptionPage(next=last, alarm=alarm_text(chain), exceptions=listed)
+
+
+async def trace_change(chain: Chain, id: str, agent: str | None) -> ChangeTrace:
+    """A change, its diff, and every entry about it."""
+    await chain.refresh()
+    with_id = [*chain.state.changes_with_id(id), *chain.catalog.dropped_with_id(id)]
+    found = [change for change in with_id if agent in (None, change.agent)]
+    if not found:
+        raise chain.alarm or NotFound(f"The ledger knows no change {id}.")
+    if len({change.agent for change in found}) > 1:
+        raise Invalid(f"Several agents have a change {id}. Name the agent.")
+    change = found[0]  # the gate's, if it has one
+    async with chain.database.read() as sql:
+        history = [listed_entry(entry) for entry in await chain.reader.read(sql, chain.head, change.entries)]
+    return ChangeTrace(**dict(_listed(change)), diff=await diff_of(chain, change), history=history)
+
+
+async def diff_of(chain: Chain, change: Change) -> str | None:
+    """The diff that was recorded with a change, or else that of its two versions."""
+    if change.diff_entry is None:
+        return await diff_versions(chain, change.agent, change.parent or "", change.digest or "")
+    entry = await chain.reader.read_one(chain.head, change.diff_entry)
+    body = entry.body() or {}
+    return body.get("diff")
+
+
+def changes_in(
+    chain: Chain,
+    scope: Scope,
+    state: ChangeState | None = None,
+    flag: ChangeFlag | None = None,
+    after: int = -1,
+    newest_first: bool = False,
+) -> Iterator[Change]:
+    """The changes of which any step falls in the scope, in the order in which they were proposed."""
+    period = chain.catalog.period(scope)
+
+    def is_in_scope(change: Change) -> bool:
+        return scope.agent in (None, change.agent) and any(index in period for index in change.entries)
+
+    def passes_filters(change: Change) -> bool:
+        return state in (None, change.state) and (flag is None or flag in change.flags)
+
+    changes = chain.state.changes
+    keys = sorted((key for key in changes if key > after), reverse=newest_first)
+    sources: list[Iterator[Change]] = [filter(is_in_scope, (changes[key] for key in keys))]
+    if state in (None, "dropped") and flag in (None, "erased"):
+        sources.append(chain.catalog.dropped(scope, after, newest_first))
+    merged = heapq.merge(*sources, key=lambda change: change.key, reverse=newest_first)
+    return filter(passes_filters, merged)
+
+
+def _listed(change: Change) -> ListedChange:
+    return ListedChange.model_validate(change, from_attributes=True)

@@ -1,0 +1,1 @@
+"""The evidence for a period: a page for people, tables for spreadsheets, and a pack that proves both."""
