@@ -1,4 +1,4 @@
-"""The answers other than success. Each is a sentence that names the cause and, if it can, the remedy."""
+"""Terret's errors. Each message is a sentence that names the cause and, if it can, the remedy."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -48,6 +48,7 @@ class Throttled(Unavailable):
     """The caller is past its rate."""
 
 
+MAX_DESCRIBED_FAULTS = 10
 PROBLEM = "application/problem+json"
 STATUS: dict[type[TerretError], int] = {
     Unauthenticated: 401,
@@ -60,29 +61,33 @@ STATUS: dict[type[TerretError], int] = {
     TerretError: 500,
     Unavailable: 503,
 }
-"""How each travels over HTTP."""
+"""The HTTP status of each error."""
 
 
 def from_response(response: "httpx.Response") -> TerretError:
     """The error that a service answered, or that a proxy before it did."""
-    status, kinds = response.status_code, {code: kind for kind, code in STATUS.items() if code != 500}
+    status = response.status_code
     response.read()
-    is_ours = response.headers.get("Content-Type") == PROBLEM
-    detail = (
-        response.json()["detail"]
-        if is_ours
-        else f"{response.url.host} answered {status} {response.reason_phrase}."
-    )
-    return kinds.get(status, Invalid if 400 <= status < 500 else Unavailable)(detail)
+    if response.headers.get("Content-Type") == PROBLEM:
+        detail = response.json()["detail"]
+    else:
+        detail = f"{response.url.host} answered {status} {response.reason_phrase}."
+    for kind, code in STATUS.items():
+        if code == status and kind is not TerretError:
+            return kind(detail)
+    return Invalid(detail) if 400 <= status < 500 else Unavailable(detail)
 
 
 def explain(error: "ValidationError") -> str:
+    """Say in one line why validation failed."""
     return describe(error.errors())
 
 
 def describe(faults: Sequence[Mapping[str, Any]]) -> str:
     """Name each bad field and its fault. The values stay out, since they may be held-out or personal."""
-    lines = (
-        (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")) for fault in faults
-    )
-    return "; ".join([f"{place}: {cause}" if place else cause for place, cause in lines][:10])
+    lines = []
+    for fault in faults[:MAX_DESCRIBED_FAULTS]:
+        field = ".".join(str(part) for part in fault["loc"])
+        cause = fault["msg"].removeprefix("Value error, ")
+        lines.append(f"{field}: {cause}" if field else cause)
+    return "; ".join(lines)

@@ -18,7 +18,7 @@ MAX_NAME_BYTES = 255
 MAX_PATH_BYTES = 1_024
 
 # Left beside a harness by tools and operating systems; never part of it.
-LITTER = frozenset({".git", ".DS_Store", "Thumbs.db", "__pycache__"})
+IGNORED_NAMES = frozenset({".git", ".DS_Store", "Thumbs.db", "__pycache__"})
 
 
 def check(files: Mapping[str, str]) -> dict[str, str]:
@@ -29,8 +29,9 @@ def check(files: Mapping[str, str]) -> dict[str, str]:
         raise TooLarge(f"The harness has {len(files):,} files; the limit is {MAX_FILES:,}.")
     for path, text in files.items():
         _check_path(path)
-        if clash := next((str(up) for up in PurePosixPath(path).parents if str(up) in files), None):
-            raise Invalid(f"The harness has {clash!r} both as a file and as a folder.")
+        for parent in PurePosixPath(path).parents:
+            if str(parent) in files:
+                raise Invalid(f"The harness has {str(parent)!r} both as a file and as a folder.")
         if re.search("[\0\ud800-\udfff]", text):
             raise Invalid(f"The harness file {path!r} is binary. A harness holds UTF-8 text only.")
     _check_size(sum(len(text.encode()) for text in files.values()))
@@ -55,22 +56,27 @@ def read(folder: Path) -> dict[str, str]:
         raise Invalid(f"The harness folder {folder} does not exist.")
     paths = list(walk(folder))
     _check_size(sum(path.stat().st_size for path in paths))
-    return check({path.relative_to(folder).as_posix(): _text(path) for path in paths})
+    return check({path.relative_to(folder).as_posix(): _read_text(path) for path in paths})
 
 
 def write(files: Mapping[str, str], folder: Path) -> None:
+    """Write a harness's files into a folder, byte for byte."""
     for path, text in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(text.encode())
 
 
 def walk(folder: Path) -> Iterator[Path]:
+    """The files in and under a folder, in order. Links and devices are refused."""
     for path in sorted(folder.iterdir()):
-        if path.name in LITTER:
+        if path.name in IGNORED_NAMES:
             continue
         if path.is_symlink() or not (path.is_dir() or path.is_file()):
             raise Invalid(f"{path} is a link or a device. A harness holds plain files only.")
-        yield from walk(path) if path.is_dir() else [path]
+        if path.is_dir():
+            yield from walk(path)
+        else:
+            yield path
 
 
 def changed(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
@@ -80,28 +86,33 @@ def changed(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
 
 def diff(old: Mapping[str, str], new: Mapping[str, str], prefix: str = "") -> str:
     """A patch that `git apply` takes, with `prefix` before each path."""
-    return "".join(
-        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-        for path in changed(old, new)
-        for line in _file_diff(prefix + path, old.get(path), new.get(path))
-    )
+    lines = []
+    for path in changed(old, new):
+        for line in _file_diff(prefix + path, old.get(path), new.get(path)):
+            lines.append(line)
+            if not line.endswith("\n"):
+                lines.append("\n\\ No newline at end of file\n")
+    return "".join(lines)
 
 
 def _file_diff(path: str, old: str | None, new: str | None) -> Iterator[str]:
     yield f"diff --git a/{path} b/{path}\n"
     if old is None or new is None:
         yield f"{'new' if old is None else 'deleted'} file mode 100644\n"
-    # Unlike `splitlines`, a StringIO breaks only where git does.
-    before, after = (io.StringIO(text or "", newline="\n").readlines() for text in (old, new))
     yield from difflib.unified_diff(
-        before,
-        after,
+        _lines(old or ""),
+        _lines(new or ""),
         "/dev/null" if old is None else f"a/{path}",
         "/dev/null" if new is None else f"b/{path}",
     )
 
 
-def _text(path: Path) -> str:
+def _lines(text: str) -> list[str]:
+    """A text's lines. Unlike `splitlines`, it breaks only where git does."""
+    return io.StringIO(text, newline="\n").readlines()
+
+
+def _read_text(path: Path) -> str:
     try:
         return path.read_bytes().decode()
     except UnicodeDecodeError:
@@ -110,7 +121,7 @@ def _text(path: Path) -> str:
 
 def _check_path(path: str) -> None:
     parts = path.split("/")
-    if re.search("[\\\\\0-\x1f\x7f\ud800-\udfff]", path) or {"", ".", "..", *LITTER} & set(parts):
+    if re.search("[\\\\\0-\x1f\x7f\ud800-\udfff]", path) or {"", ".", "..", *IGNORED_NAMES} & set(parts):
         raise Invalid(f"The harness path {path!r} is not a plain path inside the harness.")
     if len(path.encode()) > MAX_PATH_BYTES or any(len(part.encode()) > MAX_NAME_BYTES for part in parts):
         raise TooLarge(f"The harness path {path[:60]!r}… is too long.")

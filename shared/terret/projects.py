@@ -7,4 +7,7 @@ FILE = "terret.toml"
 
 def enclosing(start: Path) -> Path | None:
     """The nearest folder, at or above `start`, that is a project."""
-    return next((folder for folder in (start, *start.parents) if (folder / FILE).is_file()), None)
+    for folder in (start, *start.parents):
+        if (folder / FILE).is_file():
+            return folder
+    return None

@@ -210,7 +210,7 @@ def test_a_habit_stays_under_2_kb():
     for turn in range(2_000):
         chooser.learn(chooser.choose("ann", f"request {turn} of many"), draws.random() < 0.5)
     habit = chooser.memory.habits["ann"]["coffee"]
-    assert habit.bearing is not None
+    assert habit.route_weights is not None
     assert len(habit.dump()) < 2_000
 
 

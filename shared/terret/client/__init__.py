@@ -1,7 +1,7 @@
 """What an agent does with Terret: fetch its harness, get context, choose a skill, send feedback."""
 
 from terret.api.preferences import Context
-from terret.client.answers import Choice
+from terret.api.skills import Choice
 from terret.client.clients import AsyncClient, Client
 from terret.client.live import Version
 

@@ -1,3 +1,5 @@
+"""The thread on which a client polls or sends."""
+
 import logging
 import threading
 from collections.abc import Callable
@@ -7,17 +9,19 @@ from terret.errors import TerretError
 logger = logging.getLogger("terret.client")
 
 
-class Background:
+class BackgroundLoop:
     """Repeats a step on a thread of its own. No failure of it reaches the agent, and each is logged once."""
 
     def __init__(self, step: Callable[[], object], every_s: float) -> None:
-        self._step, self._every_s = step, every_s
+        self._step = step
+        self._every_s = every_s
         self._thread: threading.Thread | None = None
         self._starting = threading.Lock()
-        self._woken, self._stopped = threading.Event(), threading.Event()
+        self._woken = threading.Event()
+        self._stopped = threading.Event()
 
     def start(self) -> None:
-        """Cheap to call each time, which also brings the thread back in a forked process."""
+        """Start the thread unless it runs. That also brings it back in a forked process."""
         with self._starting:
             if not (self._thread and self._thread.is_alive()):
                 self._stopped.clear()
@@ -25,15 +29,17 @@ class Background:
                 self._thread.start()
 
     def wake(self) -> None:
+        """Take the next step now."""
         self.start()
         self._woken.set()
 
     def stop(self) -> None:
+        """End the thread after its current step."""
         self._stopped.set()
         self._woken.set()
 
     def _repeat(self) -> None:
-        trouble = ""
+        last_error = ""
         while True:
             self._woken.wait(self._every_s)
             self._woken.clear()
@@ -41,9 +47,10 @@ class Background:
                 return
             try:
                 self._step()
-                trouble = ""
+                last_error = ""
             except Exception as error:
-                if trouble != (trouble := str(error)):
+                if str(error) != last_error:
+                    last_error = str(error)
                     logger.warning("%s Trying again.", error, exc_info=not isinstance(error, TerretError))
                 self._stopped.wait(self._every_s)  # however often it is woken meanwhile
                 self._woken.set()

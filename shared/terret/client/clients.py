@@ -1,3 +1,5 @@
+"""The client, for threads and for an event loop."""
+
 import asyncio
 import atexit
 import logging
@@ -11,9 +13,9 @@ from pydantic import BaseModel
 
 from terret import feedback as events
 from terret.api.preferences import Context, PageLink
-from terret.client.answers import Choice
-from terret.client.link import Link
-from terret.client.live import Follower, Version
+from terret.api.skills import Choice
+from terret.client.connection import Connection
+from terret.client.live import LiveCache, Version
 from terret.client.outbox import Outbox
 from terret.errors import Invalid, TerretError, Unavailable
 
@@ -21,7 +23,9 @@ logger = logging.getLogger("terret.client")
 M = TypeVar("M", bound=BaseModel)
 
 
-class _Base:
+class _BaseClient:
+    """What both clients share: the calls that never wait, and the blocking form of the others."""
+
     def __init__(
         self,
         agent: str | None = None,
@@ -32,8 +36,9 @@ class _Base:
         cache: Path | None = None,
     ) -> None:
         """`cache` is the folder that keeps the last good harness across restarts."""
-        self._link = Link(agent, url, token, timeout_s)
-        self._follower, self._outbox = Follower(self._link, cache), Outbox(self._link)
+        self._connection = Connection(agent, url, token, timeout_s)
+        self._live = LiveCache(self._connection, cache)
+        self._outbox = Outbox(self._connection)
         atexit.register(self._close)
 
     def feedback(self, type: str, user: str, **data: Any) -> bool:
@@ -46,25 +51,25 @@ class _Base:
         return True
 
     def learn(self, user: str, choice: Choice, reward: float, wanted: str | None = None) -> bool:
-        """How a chosen skill went down, from 0 to 1, and which was `wanted` where the user said."""
+        """Queue the reward for a chosen skill, from 0 to 1, and the skill that the user `wanted` instead."""
         chosen = choice.model_dump(include={"domain", "skill", "receipt"}, exclude_none=True)
         return self.feedback(
             "skill", user, **chosen, reward=reward, wanted=wanted, named=choice.reason == "named"
         )
 
     def send(self, type: str, user: str, data: Mapping[str, Any]) -> None:
-        """As `feedback`, but it raises."""
+        """Queue one event, as `feedback` does, but raise if it cannot be queued."""
         if type not in events.KINDS:
             raise Invalid(f"type: must be one of {', '.join(events.KINDS)}.")
-        live = self._follower.latest
-        fields = {"harness": live and live.version_for(str(user)).digest, **data}
+        live = self._live.latest
+        digest = live.version_for(str(user)).digest if live else None
+        fields = {"harness": digest, **data}
         try:
-            event = events.encode(
-                events.new_event(events.KINDS[type](agent=self._link.agent, user=user, **fields))
-            )
+            payload = events.KINDS[type](agent=self._connection.agent, user=user, **fields)
+            event = events.encode(events.new_event(payload))
         except (TypeError, ValueError, msgspec.MsgspecError) as error:
             raise Invalid(str(error)) from None
-        events.decode(event)
+        events.decode(event)  # the checks that the service will make
         if not self._outbox.add(event):
             raise Unavailable("Too much feedback is waiting already.")
 
@@ -82,13 +87,13 @@ class _Base:
         return link.url if link else None
 
     def _ask(self, kind: type[M], method: str, user: str, what: str, **options: Any) -> M | None:
-        """The agent can do without any of these answers, so a failure is logged and never raised."""
+        """Ask the preferences service about a user. An agent can do without, so a failure is only logged."""
         try:
             # A bare "." or ".." would be taken for a step in the path.
-            path = (
-                f"/preferences/v1/agents/{self._link.agent}/users/{quote(user, safe='').replace('.', '%2E')}"
-            )
-            return kind.model_validate_json(self._link.request(method, f"{path}/{what}", **options).content)
+            segment = quote(user, safe="").replace(".", "%2E")
+            path = f"/preferences/v1/agents/{self._connection.agent}/users/{segment}/{what}"
+            response = self._connection.request(method, path, **options)
+            return kind.model_validate_json(response.content)
         except (TerretError, TypeError, ValueError) as error:
             logger.warning("Going on without %s: %s", what, error)
             return None
@@ -98,16 +103,16 @@ class _Base:
         if not self._outbox.flush(timeout_s):
             logger.error("Some feedback could not be sent before the client closed.")
         self._outbox.sending.stop()
-        self._follower.polling.stop()
-        self._link.close()
+        self._live.polling.stop()
+        self._connection.close()
 
 
-class Client(_Base):
-    """One for the life of the process. Threads may share it."""
+class Client(_BaseClient):
+    """An agent's client. Make one for the life of the process. Threads may share it."""
 
     def harness(self, user: str | None = None) -> Version:
         """The live version, or the canary if `user` is in its share. It comes from memory."""
-        return self._follower.current().version_for(user)
+        return self._live.current().version_for(user)
 
     def context(
         self, user: str, task: str, *, setting: str | None = None, task_id: str | None = None
@@ -131,6 +136,7 @@ class Client(_Base):
         return self._outbox.flush(timeout_s)
 
     def close(self, timeout_s: float = 5) -> None:
+        """Send the feedback that is waiting, and stop the threads."""
         self._close(timeout_s)
 
     def __enter__(self) -> Self:
@@ -140,32 +146,35 @@ class Client(_Base):
         self.close()
 
 
-class AsyncClient(_Base):
+class AsyncClient(_BaseClient):
     """`Client` for an event loop. `feedback` is not awaited, since it never waits."""
 
     async def harness(self, user: str | None = None) -> Version:
-        live = (
-            self._follower.current()
-            if self._follower.latest
-            else await asyncio.to_thread(self._follower.current)
-        )
-        return live.version_for(user)
+        """The live version, or the canary if `user` is in its share. It comes from memory."""
+        if self._live.latest is None:
+            await asyncio.to_thread(self._live.current)
+        return self._live.current().version_for(user)
 
     async def context(
         self, user: str, task: str, *, setting: str | None = None, task_id: str | None = None
     ) -> Context:
+        """This user's instructions for this kind of task. Empty if the service cannot be reached."""
         return await asyncio.to_thread(self._context, user, task, setting, task_id)
 
     async def choose(self, user: str, query: str, domain: str | None = None) -> Choice | None:
+        """The skill for this user's request. None if no skill fits, or the service cannot be reached."""
         return await asyncio.to_thread(self._choose, user, query, domain)
 
     async def preferences_link(self, user: str) -> str | None:
+        """Where this user can see, correct and erase what is known of them. Give it to them alone."""
         return await asyncio.to_thread(self._preferences_link, user)
 
     async def flush(self, timeout_s: float = 5) -> bool:
+        """Wait until all feedback so far has been taken, and say whether it has."""
         return await asyncio.to_thread(self._outbox.flush, timeout_s)
 
     async def close(self, timeout_s: float = 5) -> None:
+        """Send the feedback that is waiting, and stop the threads."""
         await asyncio.to_thread(self._close, timeout_s)
 
     async def __aenter__(self) -> Self:

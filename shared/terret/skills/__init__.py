@@ -1,10 +1,14 @@
-"""Skill choice: the user's habit picks the default, and a named skill overrides it."""
+"""Skill choice: the user's habit picks the default, and a named skill overrides it.
 
-from terret.skills.catalogue import Skill
-from terret.skills.choice import Choice, Odds, Summary
+`chooser` is the entry point. `reading` finds what a request says, with `names`, `stance` and `routing`.
+`habit`, `bayes` and `baselines` estimate what a user wants, `learning` updates them, and `memory` holds them.
+"""
+
+from terret.api.skills import Odds, Skill, Summary
+from terret.skills.choice import Choice
 from terret.skills.chooser import Chooser
+from terret.skills.reading import ChatModel
 from terret.skills.sources import read_mcp_tools, read_skill_folder
-from terret.skills.understanding import ChatModel
 
 __all__ = [
     "ChatModel",

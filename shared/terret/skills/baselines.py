@@ -6,8 +6,9 @@ from random import Random
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from terret.skills.habit import Clue, Habit
+from terret.skills.habit import Habit, Query
 
 QUERY_FEATURES = 64
 
@@ -18,12 +19,15 @@ class Frequency(Habit):
     __slots__ = ()
     estimator = "frequency"
 
-    def chances(self, clue: Clue) -> list[float]:
+    def chances(self, query: Query) -> list[float]:
+        """Each skill's mean reward."""
         return [rewards / (tries or 1) for rewards, tries in zip(self.rewards, self.tries, strict=True)]
 
-    def scores(self, clue: Clue, chances: list[float], exploration: float, random: Random) -> list[float]:
+    def scores(self, query: Query, chances: list[float], exploration: float, random: Random) -> list[float]:
+        """The chances, with untried skills first and ties broken at random."""
+        untried_bonus = 2 if exploration else 0
         return [
-            chance + 1e-9 * random.random() + (2 if exploration and not tries else 0)
+            chance + 1e-9 * random.random() + (0 if tries else untried_bonus)
             for chance, tries in zip(chances, self.tries, strict=True)
         ]
 
@@ -45,45 +49,56 @@ class LinUcb(Habit):
 
     @staticmethod
     def digest(query: str) -> bytes:
+        """The signed counts of the query's hashed words."""
         counts = np.zeros(QUERY_FEATURES)
         for word in query.lower().encode(errors="replace").split():
-            digest = hashlib.md5(word, usedforsecurity=False).digest()
-            counts[digest[-1] % QUERY_FEATURES] += -1 if digest[-2] % 2 else 1
+            *_, sign, bucket = hashlib.md5(word, usedforsecurity=False).digest()
+            counts[bucket % QUERY_FEATURES] += -1 if sign % 2 else 1
         return counts.clip(-127, 127).astype(np.int8).tobytes()
 
     def reads_queries(self) -> bool:
+        """Always, since the words are its features."""
         return True
 
-    def chances(self, clue: Clue) -> list[float]:
-        return list((self.inverses @ _features(clue) * self.sums).sum(axis=1).clip(0, 1).tolist())
+    def chances(self, query: Query) -> list[float]:
+        """Each regression's prediction."""
+        solved = self.inverses @ _features(query)
+        predictions = (solved * self.sums).sum(axis=1)
+        return list(predictions.clip(0, 1).tolist())
 
-    def scores(self, clue: Clue, chances: list[float], exploration: float, random: Random) -> list[float]:
-        features = _features(clue)
+    def scores(self, query: Query, chances: list[float], exploration: float, random: Random) -> list[float]:
+        """Each prediction's upper confidence bound."""
+        features = _features(query)
         solved = self.inverses @ features
-        return list(((solved * self.sums).sum(axis=1) + exploration * np.sqrt(solved @ features)).tolist())
+        predictions = (solved * self.sums).sum(axis=1)
+        bounds = predictions + exploration * np.sqrt(solved @ features)
+        return list(bounds.tolist())
 
-    def learn(self, place: int, reward: float, clue: Clue, sure: float) -> None:
-        super().learn(place, reward, clue, sure)
-        features = _features(clue)
-        solved = self.inverses[place] @ features
-        self.inverses[place] -= np.outer(solved, solved) / (1 + solved @ features)  # Sherman and Morrison
-        self.sums[place] += reward * features
+    def learn(self, index: int, reward: float, query: Query, confidence: float) -> None:
+        """Update one regression, by the Sherman-Morrison formula."""
+        self.count(index, reward)
+        features = _features(query)
+        solved = self.inverses[index] @ features
+        self.inverses[index] -= np.outer(solved, solved) / (1 + solved @ features)
+        self.sums[index] += reward * features
 
-    def _move(self, places: list[int | None]) -> None:
-        new = LinUcb((0,), ())
-        rows = [-1 if place is None else place for place in places]
-        self.inverses = np.concatenate([self.inverses, new.inverses])[rows]
-        self.sums = np.concatenate([self.sums, new.sums])[rows]
+    def _reorder(self, old_indexes: list[int | None]) -> None:
+        untried = LinUcb((0,), ())
+        rows = [len(self.sums) if old is None else old for old in old_indexes]
+        self.inverses = np.concatenate([self.inverses, untried.inverses])[rows]
+        self.sums = np.concatenate([self.sums, untried.sums])[rows]
 
-    def _dump(self) -> Any:
+    def _dump_estimate(self) -> Any:
         return self.inverses.astype("<f8").tobytes(), self.sums.astype("<f8").tobytes()
 
-    def _load(self, own: Any) -> None:
-        for part, stored in zip((self.inverses, self.sums), own, strict=True):
-            part[:] = np.frombuffer(stored, "<f8").reshape(part.shape)
+    def _load_estimate(self, stored: Any) -> None:
+        inverses, sums = stored
+        self.inverses[:] = np.frombuffer(inverses, "<f8").reshape(self.inverses.shape)
+        self.sums[:] = np.frombuffer(sums, "<f8").reshape(self.sums.shape)
 
 
-def _features(clue: Clue) -> np.typing.NDArray[np.float64]:
-    digest = LinUcb.digest(clue) if isinstance(clue, str) else clue
-    counts = np.frombuffer(digest[:QUERY_FEATURES].ljust(QUERY_FEATURES, b"\0"), np.int8).astype(float)
+def _features(query: Query) -> NDArray[np.float64]:
+    digest = LinUcb.digest(query) if isinstance(query, str) else query
+    padded = digest[:QUERY_FEATURES].ljust(QUERY_FEATURES, b"\0")
+    counts = np.frombuffer(padded, np.int8).astype(float)
     return np.append(counts / (np.linalg.norm(counts) or 1), np.sqrt(2))

@@ -1,47 +1,51 @@
 """What a chooser answers."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from msgspec import Struct
 
-from terret.model import Model
-from terret.skills.habit import Clue
-
-Reason = Literal["named", "habit", "exploring", "abstained"]
-
-
-class Odds(Model):
-    skill: str
-    probability: float
-    """The chance that this skill is rewarded."""
-    tries: int
-    rewards: float
-
-
-class Summary(Model):
-    """A user's habit in one domain."""
-
-    domain: str
-    skill: str
-    pinned: bool
-    odds: list[Odds]
+from terret.api.skills import Odds, Reason
+from terret.skills.habit import Query
 
 
 class Receipt(Struct, frozen=True, array_like=True):
-    """What learning needs of the moment of choice, however late the reward comes."""
+    """What learning needs to know of the moment of choice, however late the reward comes."""
 
-    clue: Clue = b""
+    query: Query = b""
     forced: bool = False
     """The user's words or pin made the choice, so it says little of their habit."""
-    sure: float = 1.0
-    heading: bytes = b""
+    confidence: float = 1.0
+    """The chance that the request was of the chosen domain."""
+    embedding: bytes = b""
+    """The request's embedding, a byte for each dimension, if it found the domain."""
     nearest: str | None = None
     """After an abstention, the domain that came closest."""
 
 
+class Tally(Struct, frozen=True):
+    """A user's record with a domain's skills, in the domain's order."""
+
+    skills: Sequence[str] = ()
+    chances: Sequence[float] = ()
+    tries: Sequence[int] = ()
+    rewards: Sequence[float] = ()
+
+    def odds(self) -> list[Odds]:
+        """A row for each skill, likeliest first."""
+        order = sorted(range(len(self.skills)), key=lambda index: -self.chances[index])
+        return [
+            Odds(
+                skill=self.skills[index],
+                probability=round(self.chances[index], 4),
+                tries=self.tries[index],
+                rewards=round(self.rewards[index], 2),
+            )
+            for index in order
+        ]
+
+
 class Choice(Struct, frozen=True):
-    """`skill` is None, and `reason` is "abstained", where no domain fits or every skill was refused."""
+    """The skill for one request. It is None where nothing fits, or every skill was refused."""
 
     user: str
     domain: str | None
@@ -51,40 +55,34 @@ class Choice(Struct, frozen=True):
     pinned: bool = False
     avoided: tuple[str, ...] = ()
     """Skills that the request refused."""
-    tally: tuple[Sequence[str], Sequence[float], Sequence[int], Sequence[float]] = ((), (), (), ())
+    tally: Tally = Tally()
 
     @property
     def odds(self) -> list[Odds]:
         """The domain's skills as they stood, likeliest first."""
-        return tabulate(*self.tally)
+        return self.tally.odds()
 
     @property
     def explanation(self) -> str:
+        """Why this skill was chosen, in a sentence or three."""
         refused = f" The request refused {', '.join(self.avoided)}." if self.avoided else ""
         if self.skill is None:
             return f"No skill is left.{refused}" if self.avoided else "No domain fits the request."
-        why = {
-            "named": "was named in the request",
-            "habit": "is pinned" if self.pinned else "is the habit",
-            "exploring": "is being tried",
-        }[self.reason]
-        sure = f" ({self.receipt.sure:.0%} sure of the domain)" if self.receipt.sure < 1 else ""
-        odds = sorted(self.odds, key=lambda each: each.skill != self.skill)
+        confidence = self.receipt.confidence
+        doubt = f" ({confidence:.0%} sure of the domain)" if confidence < 1 else ""
+        chosen_first = sorted(self.odds, key=lambda odds: odds.skill != self.skill)
         counts = "; ".join(
-            f"{each.skill} {each.probability:.0%}, rewarded {each.rewards:g} of {each.tries}"
-            for each in odds[:3]
+            f"{odds.skill} {odds.probability:.0%}, rewarded {odds.rewards:g} of {odds.tries}"
+            for odds in chosen_first[:3]
         )
-        return f"{self.skill} {why} for {self.domain}{sure}.{refused} Chance of a reward: {counts}."
+        return f"{self.skill} {self._why()} for {self.domain}{doubt}.{refused} Chance of a reward: {counts}."
+
+    def _why(self) -> str:
+        if self.reason == "named":
+            return "was named in the request"
+        if self.pinned:
+            return "is pinned"
+        return "is the habit" if self.reason == "habit" else "is being tried"
 
     def __repr__(self) -> str:
         return f"Choice(skill={self.skill!r}, domain={self.domain!r}, reason={self.reason!r})"
-
-
-def tabulate(
-    skills: Sequence[str], chances: Sequence[float], tries: Sequence[int], rewards: Sequence[float]
-) -> list[Odds]:
-    rows = sorted(zip(skills, chances, tries, rewards, strict=True), key=lambda row: -row[1])
-    return [
-        Odds(skill=skill, probability=round(chance, 4), tries=count, rewards=round(total, 2))
-        for skill, chance, count, total in rows
-    ]

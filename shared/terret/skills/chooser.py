@@ -2,43 +2,37 @@
 
 import copy
 import os
-import tempfile
 import threading
 from pathlib import Path
 from random import Random
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import msgspec
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
-from terret.embedding import DEFAULT_MODEL, Embedder, embedder
+from terret.api.skills import MAX_QUERY_CHARS, ChooserOptions, Estimator, Reason, Skills, Summary
+from terret.embedding import DEFAULT_MODEL, Embed, Embedder, embedder
 from terret.errors import Invalid, TooLarge, explain
+from terret.files import write_atomically
 from terret.model import Model
-from terret.skills.catalogue import Catalogue, Domain, Given, Skills
-from terret.skills.choice import Choice, Reason, Receipt, Summary, tabulate
+from terret.skills.catalogue import Catalogue, Domain, GivenSkills
+from terret.skills.choice import Choice, Receipt, Tally
 from terret.skills.learning import learn_correction, learn_reward
-from terret.skills.memory import Estimator, Memory
-from terret.skills.routing import Embed
-from terret.skills.understanding import ChatModel, Meaning, Understanding
+from terret.skills.memory import Memory
+from terret.skills.reading import ChatModel, Reading, RequestReader
 
-MAX_QUERY_CHARS = 100_000
 FORMAT = "terret.skills.v1"
 
 
-class Options(Model):
-    estimator: Estimator = "bayes"
-    exploration: Annotated[float, Field(ge=0, le=10)] = 1.0
-    """0 always takes the likeliest skill; more tries the uncertain ones sooner."""
-    shared: bool = True
-    """Whether what other users prefer, and where their requests belonged, may guide this one's choices."""
-
-
 class Chooser:
-    """Safe to share between threads. `embedding` is a folder, a name on the model hub, or a function."""
+    """Chooses a skill for each request, and learns each user's habits. Threads may share it.
+
+    `embedding` is a folder, a name on the model hub, or a function.
+    """
 
     def __init__(
         self,
-        skills: Given,
+        skills: GivenSkills,
         *,
         seed: int | None = None,
         estimator: Estimator = "bayes",
@@ -48,7 +42,7 @@ class Chooser:
         chat: ChatModel | None = None,
     ) -> None:
         try:
-            self.options = Options(estimator=estimator, exploration=exploration, shared=shared)
+            self.options = ChooserOptions(estimator=estimator, exploration=exploration, shared=shared)
         except ValidationError as error:
             raise Invalid(explain(error)) from None
         embedding = embedding or os.environ.get("TERRET_EMBEDDING_MODEL") or DEFAULT_MODEL
@@ -57,31 +51,31 @@ class Chooser:
         self._random = Random(seed)
         self._lock = threading.RLock()
         self.memory = Memory(estimator, shared)
-        self._offer(Catalogue(skills))
+        self._set_catalogue(Catalogue(skills))
 
     @property
     def skills(self) -> Skills:
+        """The skills on offer, by domain and name."""
         return self.catalogue.skills
 
     def choose(self, user: str, query: str, domain: str | None = None) -> Choice:
-        """Remembers nothing: only `learn` does."""
+        """Choose a skill for a user's request. It remembers nothing: only `learn` does."""
         if len(query) > MAX_QUERY_CHARS:
             raise TooLarge(f"The request has {len(query):,} characters; the limit is {MAX_QUERY_CHARS:,}.")
-        memory = self.memory
-        meaning = self._understanding.read(
-            query, domain, memory.habits.get(user, {}), memory.crowds if memory.shared else {}
-        )
-        found, sure, heading = meaning.route
-        if found is None or not sure:
-            receipt = Receipt(query, False, 0.0, heading, found.name if found else None)
+        reading = self._reader.read(query, domain, self.memory, user)
+        route = reading.route
+        if route.domain is None or not route.confidence:
+            nearest = route.domain.name if route.domain else None
+            receipt = Receipt(query, confidence=0.0, embedding=route.embedding, nearest=nearest)
             return Choice(user, None, None, "abstained", receipt)
-        return self._pick(user, query, found, meaning)
+        return self._choose_in(route.domain, user, query, reading)
 
     def learn(self, choice: Choice, reward: float | None = None, *, wanted: str | None = None) -> None:
         """Learn from a reward from 0 to 1, from the skill that the user `wanted`, or both, however late."""
-        if reward is not None and (isinstance(reward, str) or not 0 <= reward <= 1):
-            raise Invalid(f"A reward is a number from 0 to 1, not {reward!r}.")
-        reward = None if reward is None else float(reward)
+        if reward is not None:
+            if isinstance(reward, str) or not 0 <= reward <= 1:
+                raise Invalid(f"A reward is a number from 0 to 1, not {reward!r}.")
+            reward = float(reward)
         with self._lock:
             if wanted is not None:
                 learn_correction(self.memory, self.catalogue, choice, reward, wanted)
@@ -91,13 +85,11 @@ class Chooser:
                 raise Invalid("Give a reward, or the skill that the user wanted.")
 
     def habits(self, user: str) -> list[Summary]:
+        """The user's default in each domain in which they have a habit."""
         with self._lock:
             known = self.memory.habits.get(user, {})
-            return [
-                self._summary(user, domain)
-                for name, domain in self.catalogue.domains.items()
-                if name in known
-            ]
+            domains = [domain for domain in self.catalogue.domains.values() if domain.name in known]
+            return [self._summary(user, domain) for domain in domains]
 
     def pin(self, user: str, domain: str, skill: str | None) -> None:
         """Make a skill the default whatever the rewards, or with None end that. A named skill still wins."""
@@ -105,7 +97,7 @@ class Chooser:
         key = None if skill is None else found.keys[found.place(skill)]
         with self._lock:
             if key is not None or found.name in self.memory.habits.get(user, {}):
-                self.memory.keep(user, found).pin = key
+                self.memory.stored_habit(user, found).pin = key
 
     def reset(self, user: str, domain: str | None = None) -> None:
         """Forget a user's habit and pin in one domain, or in all."""
@@ -120,34 +112,31 @@ class Chooser:
         if isinstance(self._embed, Embedder):
             self._embed.clear_cache()
 
-    def add(self, skills: Given) -> None:
+    def add(self, skills: GivenSkills) -> None:
         """Offer more skills, or describe known ones anew. Habits carry over."""
         with self._lock:
-            self._offer(self.catalogue.adding(skills))
+            self._set_catalogue(self.catalogue.adding(skills))
 
     def withdraw(self, domain: str, *skills: str) -> None:
+        """Stop offering some of a domain's skills. Habits carry over."""
         with self._lock:
-            self._offer(self.catalogue.without(domain, skills))
+            self._set_catalogue(self.catalogue.without(domain, skills))
 
     def over(self, memory: Memory) -> Self:
         """The same chooser with another memory, for a host that keeps habits in a store of its own."""
         other = copy.copy(self)
-        other.memory, other._lock = memory, threading.RLock()
+        other.memory = memory
+        other._lock = threading.RLock()
         return other
 
     def save(self, path: str | Path) -> None:
         """Write the skills, the options and all that was learned. A crash leaves the old file whole."""
         with self._lock:
-            parts = self.skills, self.options, self.memory.dump(), self._random.getstate()[1]
-        saved = msgspec.msgpack.encode([FORMAT, *parts], enc_hook=Model.model_dump)
+            _, random_state, _ = self._random.getstate()
+            parts = [FORMAT, self.skills, self.options, self.memory.dump(), random_state]
+        saved = msgspec.msgpack.encode(parts, enc_hook=Model.model_dump)
         try:
-            with tempfile.TemporaryDirectory(dir=Path(path).parent) as folder:
-                (draft := Path(folder, "draft")).touch(0o600)
-                with draft.open("wb") as file:
-                    file.write(saved)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(path)
+            write_atomically(Path(path), saved, private=True)
         except OSError as error:
             raise Invalid(f"{path} cannot be written: {error.strerror}.") from error
 
@@ -155,46 +144,58 @@ class Chooser:
     def load(
         cls, path: str | Path, *, embedding: str | Path | Embed | None = None, chat: ChatModel | None = None
     ) -> Self:
+        """Read a chooser that `save` wrote."""
         try:
             parts: list[Any] = msgspec.msgpack.decode(Path(path).read_bytes(), type=list)
             if parts[:1] != [FORMAT]:
                 raise ValueError(f"its format is not {FORMAT}")
-            _, skills, options, memory, random = parts
+            _, skills, options, memory, random_state = parts
             chooser = cls(skills, embedding=embedding, chat=chat, **options)
             chooser.memory.load(memory)
-            chooser._random.setstate((Random.VERSION, tuple(random), None))
+            chooser._random.setstate((Random.VERSION, tuple(random_state), None))
         except (OSError, ValueError, TypeError, msgspec.DecodeError) as error:
             raise Invalid(f"{path} cannot be read as a saved chooser: {error}.") from error
         return chooser
 
-    def _offer(self, catalogue: Catalogue) -> None:
-        self.catalogue, self._understanding = catalogue, Understanding(catalogue, self._embed, self._chat)
+    def _set_catalogue(self, catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
+        self._reader = RequestReader(catalogue, self._embed, self._chat)
 
-    def _pick(self, user: str, query: str, domain: Domain, meaning: Meaning) -> Choice:
-        (_, sure, heading), place, refused = meaning
+    def _choose_in(self, domain: Domain, user: str, query: str, reading: Reading) -> Choice:
+        """Take the named skill, or else the pinned one, or else the best that was not refused."""
+        route, named, refused = reading
         with self._lock:
-            habit = self.memory.recall(user, domain)
-            clue = habit.digest(query) if habit.reads_queries() else query
-            chances = habit.chances(clue)
-            scores = habit.scores(clue, chances, self.options.exploration, self._random)
-            tally, pin = (domain.names, chances, habit.tries.copy(), habit.rewards.copy()), habit.pinned()
-        avoided = tuple(domain.names[each] for each in sorted(refused)) if refused else ()
-        reason: Reason = "named"
-        forced, pinned = True, False
-        if place is None and pin is not None and pin not in refused:
-            place, reason, pinned = pin, "habit", True
-        elif place is None:
-            if len(refused) == len(scores):
-                return Choice(user, domain.name, None, "abstained", avoided=avoided, tally=tally)
-            place = scores.index(max(scores))
-            if forced := place in refused or pin is not None:
-                place = max(set(range(len(scores))) - refused, key=scores.__getitem__)
-            reason = "habit" if tally[3][place] and chances[place] == max(chances) else "exploring"
-        receipt = Receipt(clue, forced, sure, heading)
-        return Choice(user, domain.name, domain.names[place], reason, receipt, pinned, avoided, tally)
+            habit = self.memory.habit(user, domain)
+            digest = habit.digest(query) if habit.reads_queries() else query
+            chances = habit.chances(digest)
+            scores = habit.scores(digest, chances, self.options.exploration, self._random)
+            tally = Tally(domain.names, chances, habit.tries.copy(), habit.rewards.copy())
+            pin = habit.pinned()
+        avoided = tuple(domain.names[index] for index in sorted(refused)) if refused else ()
+        pinned = named is None and pin is not None and pin not in refused
+        forced = True
+        reason: Reason
+        if named is not None:
+            index = named
+            reason = "named"
+        elif pin is not None and pinned:
+            index = pin
+            reason = "habit"
+        elif len(refused) == len(scores):
+            return Choice(user, domain.name, None, "abstained", avoided=avoided, tally=tally)
+        else:
+            index = scores.index(max(scores))
+            forced = index in refused or pin is not None
+            if forced:
+                allowed = set(range(len(scores))) - refused
+                index = max(allowed, key=lambda other: scores[other])
+            reason = "habit" if tally.rewards[index] and chances[index] == max(chances) else "exploring"
+        receipt = Receipt(digest, forced, route.confidence, route.embedding)
+        return Choice(user, domain.name, domain.names[index], reason, receipt, pinned, avoided, tally)
 
     def _summary(self, user: str, domain: Domain) -> Summary:
-        habit = self.memory.recall(user, domain)
-        odds, pin = tabulate(domain.names, habit.chances(b""), habit.tries, habit.rewards), habit.pinned()
+        habit = self.memory.habit(user, domain)
+        odds = Tally(domain.names, habit.chances(b""), habit.tries, habit.rewards).odds()
+        pin = habit.pinned()
         skill = odds[0].skill if pin is None else domain.names[pin]
         return Summary(domain=domain.name, skill=skill, pinned=pin is not None, odds=odds)

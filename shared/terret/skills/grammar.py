@@ -27,7 +27,7 @@ def _after(pattern: str) -> re.Pattern[str]:
 
 
 SPACING = re.compile(r"[^\w\0,:;.!?@/'()\n-]+|(?<!\w)'|'(?![a-z])")
-UNTIDY = re.compile(r"[^a-z0-9 ,:;.!?/()-]")
+UNUSUAL_CHARACTER = re.compile(r"[^a-z0-9 ,:;.!?/()-]")
 """Text without these, or two spaces running, is spared the slower pattern."""
 SENTENCE_END = re.compile(r"[.!?](?=\s|$)|[;\n]")
 CLAUSE_END = re.compile(
@@ -64,12 +64,12 @@ AGENT_BEFORE = re.compile(r"\b(?:have|let|get|can|could|give|tell|ask) $")
 AGENT_AFTER = _after(
     r"(?:to )?(?:do|handle|take care|deal|sort|pick|find|check|help|book|order)\b|a (?:go|try)"
 )
-TAKEN_UP = re.compile(
-    rf"[^\0]*?\b(?:({_NOT}|avoid|stop)(?: \w+){{0,2}} )?"
+BACK_REFERENCE = re.compile(
+    rf"[^\0]*?\b(?:(?P<negation>{_NOT}|avoid|stop)(?: \w+){{0,2}} )?"
     r"(?:(?:use|try|with|from|via|through|ask) (?:it|them|that one|there)\b|(?:them|it) again|"
     r"(?:order|book|buy)(?: \w+){0,3} there)"
 )
-"""As in "...was great, use it again". The group is set where that is negated."""
+"""As in "...was great, use it again"."""
 
 # Refusing one
 NEGATED = re.compile(
@@ -90,7 +90,7 @@ RULED_OUT = _after(
     rf"(?:should|must|can|is)? ?{_NOT} (?:to )?be (?:used|chosen|called)|"
     r"[,?:-] ?(?:no|nope|never again|no thanks|no way|not (?:today|again|this time))\b ?(?:[,.!;]|$)"
 )
-FAULTED = _after(
+CRITICISED = _after(
     r"(?:(?:'s|is|was|are|were|has|have|had|been|keeps?|kept|seems?|gets?|got|always|just|so|too|really|very|"
     r"still|being|pretty|totally|way|an?) )+"
     r"(?:awful|terrible|horrible|dreadful|bad|rubbish|useless|broken|down|closed|slow|late|wrong|expensive|"
@@ -101,7 +101,7 @@ FAULTED = _after(
 )
 
 # Mentioning one
-TELLS = re.compile(
+NARRATES = re.compile(
     r"^ ?(?:(?:and|also|well|yesterday|today|usually|normally|earlier|once|when|after|if) )*"
     r"(?:(?:i|we|he|she|they|someone|everyone|people|last \w+|there|(?:did|have) you)\b|"
     r"(?:my|our|his|her|their)(?: \w+){1,2} (?:\w+s|\w+ed|had|got|went)\b|(?:my|the) last|"
@@ -135,13 +135,14 @@ ENDS = _after(
     r"[,.!?;:)]|$|(?:please|pls|to|for|and|or|this|today|tonight|now|instead|again|not|if|what|how)\b"
 )
 ALONE = re.compile(r" ?(?::|,? ?please\b|[.!]?$)")
-DETERMINED = re.compile(r"\b(?:the|a|an|my|our|your|this|that|some|any|(?!it's)\w+'s) $")
-TITLE_BEFORE, TITLE_AFTER = re.compile(r"[a-z] [A-Z][a-z]+ $"), re.compile(r" [A-Z][a-z]")
+DETERMINER = re.compile(r"\b(?:the|a|an|my|our|your|this|that|some|any|(?!it's)\w+'s) $")
+TITLE_BEFORE = re.compile(r"[a-z] [A-Z][a-z]+ $")
+TITLE_AFTER = re.compile(r" [A-Z][a-z]")
 """In the text as written: the name is part of a longer title."""
 
 # Lists of names
 JOINS = re.compile(rf"\)? ?(?:/|,? ?(?:n?or|and)(?: from| with| on)?|,? ?n?or {_USE}) ?{_THE}")
-GOES_ON = re.compile(r" ?(?:,? ?(?:n?or|and)|,) ?\0")
+LIST_CONTINUES = re.compile(r" ?(?:,? ?(?:n?or|and)|,) ?\0")
 
 # Whole clauses, as written
 BREAK = re.compile(r"[,;!?]|\.\s|\b(?:so|but|anyway)\b")

@@ -1,22 +1,48 @@
-"""What is known of one user in one domain. Each estimator is a kind of habit."""
+"""What is known of one user in one domain. Each estimator is a subclass of `Habit`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from random import Random
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-Clue = str | bytes
-"""A query, or its digest. Most choices need neither, so a query is digested only on demand."""
+Query = str | bytes
+"""A query's text, or its digest. Most choices need neither, so a query is digested only on demand."""
+
+
+class FailureStreak(NamedTuple):
+    """One request that was routed to this domain and has failed each time since."""
+
+    request: int = 0
+    """The checksum of its embedding."""
+    chance: float = 1.0
+    """The chance of so many failures if the domain was right."""
+
+
+class _StoredHabit(msgspec.Struct, array_like=True):
+    """A habit as it is stored: a MessagePack array, to which fields can only be appended."""
+
+    keys: bytes
+    tries: list[int]
+    rewards: bytes
+    pin: int | None
+    vote: int | None
+    first_named: int | None
+    route: tuple[bytes | None, FailureStreak]
+    estimates: dict[str, Any]
+    """By the estimator's name."""
 
 
 class Habit(ABC):
-    """Skills go by their place in the domain. A pin and a vote go by key, since places change."""
+    """One user's record in one domain, and an estimate of which skill they want.
 
-    __slots__ = ("bearing", "drought", "hint", "keys", "pin", "rewards", "tries", "vote")
+    Lists go by a skill's index in the domain. A pin and a vote go by its key, since indexes change.
+    """
+
+    __slots__ = ("failures", "first_named", "keys", "pin", "rewards", "route_weights", "tries", "vote")
     estimator: ClassVar[str]
 
     def __init__(self, keys: tuple[int, ...], votes: Sequence[int]) -> None:
@@ -27,12 +53,11 @@ class Habit(ABC):
         self.pin: int | None = None
         self.vote: int | None = None
         """The favourite, as counted among all users."""
-        self.hint: int | None = None
+        self.first_named: int | None = None
         """The first skill that the user named before they had a favourite."""
-        self.bearing: NDArray[np.int8] | None = None
-        """Which way this user's requests for the domain lie, among embeddings."""
-        self.drought = (0, 1.0)
-        """The checksum of a routed request that keeps failing here, and the chance of that by bad luck."""
+        self.route_weights: NDArray[np.int8] | None = None
+        """This user's part of the regression that routes requests to the domain."""
+        self.failures = FailureStreak()
 
     @staticmethod
     def digest(query: str) -> bytes:
@@ -44,60 +69,79 @@ class Habit(ABC):
         return False
 
     @abstractmethod
-    def chances(self, clue: Clue) -> list[float]:
+    def chances(self, query: Query) -> list[float]:
         """Each skill's chance of a reward."""
 
     @abstractmethod
-    def scores(self, clue: Clue, chances: list[float], exploration: float, random: Random) -> list[float]:
+    def scores(self, query: Query, chances: list[float], exploration: float, random: Random) -> list[float]:
         """The chances, raised by what a try would teach. The highest is chosen."""
 
     def pinned(self) -> int | None:
-        return self.keys.index(self.pin) if self.pin is not None and self.pin in self.keys else None
+        """The index of the pinned skill, if there is one and it is still offered."""
+        if self.pin is None or self.pin not in self.keys:
+            return None
+        return self.keys.index(self.pin)
 
-    def learn(self, place: int, reward: float, clue: Clue, sure: float) -> None:
-        """`sure` is the chance that the request was of this domain at all."""
-        self.tries[place] += 1
-        self.rewards[place] += reward
+    def learn(self, index: int, reward: float, query: Query, confidence: float) -> None:
+        """Learn from a reward. `confidence` is the chance that the request was of this domain at all."""
+        self.count(index, reward)
 
-    def notice(self, place: int, reward: float, clue: Clue, habitual: bool) -> None:
-        """Learn from a skill that the user's words or pin picked. `habitual` if users name favourites."""
-        self.learn(place, reward, clue, 1.0)
+    def learn_forced(self, index: int, reward: float, query: Query, users_name_favourites: bool) -> None:
+        """Learn from a reward for a skill that the user's words or pin picked."""
+        self.learn(index, reward, query, 1.0)
 
-    def fit(self, keys: tuple[int, ...]) -> None:
+    def count(self, index: int, reward: float) -> None:
+        """Add a try and its reward to a skill's record."""
+        self.tries[index] += 1
+        self.rewards[index] += reward
+
+    def align(self, keys: tuple[int, ...]) -> None:
         """Follow the domain, whose skills may have been added to, withdrawn or put in another order."""
         if keys != self.keys:
-            old = {key: place for place, key in enumerate(self.keys)}
-            places = [old.get(key) for key in keys]
-            self.tries = [0 if place is None else self.tries[place] for place in places]
-            self.rewards = [0.0 if place is None else self.rewards[place] for place in places]
-            self._move(places)
+            index_of = {key: index for index, key in enumerate(self.keys)}
+            old_indexes = [index_of.get(key) for key in keys]
+            self.tries = [0 if old is None else self.tries[old] for old in old_indexes]
+            self.rewards = [0.0 if old is None else self.rewards[old] for old in old_indexes]
+            self._reorder(old_indexes)
         self.keys = keys
 
     def dump(self) -> bytes:
-        keys = np.array(self.keys, "<u4").tobytes()
-        rewards = np.array(self.rewards, "<f4").tobytes()
-        routes = None if self.bearing is None else self.bearing.tobytes(), self.drought
-        own = {self.estimator: self._dump()}
-        return msgspec.msgpack.encode(
-            [keys, self.tries, rewards, self.pin, self.vote, self.hint, routes, own]
+        """The habit as it is stored."""
+        route_weights = None if self.route_weights is None else self.route_weights.tobytes()
+        stored = _StoredHabit(
+            keys=np.array(self.keys, "<u4").tobytes(),
+            tries=self.tries,
+            rewards=np.array(self.rewards, "<f4").tobytes(),
+            pin=self.pin,
+            vote=self.vote,
+            first_named=self.first_named,
+            route=(route_weights, self.failures),
+            estimates={self.estimator: self._dump_estimate()},
         )
+        return msgspec.msgpack.encode(stored)
 
     @classmethod
-    def load(cls, stored: bytes) -> Self:
-        keys, tries, rewards, pin, vote, hint, (bearing, drought), own = msgspec.msgpack.decode(stored)
-        habit = cls(tuple(np.frombuffer(keys, "<u4").tolist()), ())
-        habit.tries, habit.rewards = tries, np.frombuffer(rewards, "<f4").tolist()
-        habit.pin, habit.vote, habit.hint, habit.drought = pin, vote, hint, tuple(drought)
-        habit.bearing = None if bearing is None else np.frombuffer(bearing, np.int8)
-        if cls.estimator in own:  # another estimator's habit gives its counts and its pin, but no estimate
-            habit._load(own[cls.estimator])
+    def load(cls, data: bytes) -> Self:
+        """Read a stored habit. One of another estimator gives its counts and its pin, but no estimate."""
+        stored = msgspec.msgpack.decode(data, type=_StoredHabit)
+        habit = cls(tuple(np.frombuffer(stored.keys, "<u4").tolist()), ())
+        habit.tries = stored.tries
+        habit.rewards = np.frombuffer(stored.rewards, "<f4").tolist()
+        habit.pin = stored.pin
+        habit.vote = stored.vote
+        habit.first_named = stored.first_named
+        route_weights, habit.failures = stored.route
+        if route_weights is not None:
+            habit.route_weights = np.frombuffer(route_weights, np.int8)
+        if cls.estimator in stored.estimates:
+            habit._load_estimate(stored.estimates[cls.estimator])
         return habit
 
-    def _move(self, places: list[int | None]) -> None:  # noqa: B027
-        """`places` has each skill's former place, or None for a new skill."""
+    def _reorder(self, old_indexes: list[int | None]) -> None:  # noqa: B027
+        """Rearrange the estimate. `old_indexes` has each skill's former index, or None for a new skill."""
 
-    def _dump(self) -> Any:
+    def _dump_estimate(self) -> Any:
         return None
 
-    def _load(self, own: Any) -> None:  # noqa: B027
+    def _load_estimate(self, stored: Any) -> None:  # noqa: B027
         pass

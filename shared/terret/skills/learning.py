@@ -4,74 +4,83 @@ import zlib
 
 from terret.skills.catalogue import Catalogue, Domain
 from terret.skills.choice import Choice, Receipt
-from terret.skills.habit import Habit
+from terret.skills.habit import FailureStreak, Habit
 from terret.skills.memory import Memory
-from terret.skills.routing import steer
+from terret.skills.routing import train_route
+
+MIN_ROUTE_ERROR = 0.05
 
 
 def learn_reward(memory: Memory, catalogue: Catalogue, choice: Choice, reward: float) -> None:
-    """A reward for a skill that has been withdrawn since teaches nothing."""
+    """Learn from the reward for a choice. One for a skill that has been withdrawn since teaches nothing."""
     receipt = choice.receipt
     domain = catalogue.domains.get(choice.domain or receipt.nearest or "")
-    if domain and choice.skill is None:  # to abstain was wrong, if it earned nothing
-        _steer(memory, choice.user, domain, receipt.heading, (1 - reward) / 2)
-    elif domain and choice.skill in domain.places:
-        _reward(memory, choice.user, domain, domain.places[choice.skill], reward, receipt)
+    if domain is None:
+        return
+    if choice.skill is None:  # to abstain was wrong, if it earned nothing
+        _train_route(memory, choice.user, domain, receipt, (1 - reward) / 2)
+    elif choice.skill in domain.indexes:
+        _reward_skill(memory, choice.user, domain, domain.indexes[choice.skill], reward, receipt)
 
 
 def learn_correction(
     memory: Memory, catalogue: Catalogue, choice: Choice, reward: float | None, wanted: str
 ) -> None:
-    user, receipt = choice.user, choice.receipt
-    right, place = catalogue.locate(wanted, choice.domain)
-    chosen = catalogue.domains.get(choice.domain or "")
-    if chosen is right and choice.skill == right.names[place]:
-        return _reward(memory, user, right, place, 1.0 if reward is None else reward, receipt)
-    if chosen is right and choice.skill in right.places:
-        _reward(
-            memory,
-            user,
-            right,
-            right.places[choice.skill],
-            reward or 0.0,
-            Receipt(receipt.clue, receipt.forced),
-        )
-    elif chosen and chosen is not right:
-        _steer(memory, user, chosen, receipt.heading, -receipt.sure)
-    _reward(memory, user, right, place, 1.0, Receipt(receipt.clue))
-    _steer(memory, user, right, receipt.heading, 1 - receipt.sure if chosen is right else 1)
+    """Learn that the user wanted a certain skill, which may be of another domain than the chosen one."""
+    user = choice.user
+    receipt = choice.receipt
+    domain, index = catalogue.locate(wanted, choice.domain)
+    same_domain = choice.domain == domain.name
+    if same_domain and choice.skill == domain.names[index]:
+        _reward_skill(memory, user, domain, index, 1.0 if reward is None else reward, receipt)
+        return
+    if same_domain and choice.skill in domain.indexes:
+        sure_of_domain = Receipt(receipt.query, receipt.forced)
+        _reward_skill(memory, user, domain, domain.indexes[choice.skill], reward or 0.0, sure_of_domain)
+    if not same_domain and choice.domain in catalogue.domains:
+        _train_route(memory, user, catalogue.domains[choice.domain], receipt, -receipt.confidence)
+    _reward_skill(memory, user, domain, index, 1.0, Receipt(receipt.query))
+    _train_route(memory, user, domain, receipt, 1 - receipt.confidence if same_domain else 1)
 
 
-def _reward(memory: Memory, user: str, domain: Domain, place: int, reward: float, receipt: Receipt) -> None:
-    habit = memory.keep(user, domain)
-    if receipt.heading:
-        _steer(
-            memory, user, domain, receipt.heading, _belonging(habit, place, reward, receipt) - receipt.sure
-        )
-    key, crowd = habit.keys[place], memory.crowds[domain.name]
+def _reward_skill(
+    memory: Memory, user: str, domain: Domain, index: int, reward: float, receipt: Receipt
+) -> None:
+    habit = memory.stored_habit(user, domain)
+    crowd = memory.crowds[domain.name]
+    key = habit.keys[index]
+    if receipt.embedding:
+        error = _chance_of_right_domain(habit, index, reward, receipt) - receipt.confidence
+        _train_route(memory, user, domain, receipt, error)
     if receipt.forced:
-        if reward > 0.5 and habit.vote is None and habit.hint is None:
-            habit.hint = key
-        return habit.notice(
-            place, reward, receipt.clue, not memory.shared or crowd.names_favourites(len(habit.keys))
-        )
-    habit.learn(place, reward, receipt.clue, receipt.sure)
-    if reward > 0.5 and habit.vote != key and (chances := habit.chances(b""))[place] == max(chances):
-        crowd.set_vote(habit, key)
+        if reward > 0.5 and habit.vote is None and habit.first_named is None:
+            habit.first_named = key
+        users_name_favourites = not memory.shared or crowd.names_favourites(len(habit.keys))
+        habit.learn_forced(index, reward, receipt.query, users_name_favourites)
+        return
+    habit.learn(index, reward, receipt.query, receipt.confidence)
+    if reward > 0.5 and habit.vote != key:
+        chances = habit.chances(b"")
+        if chances[index] == max(chances):
+            crowd.set_vote(habit, key)
 
 
-def _belonging(habit: Habit, place: int, reward: float, receipt: Receipt) -> float:
-    """The chance, given its reward, that the request was of this domain.
+def _chance_of_right_domain(habit: Habit, index: int, reward: float, receipt: Receipt) -> float:
+    """The chance, given its reward, that the request was of this domain. It updates the failure streak.
 
     A reward proves it. No reward counts against it as far as one was expected, and that adds up while one
     request fails again and again, so that even a route that seemed certain gives way.
     """
-    request, (last, luck) = zlib.crc32(receipt.heading), habit.drought
-    luck = (luck if request == last else 1.0) * (1 - habit.chances(receipt.clue)[place])
-    habit.drought = (0, 1.0) if reward else (request, luck)
-    return reward + (1 - reward) * receipt.sure * luck / (receipt.sure * luck + 1 - receipt.sure + 1e-9)
+    request = zlib.crc32(receipt.embedding)
+    chance_of_failures = 1 - habit.chances(receipt.query)[index]
+    if request == habit.failures.request:
+        chance_of_failures *= habit.failures.chance
+    habit.failures = FailureStreak() if reward else FailureStreak(request, chance_of_failures)
+    right = receipt.confidence * chance_of_failures
+    wrong = 1 - receipt.confidence + 1e-9
+    return reward + (1 - reward) * right / (right + wrong)
 
 
-def _steer(memory: Memory, user: str, domain: Domain, heading: bytes, surprise: float) -> None:
-    if heading and abs(surprise) > 0.05:
-        steer(memory.keep(user, domain), memory.crowds[domain.name], heading, surprise)
+def _train_route(memory: Memory, user: str, domain: Domain, receipt: Receipt, error: float) -> None:
+    if receipt.embedding and abs(error) > MIN_ROUTE_ERROR:
+        train_route(memory.stored_habit(user, domain), memory.crowds[domain.name], receipt.embedding, error)

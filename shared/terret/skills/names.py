@@ -1,101 +1,136 @@
 """Where a request names a skill, in any letter case and with any spacing or punctuation."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import accumulate, islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from terret.skills.catalogue import Domain
 from terret.skills.stance import Form, Stance, read_stances
 from terret.skills.vocabulary import EVERYDAY, FILLER
-from terret.skills.words import blank, spaced, words
-
-if TYPE_CHECKING:
-    from terret.skills.catalogue import Domain
+from terret.skills.words import blank_marks, spaced, words
 
 MAX_MENTIONS = 32
+MIN_SHORT_LETTERS = 3
 _WORD = re.compile(rb"\S+")
-_ASIDE = re.compile(r"\s+[-–—|]\s+|:\s|\s*\(|\s+by\s+")
-_PADDING = re.compile(
+_LOWER_CASE_WORD = re.compile(r"(?<![\w./@-])[a-z]+\b(?![./]\w)")
+_SUBTITLE = re.compile(r"\s+[-–—|]\s+|:\s|\s*\(|\s+by\s+")
+_AFFIXES = re.compile(
     r"(?i)^(?:the|mcp)[\W_]+|(?:[\W_]+(?:apis?|app|skill|tool|service|mcp|v?\d[\d.]*))+\W*$"
 )
 
 
 class Spelling(NamedTuple):
-    domain: "Domain"
-    place: int
+    """One way to write a skill's name."""
+
+    domain: Domain
+    skill_index: int
     form: Form
+    words: list[bytes]
 
 
 class Mention(NamedTuple):
-    domain: "Domain"
-    place: int
+    """A skill's name in a request."""
+
+    domain: Domain
+    skill_index: int
     stance: Stance
     span: tuple[int, int]
 
     @property
     def skill(self) -> str:
-        return self.domain.names[self.place]
+        """The skill's name in the catalogue."""
+        return self.domain.names[self.skill_index]
 
 
-class Names:
-    def __init__(self, domains: Iterable["Domain"]) -> None:
+class _Match(NamedTuple):
+    first_word: int
+    last_word: int
+    spellings: list[Spelling]
+
+
+class NameIndex:
+    """The names of some domains' skills, by their letters alone."""
+
+    def __init__(self, domains: Iterable[Domain]) -> None:
         self._spellings: dict[bytes, list[Spelling]] = {}
-        self._beginnings: set[bytes] = set()
+        self._prefixes: set[bytes] = set()
         for domain in domains:
-            for key, parts, spelling in _spell(domain):
-                self._spellings.setdefault(key, []).append(spelling)
-                self._beginnings.update(accumulate(parts))
-        for key, spellings in self._spellings.items():
+            for spelling in _spellings(domain):
+                self._spellings.setdefault(b"".join(spelling.words), []).append(spelling)
+                self._prefixes.update(accumulate(spelling.words))
+        for letters, spellings in self._spellings.items():
             # A short form gives way to a real name, and is no use where it could mean two skills.
-            whole = [spelling for spelling in spellings if spelling.form is not Form.SHORT]
-            self._spellings[key] = whole or (spellings if len(spellings) == 1 else [])
+            if len(spellings) > 1:
+                self._spellings[letters] = [whole for whole in spellings if whole.form is not Form.SHORT]
 
-    def find(self, text: bytes, said: list[bytes]) -> list[Mention]:
-        """The mentions in plain text whose words are `said`. Where names overlap, the longest counts."""
-        if not (begun := self._beginnings.intersection(said)):
+    def find(self, text: bytes) -> list[Mention]:
+        """The mentions in plain text. Where names overlap, the longest counts."""
+        blanked = blank_marks(text)
+        said = blanked.split()
+        if self._prefixes.isdisjoint(said):
             return []
-        found, after = [], 0
-        for first in [place for place, word in enumerate(said) if word in begun]:
-            key, last, longest = said[first], first, None
-            while first >= after and key in self._beginnings:
-                if spellings := self._spellings.get(key):
-                    longest = (first, last, spellings)
-                last += 1
-                key += said[last] if last < len(said) else b" "
-            if longest:
-                found.append(longest)
-                after = longest[1] + 1
-        if not found:
+        matches = self._matches(said)[-MAX_MENTIONS:]
+        if not matches:
             return []
-        found = found[-MAX_MENTIONS:]
-        places = list(islice(_WORD.finditer(blank(text)), found[-1][1] + 1))
-        spans = [(places[first].start(), places[last].end()) for first, last, _ in found]
-        stances = read_stances(text, spans, [spellings[0].form for _, _, spellings in found])
+        positions = list(islice(_WORD.finditer(blanked), matches[-1].last_word + 1))
+        spans = [(positions[match.first_word].start(), positions[match.last_word].end()) for match in matches]
+        stances = read_stances(text, spans, [match.spellings[0].form for match in matches])
         return [
-            Mention(spelling.domain, spelling.place, stance, span)
-            for (_, _, spellings), stance, span in zip(found, stances, spans, strict=True)
-            for spelling in spellings
+            Mention(spelling.domain, spelling.skill_index, stance, span)
+            for match, stance, span in zip(matches, stances, spans, strict=True)
+            for spelling in match.spellings
         ]
 
+    def _matches(self, said: list[bytes]) -> list[_Match]:
+        matches: list[_Match] = []
+        for first, word in enumerate(said):
+            if word not in self._prefixes or (matches and first <= matches[-1].last_word):
+                continue
+            if match := self._longest_match(said, first):
+                matches.append(match)
+        return matches
 
-def _spell(domain: "Domain") -> Iterator[tuple[bytes, list[bytes], Spelling]]:
-    # A word that the domain's own texts write in lower case is an everyday one there.
+    def _longest_match(self, said: list[bytes], first: int) -> _Match | None:
+        longest = None
+        letters = b""
+        for last in range(first, len(said)):
+            letters += said[last]
+            if letters not in self._prefixes:
+                break
+            if spellings := self._spellings.get(letters):
+                longest = _Match(first, last, spellings)
+        return longest
+
+
+def _spellings(domain: Domain) -> list[Spelling]:
+    """Each skill's name, its aliases and its short forms."""
     texts = [text for skill in domain.skills.values() for text in (skill.description, *skill.examples)]
-    everyday = {
-        word.encode() for text in texts for word in re.findall(r"(?<![\w./@-])[a-z]+\b(?![./]\w)", text)
-    }
     topics = {word for text in texts for word in words(text)}
+    # A word that the domain's own texts write in lower case is an everyday one there.
+    everyday = {word.encode() for text in texts for word in _LOWER_CASE_WORD.findall(text)}
     everyday.update(EVERYDAY, FILLER, words(domain.name))
-    for place, (name, skill) in enumerate(domain.skills.items()):
-        forms = {_PADDING.sub("", _ASIDE.split(name)[0]): True, _PADDING.sub("", name): True}
-        forms |= dict.fromkeys([name, *skill.aliases], False)
-        seen = {}
-        for form, short in forms.items():
-            parts = words(spaced(form))
-            if parts and not (
-                short and (len(b"".join(parts)) < 3 or (FILLER | EVERYDAY).issuperset(words(form)))
-            ):
-                common = everyday.issuperset(words(form)) or (form.islower() and form.encode() in topics)
-                kind = Form.SHORT if short else Form.EVERYDAY if common else Form.COINED
-                seen[b"".join(parts)] = parts, Spelling(domain, place, kind)
-        yield from ((key, parts, spelling) for key, (parts, spelling) in seen.items())
+    spellings: list[Spelling] = []
+    for index, (name, skill) in enumerate(domain.skills.items()):
+        forms = dict.fromkeys(_short_forms(name), Form.SHORT)
+        for whole in (name, *skill.aliases):
+            is_topic = whole.islower() and whole.encode() in topics
+            forms[whole] = Form.EVERYDAY if is_topic or everyday.issuperset(words(whole)) else Form.COINED
+        by_letters = {}
+        for written, form in forms.items():
+            if parts := words(spaced(written)):
+                by_letters[b"".join(parts)] = Spelling(domain, index, form, parts)
+        spellings += by_letters.values()
+    return spellings
+
+
+def _short_forms(name: str) -> list[str]:
+    """A name without its subtitle or a suffix such as "API", where what is left is distinctive."""
+    title = _SUBTITLE.split(name)[0]
+    forms = [_AFFIXES.sub("", title), _AFFIXES.sub("", name)]
+    return [form for form in forms if _is_distinctive(words(form))]
+
+
+def _is_distinctive(parts: list[bytes]) -> bool:
+    all_common = all(part in FILLER or part in EVERYDAY for part in parts)
+    return len(b"".join(parts)) >= MIN_SHORT_LETTERS and not all_common

@@ -1,96 +1,100 @@
 """Which domain a request belongs to.
 
-Descriptions and examples give each domain a likeness to the request. Feedback then adds a logistic regression
-on the embedding, whose weights are kept as each user's own bearing, so that erasing a user takes theirs out.
+Descriptions and examples give each domain a similarity to the request. Feedback then adds a logistic
+regression on the embedding. Each user has their own part of its weights, so that erasure can take it out.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from terret.embedding import Vector
+from terret.embedding import Embed, Vector
 from terret.skills import grammar
 from terret.skills.catalogue import Catalogue, Domain
 from terret.skills.habit import Habit
-from terret.skills.memory import Crowd
+from terret.skills.memory import Crowd, Memory
 from terret.skills.names import Mention
 from terret.skills.stance import Stance
 from terret.skills.words import spaced
 
-Embed = Callable[[str], Vector]
-
-FLOOR = 0.17
-"""The likeness under which a domain does not fit."""
-SHARPNESS = 25.0
-"""Log odds for a whole unit of likeness."""
-MOST_SURE = 0.95
-BENEFIT = 4.0
+MIN_SIMILARITY = 0.17
+"""The similarity under which a domain does not fit."""
+LOG_ODDS_PER_SIMILARITY = 25.0
+MAX_CONFIDENCE = 0.95
+MENTION_LOG_ODDS = 4.0
 """The log odds by which another domain must lead to outweigh that of a skill that is named."""
-STEP = 5.0
+LEARNING_RATE = 5.0
 """How far a complete surprise moves the log odds of the same request."""
-GRAIN = 1 / 32
-"""The log odds that one unit of a bearing stands for. A byte then bounds what one user can sway."""
+LOG_ODDS_PER_WEIGHT = 1 / 32
+"""What one unit of a route weight stands for. A byte then bounds the influence of one user."""
+
+_NAME_MARK = "\1"
 
 
 class Route(NamedTuple):
+    """The domain that was found for a request."""
+
     domain: Domain | None
-    sure: float = 1.0
+    confidence: float = 1.0
     """0 where no domain fits, and `domain` is merely the nearest."""
-    heading: bytes = b""
+    embedding: bytes = b""
     """The request's embedding, a byte for each dimension."""
 
 
 class Router:
+    """Finds a request's domain with an embedding model."""
+
     def __init__(self, catalogue: Catalogue, embed: Embed) -> None:
-        self._domains, self._embed = list(catalogue.domains.values()), embed
+        self._domains = list(catalogue.domains.values())
+        self._embed = embed
 
     def route(
         self,
         query: str,
         text: bytes,
         mentions: Sequence[Mention],
-        candidates: Sequence[Mention],
-        habits: Mapping[str, Habit],
-        crowds: Mapping[str, Crowd],
+        wanted: Sequence[Mention],
+        memory: Memory,
+        user: str,
     ) -> Route:
-        """`candidates` are the mentions in the plain `text` that may be requests."""
+        """Find the domain. `wanted` are those of the mentions in the plain `text` that may be requests."""
         if not self._domains or not query.strip():
             return Route(None)
-        for wording in _wordings(text, mentions) if mentions else [query]:
+        for wording in _without_names(text, mentions) if mentions else [query]:
             vector = self._embed(wording)
-            if (odds := self._odds(vector, habits, crowds)).max() >= 0:
+            log_odds = self._log_odds(vector, memory, user)
+            if log_odds.max() >= 0:
                 break
         # To refuse a skill is, as a rule, to want another of its kind.
-        if hints := candidates or [each for each in mentions if each.stance is Stance.REFUSED]:
-            hinted = max((self._domains.index(each.domain) for each in hints), key=odds.__getitem__)
-            if hints[0].stance is Stance.REQUESTED or max(odds[hinted], 0) + BENEFIT > odds.max():
+        hints = wanted or [mention for mention in mentions if mention.stance is Stance.REFUSED]
+        if hints:
+            indexes = [self._domains.index(mention.domain) for mention in hints]
+            hinted = max(indexes, key=lambda index: log_odds[index])
+            close_enough = max(log_odds[hinted], 0) + MENTION_LOG_ODDS > log_odds.max()
+            if close_enough or hints[0].stance is Stance.REQUESTED:
                 return Route(self._domains[hinted])
-        best = int(odds.argmax())
-        heading = (vector * 127 / np.abs(vector).max()).round().astype(np.int8).tobytes()
-        if odds[best] < 0:
-            return Route(self._domains[best], 0.0, heading)
-        sure = 1 / (np.exp(odds - odds[best]).sum() + np.exp(-odds[best]))
-        return Route(self._domains[best], MOST_SURE * float(sure), heading)
+        best = int(log_odds.argmax())
+        embedding = (vector * 127 / np.abs(vector).max()).round().astype(np.int8).tobytes()
+        if log_odds[best] < 0:
+            return Route(self._domains[best], 0.0, embedding)
+        chance = 1 / (np.exp(log_odds - log_odds[best]).sum() + np.exp(-log_odds[best]))
+        return Route(self._domains[best], MAX_CONFIDENCE * float(chance), embedding)
 
-    def _odds(self, vector: Vector, habits: Mapping[str, Habit], crowds: Mapping[str, Crowd]) -> Vector:
+    def _log_odds(self, vector: Vector, memory: Memory, user: str) -> Vector:
         """The log odds of each domain against none."""
-        landmarks, starts, centres = self._map
-        likeness = (np.maximum.reduceat(landmarks @ vector, starts) + centres @ vector) / 2
-        odds: Vector = SHARPNESS * (likeness - FLOOR)
-        for place, domain in enumerate(self._domains):
-            habit, crowd = habits.get(domain.name), crowds.get(domain.name)
-            own = _along(habit.bearing, vector) if habit else 0.0
-            others = crowd.guides - bool(own) if crowd else 0
-            odds[place] += own
-            if crowd and others > 0:  # more users weigh more, but never in proportion
-                odds[place] += (_along(crowd.bearing, vector) - own) / (others + 3) ** 0.5
-        return odds
+        texts, starts, centres = self._vectors
+        similarity = (np.maximum.reduceat(texts @ vector, starts) + centres @ vector) / 2
+        log_odds: Vector = LOG_ODDS_PER_SIMILARITY * (similarity - MIN_SIMILARITY)
+        habits: Mapping[str, Habit] = memory.habits.get(user, {})
+        for index, domain in enumerate(self._domains):
+            log_odds[index] += _learned_log_odds(vector, habits.get(domain.name), memory.shared_crowd(domain))
+        return log_odds
 
     @cached_property
-    def _map(self) -> tuple[Vector, list[int], Vector]:
+    def _vectors(self) -> tuple[Vector, list[int], Vector]:
         """Every text's vector, where each domain's begin, and each domain's centre."""
         groups = [np.array([self._embed(text) for text in _texts(domain)]) for domain in self._domains]
         centres = np.array([group.mean(axis=0) for group in groups])
@@ -98,32 +102,52 @@ class Router:
         return np.concatenate(groups), starts, centres / np.linalg.norm(centres, axis=1, keepdims=True)
 
 
-def steer(habit: Habit, crowd: Crowd, heading: bytes, surprise: float) -> None:
-    """One step of the regression. `surprise` is how much likelier the domain proved than it seemed."""
-    vector = np.frombuffer(heading, np.int8).astype(np.float32)
-    if vector.any() and (crowd.bearing is None or len(crowd.bearing) == len(vector)):
-        step = STEP / GRAIN * surprise * vector / np.linalg.norm(vector)
-        bearing = step if habit.bearing is None else step + habit.bearing
-        crowd.set_bearing(habit, bearing.round().clip(-127, 127).astype(np.int8))
+def train_route(habit: Habit, crowd: Crowd, embedding: bytes, error: float) -> None:
+    """Take one step of the regression. `error` is how much likelier the domain proved than it seemed."""
+    vector = np.frombuffer(embedding, np.int8).astype(np.float32)
+    of_another_model = crowd.route_weights is not None and len(crowd.route_weights) != len(vector)
+    if of_another_model or not vector.any():
+        return
+    weights = LEARNING_RATE / LOG_ODDS_PER_WEIGHT * error * vector / np.linalg.norm(vector)
+    if habit.route_weights is not None:
+        weights += habit.route_weights
+    crowd.set_route_weights(habit, weights.round().clip(-127, 127).astype(np.int8))
 
 
-def _along(bearing: NDArray[np.integer] | None, vector: Vector) -> float:
-    return GRAIN * float(bearing @ vector) if bearing is not None and len(bearing) == len(vector) else 0.0
+def _learned_log_odds(vector: Vector, habit: Habit | None, crowd: Crowd | None) -> float:
+    """What the user's own feedback and other users' add to a domain's log odds."""
+    own = _apply_weights(habit.route_weights, vector) if habit else 0.0
+    if crowd is None:
+        return own
+    other_users = crowd.route_users - 1 if own else crowd.route_users
+    if other_users <= 0:
+        return own
+    others = _apply_weights(crowd.route_weights, vector) - own
+    return own + others / float(np.sqrt(other_users + 3))  # more users weigh more, but never in proportion
 
 
-def _wordings(text: bytes, mentions: Sequence[Mention]) -> list[str]:
-    """The request without its names, which say nothing of what is wanted until they are asked for.
+def _apply_weights(weights: NDArray[np.integer] | None, vector: Vector) -> float:
+    if weights is None or len(weights) != len(vector):
+        return 0.0
+    return LOG_ODDS_PER_WEIGHT * float(weights @ vector)
+
+
+def _without_names(text: bytes, mentions: Sequence[Mention]) -> list[str]:
+    """Wordings of the request without its names, which would draw it to their domain if only mentioned.
 
     First comes, if there is one, the wording that also lacks the remarks in which the names stand: of
     "lovely weather, book a table" only the table counts.
     """
-    for (start, end), stance in sorted({each.span: each.stance for each in mentions}.items(), reverse=True):
-        word = stance in (Stance.WORD, Stance.UNLIKELY)
-        text = text[:start] + b"\1" + (text[start:end] if word else b"it") + text[end:]
+    stances = {mention.span: mention.stance for mention in mentions}
+    for (start, end), stance in sorted(stances.items(), reverse=True):
+        replacement = text[start:end] if stance in (Stance.WORD, Stance.UNLIKELY) else b"it"
+        text = text[:start] + _NAME_MARK.encode() + replacement + text[end:]
+    wordings = [text.decode()]
     clauses = grammar.BREAK.split(text.decode())
-    kept = [clause for clause in clauses if "\1" not in clause or grammar.REQUEST.match(clause)]
-    wordings = [", ".join(kept)] if kept != clauses and any(map(grammar.REQUEST.match, kept)) else []
-    return [wording.replace("\1", "") for wording in [*wordings, text.decode()]]
+    kept = [clause for clause in clauses if _NAME_MARK not in clause or grammar.REQUEST.match(clause)]
+    if kept != clauses and any(grammar.REQUEST.match(clause) for clause in kept):
+        wordings.insert(0, ", ".join(kept))
+    return [wording.replace(_NAME_MARK, "") for wording in wordings]
 
 
 def _texts(domain: Domain) -> list[str]:

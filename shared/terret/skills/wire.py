@@ -6,56 +6,55 @@ from typing import Annotated, Self
 import msgspec
 from pydantic import Field
 
+from terret.api.skills import MAX_QUERY_CHARS, ChooserOptions, DetailedChoice, Name, Skills, Summary
 from terret.errors import Invalid
 from terret.model import Model
-from terret.skills.catalogue import Name, Skills
-from terret.skills.choice import Choice, Odds, Reason, Receipt, Summary
-from terret.skills.chooser import MAX_QUERY_CHARS, Options
+from terret.skills.choice import Choice, Receipt
 from terret.skills.habit import Habit
 
 
-class Offer(Options):
+class Offer(ChooserOptions):
     """An agent's skills, and how to choose among them."""
 
     domains: Skills
 
 
 class Amendment(Model):
+    """Skills to add, and skills to withdraw."""
+
     add: Skills = {}
     withdraw: dict[Name, list[Name]] = {}
 
 
 class Ask(Model):
+    """A user's request that needs a skill."""
+
     query: Annotated[str, Field(max_length=MAX_QUERY_CHARS)]
     domain: Name | None = None
 
 
 class Pin(Model):
+    """A skill to make the default in a domain, or None to free it."""
+
     domain: Name
     skill: Name | None
 
 
 class Habits(Model):
+    """A user's habit in each domain."""
+
     habits: list[Summary]
 
 
-class Chosen(Model):
-    skill: str | None
-    domain: str | None
-    reason: Reason
-    pinned: bool
-    avoided: list[str]
-    odds: list[Odds]
-    explanation: str
-    receipt: str
-    """Goes back with the `skill` feedback. It holds the query's digest and embedding, not its text."""
+class Chosen(DetailedChoice):
+    """A choice as the service answers it."""
 
     @classmethod
     def of(cls, choice: Choice, kind: type[Habit]) -> Self:
-        clue = choice.receipt.clue
-        receipt = msgspec.structs.replace(
-            choice.receipt, clue=kind.digest(clue) if isinstance(clue, str) else clue
-        )
+        """The reply for a choice. Its receipt has the query's digest in place of its text."""
+        receipt = choice.receipt
+        if isinstance(receipt.query, str):
+            receipt = msgspec.structs.replace(receipt, query=kind.digest(receipt.query))
         return cls(
             skill=choice.skill,
             domain=choice.domain,
@@ -72,6 +71,7 @@ _Sent = tuple[bytes, bool, Annotated[float, msgspec.Meta(ge=0, le=1)], bytes, st
 
 
 def read_receipt(sent: str) -> Receipt:
+    """Decode the receipt that came back with feedback."""
     try:
         return Receipt(*msgspec.msgpack.decode(base64.urlsafe_b64decode(sent), type=_Sent))
     except (ValueError, msgspec.DecodeError):

@@ -5,34 +5,40 @@ import unicodedata
 from functools import lru_cache
 
 _BLANKS = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256)).lower()
-_FOREIGN = re.compile(r"[^\0-\x7f]")
+_NON_ASCII = re.compile(r"[^\0-\x7f]")
 _MARKS = dict(zip("‘’“”«»—–。、", '\'\'"""";-.,', strict=True))
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d)|(?<=\d)(?=[A-Za-z])")
+_WORD_BOUNDARY = re.compile(
+    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d)|(?<=\d)(?=[A-Za-z])"
+)
 
 
 def plain(text: str) -> bytes:
     """The text without accents, and with ASCII punctuation. Latin letters keep their case."""
     if not text.isascii():  # most often for a typographic mark alone, which this is the quickest to find
         text = text.replace("’", "'").replace("—", ";").replace("“", '"').replace("”", '"')
-    return (text if text.isascii() else _FOREIGN.sub(lambda match: _fold(match[0]), text)).encode()
+    if not text.isascii():
+        text = _NON_ASCII.sub(lambda match: _fold(match[0]), text)
+    return text.encode()
 
 
-def blank(text: bytes) -> bytes:
+def blank_marks(text: bytes) -> bytes:
     """Plain text in lower case, with a space for each mark, so that every word keeps its place."""
     return text.translate(_BLANKS)
 
 
 def words(text: str) -> list[bytes]:
-    return blank(plain(text)).split()
+    """The text's words, in lower case and without accents."""
+    return blank_marks(plain(text)).split()
 
 
 def spaced(name: str) -> str:
     """`HouseBrew` and `house_brew` as two words."""
-    return _HUMP.sub(" ", name).replace("_", " ")
+    return _WORD_BOUNDARY.sub(" ", name).replace("_", " ")
 
 
 @lru_cache(4_096)
 def _fold(character: str) -> str:
+    """A character without its accents, or a space for one that is no part of a word or of punctuation."""
     if character in _MARKS:
         return _MARKS[character]
     if unicodedata.category(character)[0] not in "LMNP":

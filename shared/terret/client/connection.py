@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,12 +10,15 @@ from typing import Any
 import httpx
 
 from terret.errors import Invalid, Unavailable, from_response
-from terret.model import AGENT_PATTERN
+from terret.model import is_agent_name
 from terret.projects import FILE, enclosing
 
 
-class Link:
-    """What is not given comes from `TERRET_*` variables, or else from the project's embedded stack."""
+class Connection:
+    """An agent's way to the services over HTTP.
+
+    What is not given comes from `TERRET_*` variables, or else from the project's embedded stack.
+    """
 
     def __init__(self, agent: str | None, url: str | None, token: str | None, timeout_s: float) -> None:
         self._url = (url or os.environ.get("TERRET_URL", "")).rstrip("/")
@@ -24,17 +26,20 @@ class Link:
         self._timeout_s = timeout_s
         self._clients: dict[int, httpx.Client] = {}
         project = enclosing(Path.cwd())
-        if not (self._url and self._token) and (self._url or project is None):
+        can_connect = bool(self._token) if self._url else project is not None
+        if not can_connect:
             raise Invalid("Give a URL and a token, or set TERRET_URL and TERRET_TOKEN, or run in a project.")
         self._project = project or Path()
-        self.home = self._url or str(self._project)
+        self.address = self._url or str(self._project)
+        """What tells this installation from another."""
         self.agent = agent or os.environ.get("TERRET_AGENT") or _agent_of(project)
-        if not re.fullmatch(AGENT_PATTERN, self.agent):
+        if not is_agent_name(self.agent):
             raise Invalid("Name the agent, or set TERRET_AGENT. A name has letters, digits, - and _.")
 
     def request(
         self, method: str, path: str, headers: Mapping[str, str] | None = None, **options: Any
     ) -> httpx.Response:
+        """Send one request to the service that the path begins with. Any failure is a `TerretError`."""
         service = path.split("/")[1]
         url, token = (self._url, self._token) if self._url else self._embedded(service)
         try:
@@ -48,17 +53,19 @@ class Link:
         return response
 
     def close(self) -> None:
+        """Close this process's sockets."""
         if client := self._clients.pop(os.getpid(), None):
             client.close()
 
     def _http(self) -> httpx.Client:
-        if (pid := os.getpid()) not in self._clients:  # a forked process must not share its parent's sockets
+        pid = os.getpid()
+        if pid not in self._clients:  # a forked process must not share its parent's sockets
             remote = bool(self._url)
             self._clients[pid] = httpx.Client(timeout=self._timeout_s, trust_env=remote, verify=remote)
         return self._clients[pid]
 
     def _embedded(self, service: str) -> tuple[str, str]:
-        """Read each time, since the ports change when the stack starts again."""
+        """An embedded service's URL and token. They are read each time, since a restart changes the ports."""
         try:
             local = json.loads((self._project / ".terret/local.json").read_bytes())
         except OSError:
@@ -67,4 +74,7 @@ class Link:
 
 
 def _agent_of(project: Path | None) -> str:
-    return str(tomllib.loads((project / FILE).read_text("utf-8-sig")).get("agent", "")) if project else ""
+    if project is None:
+        return ""
+    settings = tomllib.loads((project / FILE).read_text("utf-8-sig"))
+    return str(settings.get("agent", ""))
