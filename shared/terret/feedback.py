@@ -1,7 +1,7 @@
 """Feedback: what an agent tells the preferences service of its users, as CloudEvents 1.0.
 
-These are msgspec structs, not models, since the service reads tens of thousands a second.
-A struct is checked when it is decoded, so a sender that wants to know early calls `decode(encode(event))`.
+These are msgspec structs. A struct is checked when it is decoded, so a sender that wants to know early
+calls `decode(encode(event))`.
 """
 
 import uuid
@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Meta
 
 from terret.errors import Invalid
+from terret.model import AGENT_PATTERN
 
 PREFIX = "terret.feedback."
 """Before a kind, it makes a CloudEvent's type; before an agent's name, the subject that it publishes on."""
@@ -22,7 +23,10 @@ BATCH_CONTENT_TYPE = "application/cloudevents-batch+json"
 MAX_BATCH = 5_000
 MAX_NAME = 512
 MAX_TEXT = 200_000
+DECODING_ERRORS = (msgspec.MsgspecError, ValueError, RecursionError)
 
+# Python's `$` would let a final newline pass.
+Agent = Annotated[str, Meta(pattern=AGENT_PATTERN.replace("$", r"\Z"))]
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
 Label = Annotated[str, Meta(max_length=MAX_NAME)]
 Text = Annotated[str, Meta(max_length=MAX_TEXT)]
@@ -35,7 +39,7 @@ class Feedback(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
 
     kind: ClassVar[str]
 
-    agent: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}\Z")]
+    agent: Agent
     user: Name
     task: Label | None = None
     """The kind of work. "Status Reports" and "status_report" are one."""
@@ -48,13 +52,15 @@ class Feedback(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
 
 
 class Message(Feedback, kw_only=True, frozen=True):
+    """Something that was said. Only the user's words are evidence."""
+
     kind = "message"
     text: Text
     role: Literal["user", "agent", "tool"]
 
 
 class Edit(Feedback, kw_only=True, frozen=True):
-    """The two texts are equal where the user kept the draft."""
+    """The user's edit of a draft. The two texts are equal where the user kept the draft."""
 
     kind = "edit"
     before: Text
@@ -62,6 +68,8 @@ class Edit(Feedback, kw_only=True, frozen=True):
 
 
 class Choice(Feedback, kw_only=True, frozen=True):
+    """The user's choice among drafts."""
+
     kind = "choice"
     options: Annotated[list[Text], Meta(min_length=1, max_length=100)]
     chosen: Index
@@ -72,6 +80,8 @@ class Choice(Feedback, kw_only=True, frozen=True):
 
 
 class Suggestion(Feedback, kw_only=True, frozen=True):
+    """Text that the agent suggested, and what the user sent."""
+
     kind = "suggestion"
     suggested: Text
     sent: Text | None = None
@@ -87,6 +97,8 @@ class Answer(Feedback, kw_only=True, frozen=True):
 
 
 class Rating(Feedback, kw_only=True, frozen=True):
+    """How much the user liked the work."""
+
     kind = "rating"
     score: Score
 
@@ -100,6 +112,8 @@ class Outcome(Feedback, kw_only=True, frozen=True):
 
 
 class Skill(Feedback, kw_only=True, frozen=True):
+    """How well a skill served the user."""
+
     kind = "skill"
     domain: Name
     skill: Name
@@ -117,12 +131,12 @@ class Skill(Feedback, kw_only=True, frozen=True):
 
 
 KINDS: dict[str, type[Feedback]] = {
-    one.kind: one for one in (Message, Edit, Choice, Suggestion, Answer, Rating, Outcome, Skill)
+    struct.kind: struct for struct in (Message, Edit, Choice, Suggestion, Answer, Rating, Outcome, Skill)
 }
 
 
 class FeedbackEvent(NamedTuple):
-    """`source` and `id` together make it count once, so keep both when sending it again."""
+    """Feedback with its identity. `source` and `id` make it count once, so keep both to send it again."""
 
     source: str
     id: str
@@ -142,10 +156,12 @@ class _Envelope(msgspec.Struct, omit_defaults=True):
 _envelope = msgspec.json.Decoder(_Envelope)
 _batch = msgspec.json.Decoder(Annotated[list[msgspec.Raw], Meta(max_length=MAX_BATCH)])
 _data = {PREFIX + kind: msgspec.json.Decoder(struct) for kind, struct in KINDS.items()}
-_UNREADABLE = (msgspec.MsgspecError, ValueError, RecursionError)
+_PLACE_MARK = " - at `$"
+"""In msgspec's errors, what stands between the cause and the path of the field."""
 
 
 def new_event(data: Feedback, source: str = "terret-client") -> FeedbackEvent:
+    """An event with a new id, which happens now."""
     return FeedbackEvent(source, str(uuid.uuid4()), data, datetime.now(UTC))
 
 
@@ -159,25 +175,12 @@ def encode(event: FeedbackEvent) -> bytes:
 
 def decode(payload: bytes, headers: Mapping[str, str] | None = None) -> FeedbackEvent:
     """Read one event, structured or binary. An error names the field, and never repeats its value."""
-    try:
-        attributes = _attributes(headers) if headers else None
-        envelope = (
-            msgspec.convert(attributes | {"data": msgspec.Raw(payload)}, _Envelope)
-            if attributes
-            else _envelope.decode(payload)
-        )
-    except _UNREADABLE as error:
-        raise Invalid(_reason(error, "")) from None
-    if (decoder := _data.get(envelope.type)) is None:
-        raise Invalid(f"type: must be {PREFIX} and one of {', '.join(KINDS)}.")
-    try:
-        data = decoder.decode(envelope.data)
-    except _UNREADABLE as error:
-        raise Invalid(_reason(error, "data")) from None
-    if "\0" in data.user:  # no URL could name this user, so nobody could erase them
-        raise Invalid("data.user: cannot hold a NUL character.")
+    envelope = _decode_envelope(payload, headers)
+    data = _decode_data(envelope)
     time = envelope.time
-    return FeedbackEvent(envelope.source, envelope.id, data, time and time.replace(tzinfo=time.tzinfo or UTC))
+    if time and time.tzinfo is None:
+        time = time.replace(tzinfo=UTC)
+    return FeedbackEvent(envelope.source, envelope.id, data, time)
 
 
 def split(body: bytes) -> list[bytes] | None:
@@ -185,25 +188,54 @@ def split(body: bytes) -> list[bytes] | None:
     if not body.lstrip().startswith(b"["):
         return None
     try:
-        return [bytes(one) for one in _batch.decode(body)]
-    except _UNREADABLE as error:
+        return [bytes(event) for event in _batch.decode(body)]
+    except DECODING_ERRORS as error:
         raise Invalid(f"This is not a batch of at most {MAX_BATCH:,} CloudEvents: {error}") from None
 
 
-def _attributes(headers: Mapping[str, str]) -> dict[str, object]:
-    """Binary mode carries the attributes in percent-encoded headers, and only `data` in the body."""
+def _decode_envelope(payload: bytes, headers: Mapping[str, str] | None) -> _Envelope:
+    attributes = _binary_attributes(headers or {})
+    try:
+        if attributes:
+            return msgspec.convert(attributes | {"data": msgspec.Raw(payload)}, _Envelope)
+        return _envelope.decode(payload)
+    except DECODING_ERRORS as error:
+        raise Invalid(_explain(error, within="")) from None
+
+
+def _decode_data(envelope: _Envelope) -> Feedback:
+    decoder = _data.get(envelope.type)
+    if decoder is None:
+        raise Invalid(f"type: must be {PREFIX} and one of {', '.join(KINDS)}.")
+    try:
+        data = decoder.decode(envelope.data)
+    except DECODING_ERRORS as error:
+        raise Invalid(_explain(error, within="data")) from None
+    if "\0" in data.user:  # no URL could name this user, so nobody could erase them
+        raise Invalid("data.user: cannot hold a NUL character.")
+    return data
+
+
+def _binary_attributes(headers: Mapping[str, str]) -> dict[str, object]:
+    """An event's attributes in binary mode, which has them in percent-encoded headers. Otherwise none."""
     lowered = {name.lower(): value for name, value in headers.items()}
     if lowered.get("content-type", "").lower().startswith("application/cloudevents"):
         return {}
-    return {name[3:]: unquote(value) for name, value in lowered.items() if name.startswith("ce-")}
+    return {
+        name.removeprefix("ce-"): unquote(value) for name, value in lowered.items() if name.startswith("ce-")
+    }
 
 
-def _reason(error: Exception, within: str) -> str:
+def _explain(error: Exception, within: str) -> str:
+    """A decoding error as the place of the fault and its cause."""
     if not isinstance(error, msgspec.ValidationError):
-        cause = error if isinstance(error, msgspec.DecodeError) else "it is not UTF-8, or nests too deeply"
-        return f"{within or 'The event'} cannot be read: {cause}."
-    cause, at, path = str(error).rpartition(" - at `$")
-    cause, place = (cause, (within + path.rstrip("`")).lstrip(".")) if at else (path, within)
-    if cause.startswith("Invalid enum value"):
+        problem = error if isinstance(error, msgspec.DecodeError) else "it is not UTF-8, or nests too deeply"
+        return f"{within or 'The event'} cannot be read: {problem}."
+    cause = str(error)
+    place = within
+    if _PLACE_MARK in cause:
+        cause, path = cause.rsplit(_PLACE_MARK, 1)
+        place = (within + path.rstrip("`")).lstrip(".")
+    if cause.startswith("Invalid enum value"):  # msgspec would repeat the value
         cause = "must be user, agent or tool" if within else 'must be "1.0"'
     return f"{place}: {cause}." if place else f"{cause}."

@@ -5,8 +5,8 @@ import time
 from collections import Counter, defaultdict
 
 from terret.feedback import Edit
-from terret_preferences.reading import read
-from tests.preferences.reading.labelled import BATCHES, said, wordings
+from terret_preferences.interpretation import read
+from tests.preferences.interpretation.labelled import BATCHES, said, wordings
 from tests.support.reference import REFERENCE
 
 DATA = REFERENCE / "data" / "feedback"

@@ -8,8 +8,8 @@ from itertools import islice
 
 from terret.events.preferences import PreferenceChanged
 from terret_preferences import erasure
-from terret_preferences.intake import Intake
-from terret_preferences.stream import FeedbackStream
+from terret_preferences.ingest.pipeline import FeedbackPipeline
+from terret_preferences.ingest.stream import FeedbackStream
 from tests.preferences.support import connect, event, path, publish, said, start
 from tests.support.world import eventually
 
@@ -105,13 +105,13 @@ async def test_erasure_reaches_copies_that_sqlite_left_behind(sqlite_world, tmp_
 async def test_erasure_clears_the_files_of_a_stream_that_is_never_idle(
     sqlite_world, nats, tmp_path, monkeypatch
 ):
-    client, take, strangers = await connect(nats), Intake.take, iter(range(2_000))
+    client, take, strangers = await connect(nats), FeedbackPipeline.take, iter(range(2_000))
 
-    async def take_as_more_arrives(intake, batch):
+    async def take_as_more_arrives(pipeline, batch):
         await publish(client, *(said("Hi", user=f"u{number}") for number in islice(strangers, 1)))
-        return await take(intake, batch)
+        return await take(pipeline, batch)
 
-    monkeypatch.setattr(Intake, "take", take_as_more_arrives)
+    monkeypatch.setattr(FeedbackPipeline, "take", take_as_more_arrives)
     agent = await start(sqlite_world)
     await publish(client, said("From now on, give distances in furlongs."))
     assert (await agent.http.delete(path())).status_code == 204
@@ -123,7 +123,7 @@ async def test_erasure_clears_the_files_of_a_stream_that_is_never_idle(
 
 async def test_a_file_that_a_purge_must_keep_is_left_behind_with_filler(sqlite_world, tmp_path, monkeypatch):
     bus = (await sqlite_world.stand_in("preferences")).runtime.bus
-    stream, left = FeedbackStream(bus, None), []
+    stream, left = FeedbackStream(bus), []
 
     async def drain_as_more_arrives():
         later = await bus.jetstream.publish("terret.feedback.support", bytes(100_000))

@@ -1,6 +1,5 @@
 import json
 
-from terret_preferences import skills
 from terret_preferences.tables import metadata
 from tests.preferences.support import event, start
 from tests.support.reference import reference
@@ -26,4 +25,4 @@ async def test_every_reference_scenario_passes_with_no_model(world):
 
 
 async def test_the_migration_makes_the_tables_in_the_code(world):
-    assert await (await start(world)).node.schema_drift(metadata, skills.metadata) == []
+    assert await (await start(world)).node.schema_drift(metadata) == []

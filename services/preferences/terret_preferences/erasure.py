@@ -2,90 +2,112 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
-from itertools import takewhile
-from typing import Any
 
-from sqlalchemy import ColumnElement, Row, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from terret.errors import Unavailable
-from terret_preferences import sharing
-from terret_preferences.intake import SOURCE
-from terret_preferences.skills import Skills
-from terret_preferences.stream import FeedbackStream
+from terret_preferences.domain import PROFILE
+from terret_preferences.domain.sharing import holdings
+from terret_preferences.identity import User
+from terret_preferences.ingest.parking import is_feedback
+from terret_preferences.ingest.stream import FeedbackStream
+from terret_preferences.projections import count_holders
+from terret_preferences.skills.service import SkillService
 from terret_preferences.tables import feedback, outcomes, users
-from terret_preferences.users import decode
 from terret_runtime.database import Database, upsert
+from terret_runtime.eventlog.log import EventLog
 from terret_runtime.eventlog.positions import advance, position
-from terret_runtime.tables import events, parked
+from terret_runtime.eventlog.transaction import Transaction
+from terret_runtime.tables import events, parked, snapshots
 
-EXPIRED, SWEEP = "feedback expired", 5_000
+EXPIRED_POSITION = "feedback expired"
+EXPIRY_BATCH = 5_000
 
 
 class Eraser:
-    def __init__(self, database: Database, stream: FeedbackStream, skills: Skills) -> None:
-        self._database, self._stream, self._skills = database, stream, skills
-        self._deleted = self._scrubbed = 0
-        self._turn = asyncio.Lock()
+    """Erases users from the database and from NATS, down to their files."""
 
-    async def erase(self, agent: str, who: str) -> None:
-        """It can be run again, and has to be if it raises `Unavailable`."""
+    def __init__(self, log: EventLog, stream: FeedbackStream, skills: SkillService) -> None:
+        self._log = log
+        self._stream = stream
+        self._skills = skills
+        self._deletions = 0
+        self._deletions_scrubbed = 0
+        self._scrubbing = asyncio.Lock()
+
+    async def erase(self, user: User) -> None:
+        """Erase a user. It is idempotent, and has to be run again if it raises `Unavailable`."""
         await self._stream.drain()  # or feedback that is on its way would outlive the erasure
-        async with self._database.write() as sql:
-            profile, _ = decode(await sql.scalar(select(users.c.profile).where(users.c.who == who)), None)
-            await sharing.count(sql, dict.fromkeys(sharing.holdings(agent, profile), -1))
-            await _empty(sql, feedback.c.who == who)
-            await sql.execute(events.delete().where(events.c.stream == who))
-            await sql.execute(outcomes.delete().where(outcomes.c.who == who))
-            await self._skills.erase(sql, who)
-            tombstone = dict.fromkeys(users.c.keys()) | {"who": who, "version": 0, "erased_at": time.time()}
-            await upsert(sql, users, [tombstone])
-        self._deleted += 1
-        await self._scrub(self._deleted)
+        async with self._log.transaction() as transaction:
+            await self._delete(transaction, user)
+        self._deletions += 1
+        await self._scrub_files(self._deletions)
 
-    async def _scrub(self, deletion: int) -> None:
-        """Clearing the files costs the same for any number of users, so those who wait together share it."""
-        async with self._turn:
-            if self._scrubbed < deletion:
-                async with self._database.write():  # behind the deletions that are already in line
-                    covered = self._deleted
-                await _rewrite(self._database)
-                await self._stream.scrub()
-                self._scrubbed = covered
+    async def _delete(self, transaction: Transaction, user: User) -> None:
+        sql = transaction.sql
+        profile = await transaction.load(PROFILE, user.who)
+        await count_holders(sql, dict.fromkeys(holdings(user.agent, profile), -1))
+        await _blank_feedback(sql, feedback.c.who == user.who)
+        await sql.execute(events.delete().where(events.c.stream == user.who))
+        await sql.execute(snapshots.delete().where(snapshots.c.stream == user.who))
+        await sql.execute(outcomes.delete().where(outcomes.c.who == user.who))
+        await self._skills.erase(sql, user.who)
+        tombstone = dict.fromkeys(users.c.keys()) | {"who": user.who, "erased_at": time.time()}
+        await upsert(sql, users, [tombstone])
+
+    async def _scrub_files(self, deletion: int) -> None:
+        """Clear the files. That costs the same for any number of users, so those who wait together share it."""
+        async with self._scrubbing:
+            if self._deletions_scrubbed >= deletion:
+                return
+            async with self._log.database.write():  # behind the deletions that are already in line
+                covered = self._deletions
+            await _rewrite(self._log.database)
+            await self._stream.scrub()
+            self._deletions_scrubbed = covered
 
 
 async def expire(database: Database, retention_s: float) -> None:
-    """Rows are numbered as they are received, so each sweep begins where the last one ended."""
+    """Blank the feedback that is too old. Ids follow the time of receipt, so it resumes where it ended."""
     while True:
         async with database.read() as sql:
-            done = await position(sql, EXPIRED)
-            oldest = select(feedback.c.id, feedback.c.received).where(feedback.c.id > done).order_by("id")
-            if not _last_due((await sql.execute(oldest.limit(1))).all(), retention_s):
+            done = await position(sql, EXPIRED_POSITION)
+            cutoff = time.time() - retention_s
+            if await _last_expired(sql, done, cutoff, limit=1) == done:
                 return
-            last = _last_due((await sql.execute(oldest.limit(SWEEP))).all(), retention_s)
+            last = await _last_expired(sql, done, cutoff, EXPIRY_BATCH)
         async with database.write() as sql:
-            await _empty(sql, feedback.c.id.between(done + 1, last))
-            await advance(sql, EXPIRED, last)
+            await _blank_feedback(sql, feedback.c.id.between(done + 1, last))
+            await advance(sql, EXPIRED_POSITION, last)
 
 
-def _last_due(rows: Sequence[Row[Any, Any]], retention_s: float) -> int:
-    cutoff = time.time() - retention_s
-    return max((row.id for row in takewhile(lambda row: (row.received or 0) <= cutoff, rows)), default=0)
+async def _last_expired(sql: AsyncConnection, after: int, cutoff: float, limit: int) -> int:
+    """The id up to which the next rows were received before the cutoff, and are no longer pending."""
+    columns = select(feedback.c.id, feedback.c.received, feedback.c.reading)
+    last = after
+    for row in await sql.execute(columns.where(feedback.c.id > after).order_by(feedback.c.id).limit(limit)):
+        is_recent = row.received is not None and row.received > cutoff
+        if is_recent or row.reading is None:
+            break
+        last = row.id
+    return last
 
 
-async def _empty(sql: AsyncConnection, which: ColumnElement[bool]) -> None:
+async def _blank_feedback(sql: AsyncConnection, which: ColumnElement[bool]) -> None:
+    """Leave only the id and the key of these rows, so that their events never count again."""
     ids = select(feedback.c.id).where(which)
-    await sql.execute(parked.delete().where(parked.c.source == SOURCE, parked.c.sequence.in_(ids)))
-    blank = dict.fromkeys(("who", "received", "at", "type", "data")) | {"reading": ""}
-    await sql.execute(feedback.update().where(which).values(blank))
+    await sql.execute(parked.delete().where(is_feedback, parked.c.sequence.in_(ids)))
+    blank = feedback.update().values(who=None, received=None, at=None, type=None, data=None, reading="")
+    await sql.execute(blank.where(which))
 
 
 async def _rewrite(database: Database) -> None:
-    """`secure_delete` misses the copies that SQLite leaves when it moves a row, so the file is rewritten."""
+    """Rewrite SQLite's file, since `secure_delete` misses the copies that are left when a row moves."""
     if not database.embedded:
         return
     async with database.read() as sql:
         await sql.exec_driver_sql("VACUUM")
-        if (await sql.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")).one()[0]:
+        checkpoint = await sql.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        if checkpoint.one().busy:
             raise Unavailable("The database is too busy to clear its write-ahead log. Try again.")

@@ -1,25 +1,38 @@
 """Keyed hashes in place of ids. Without the service's secret, none can be tested against a guess."""
 
 from hashlib import blake2b
+from typing import NamedTuple
 
-from terret_runtime.service import Runtime
+PIECE_BYTES = 6
+
+
+class User(NamedTuple):
+    """A user of one agent. The same id at another agent is another user."""
+
+    agent: str
+    who: str
+    """The keyed hash of their id, which stands for them in every table and names their stream."""
 
 
 class Identity:
-    def __init__(self, runtime: Runtime) -> None:
-        self._keyed = blake2b(key=runtime.key("identity"), digest_size=16)
+    """Hashes the ids of users, feedback events and tasks."""
 
-    def who(self, agent: str, user: str) -> str:
-        """What stands for a user in every table. The same id at another agent is another user."""
-        return self._hash(f"user\0{agent}\0{user}").hex()
+    def __init__(self, key: bytes) -> None:
+        self._keyed = blake2b(key=key, digest_size=16)
 
-    def event(self, agent: str, source: str, id: str) -> bytes:
-        """What makes an event count once. It outlives erasure, and leads to no user."""
+    def user(self, agent: str, user_id: str) -> User:
+        """The user whom an agent knows by this id."""
+        return User(agent, self._hash(f"user\0{agent}\0{user_id}").hex())
+
+    def event_key(self, agent: str, source: str, id: str) -> bytes:
+        """The idempotency key of a feedback event. It outlives erasure, and leads to no user."""
         return self._hash(f"event\0{agent}\0{len(source)}\0{source}{id}")
 
     def piece(self, task_id: str | None) -> str | None:
         """What stands for one piece of work, whose id may be as personal as a user's."""
-        return self._hash(f"piece\0{task_id}")[:6].hex() if task_id else None
+        if not task_id:
+            return None
+        return self._hash(f"piece\0{task_id}")[:PIECE_BYTES].hex()
 
     def _hash(self, text: str) -> bytes:
         keyed = self._keyed.copy()

@@ -1,54 +1,68 @@
-"""Profiles and counts of holders are saved with their events. This makes them again from the events alone."""
+"""What is worked out from users' events: each profile's snapshot, and how many users hold each preference.
 
-from collections import Counter
-from collections.abc import AsyncIterator
-from functools import reduce
-from itertools import groupby
+Both are saved with the events. `rebuild` makes them again from the events alone.
+"""
 
-from sqlalchemy import bindparam, select
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Mapping
+
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from terret.events import Event, parse_event
-from terret_preferences import sharing
-from terret_preferences.profile import evolve
+from terret_preferences.domain import PROFILE
+from terret_preferences.domain.sharing import Holding, holdings
 from terret_preferences.tables import holders, users
-from terret_preferences.users import NOBODY, encode
+from terret_runtime.database import insert
 from terret_runtime.eventlog.log import EventLog
-from terret_runtime.tables import events
+from terret_runtime.eventlog.snapshots import VersionedState, write_snapshots
+from terret_runtime.tables import events, snapshots
 
-_page = select(users.c.who).where(users.c.who > bindparam("after")).order_by(users.c.who).limit(100)
-_streams = (
-    select(events.c.stream, events.c.type, events.c.data)
-    .where(events.c.stream.in_(bindparam("whos")))
-    .order_by(events.c.stream, events.c.version)
-)
-_save = users.update().where(users.c.who == bindparam("stream"))
+USERS_PER_PAGE = 100
+
+
+async def count_holders(sql: AsyncConnection, changes: Mapping[Holding, int]) -> None:
+    """Add to the number of users who hold each preference, or take from it."""
+    rows = [holding._asdict() | {"users": change} for holding, change in changes.items() if change]
+    if not rows:
+        return
+    statement = insert(sql, holders)
+    added = {"users": holders.c.users + statement.excluded.users}
+    await sql.execute(statement.on_conflict_do_update(index_elements=holders.primary_key, set_=added), rows)
+    if min(changes.values()) < 0:  # a task's name may be its last holder's own words
+        await sql.execute(holders.delete().where(holders.c.users <= 0))
 
 
 async def histories(sql: AsyncConnection, agent: str | None = None) -> AsyncIterator[dict[str, list[Event]]]:
     """Each user's events by their `who`, a page of users at a time."""
-    page, after = _page.where(users.c.agent == agent) if agent else _page, ""
-    while whos := (await sql.scalars(page, {"after": after})).all():
-        rows, after = await sql.execute(_streams, {"whos": whos}), whos[-1]
-        yield {
-            who: [parse_event(row.type, row.data) for row in theirs]
-            for who, theirs in groupby(rows, lambda row: row.stream)
-        }
+    page = select(users.c.who).order_by(users.c.who).limit(USERS_PER_PAGE)
+    if agent:
+        page = page.where(users.c.agent == agent)
+    after = ""
+    while whos := (await sql.scalars(page.where(users.c.who > after))).all():
+        theirs = select(events).where(events.c.stream.in_(whos)).order_by(events.c.stream, events.c.version)
+        found = defaultdict(list)
+        for row in await sql.execute(theirs):
+            found[row.stream].append(parse_event(row.type, row.data))
+        yield found
+        after = whos[-1]
 
 
 async def rebuild(log: EventLog) -> int:
-    """Returns how many events that took."""
-    replayed, counts = 0, Counter[sharing.Holding]()
+    """Make the snapshots and the counts again, in one transaction. Returns how many events that took."""
+    replayed = 0
+    counts: Counter[Holding] = Counter()
     async with log.transaction() as transaction:
-        async for page in histories(sql := transaction.sql):
-            rows = []
-            for who, history in page.items():
-                profile = reduce(evolve, history, NOBODY)
-                counts.update(sharing.holdings(history[0].agent, profile))
-                rows.append({"stream": who, "version": len(history), "profile": encode(profile)})
-                replayed += len(history)
-            if rows:
-                await sql.execute(_save, rows)
+        sql = transaction.sql
+        await sql.execute(snapshots.delete())
         await sql.execute(holders.delete())
-        await sharing.count(sql, counts)
+        async for page in histories(sql):
+            profiles = {}
+            for who, history in page.items():
+                profile = PROFILE.fold(PROFILE.initial, history)
+                profiles[who] = VersionedState(profile, len(history))
+                counts.update(holdings(history[0].agent, profile))
+                replayed += len(history)
+            await write_snapshots(sql, PROFILE, profiles)
+        await count_holders(sql, counts)
     return replayed

@@ -1,27 +1,44 @@
-"""What is known of one user, as the API and the pages show it."""
+"""What is known of users, as the API and the pages show it."""
 
-import sqlite3
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
-from pydantic import JsonValue
-from sqlalchemy import Row, bindparam, select
-from sqlalchemy.ext.asyncio import AsyncConnection
+from sqlalchemy import Row, select
 
-from terret.errors import Unavailable
-from terret.model import Model
-from terret_preferences import arrivals
-from terret_preferences.events import State, Why
-from terret_preferences.intake import SOURCE
-from terret_preferences.profile import Profile, state
-from terret_preferences.profile.belief import chance
-from terret_preferences.profile.review import arms
-from terret_preferences.reading import ASPECTS, instruction
-from terret_preferences.tables import feedback, users
-from terret_preferences.users import Words, decode
-from terret_runtime.database import Database
+from terret.api.preferences import (
+    Evidence,
+    HabitDetail,
+    HistoryStep,
+    Instruction,
+    MinerProject,
+    PreferenceDetail,
+    PreferenceList,
+    PreferenceScope,
+    Question,
+    Trial,
+    TrialArm,
+    UserExport,
+    Why,
+)
+from terret_preferences.domain.aspects import ASPECTS
+from terret_preferences.domain.belief import chance
+from terret_preferences.domain.scope import Scope
+from terret_preferences.domain.state import Habit, Preference, Profile, Tally
+from terret_preferences.domain.trials import complaints
+from terret_preferences.identity import User
+from terret_preferences.ingest.decode import unpack
+from terret_preferences.ingest.parking import is_feedback
+from terret_preferences.interpretation import instruction
+from terret_preferences.miner.settings import LiveMiner
+from terret_preferences.miner.suites import Suites
+from terret_preferences.profiles.lookup import look_up_user
+from terret_preferences.profiles.words import Words
+from terret_preferences.projections import histories
+from terret_preferences.skills.service import SkillService
+from terret_preferences.tables import feedback
+from terret_runtime.eventlog.log import EventLog
 from terret_runtime.tables import parked
 
 REASONS: dict[Why, str] = {
@@ -42,204 +59,150 @@ REASONS: dict[Why, str] = {
 }
 
 
-class Scope(Model):
-    """With neither part, everywhere."""
+class Queries:
+    """Reads the service's tables, and changes nothing."""
 
-    task: str | None = None
-    setting: str | None = None
+    def __init__(self, log: EventLog, miner: LiveMiner, skills: SkillService) -> None:
+        self._log = log
+        self._miner = miner
+        self._skills = skills
 
+    async def preferences(self, user: User, *, ended: bool = False) -> PreferenceList:
+        """A user's preferences in force. With `ended`, the latest past ones too."""
+        profile, words, _ = await look_up_user(self._log, user.who)
+        chosen = profile.preferences if ended else profile.in_force
+        return PreferenceList(preferences=await self.details(profile, words, chosen))
 
-class Instruction(Model):
-    id: str
-    text: str
-    aspect: str
-    value: str | None
-    origin: Literal["stated", "inferred"]
-    confidence: float
+    async def details(
+        self, profile: Profile, words: Words, chosen: Sequence[Preference]
+    ) -> list[PreferenceDetail]:
+        """Some of a profile's preferences, each with its evidence and history."""
+        cited = {id for preference in chosen for id in preference.evidence}
+        async with self._log.database.read() as sql:
+            rows = await sql.execute(select(feedback).where(feedback.c.id.in_(cited)))
+            evidence = {row.id: _evidence(row) for row in rows}
+        return [_detail(profile, words, preference, evidence) for preference in chosen]
 
+    async def words(self, user: User) -> Words:
+        """A user's own words, by preference."""
+        known = await look_up_user(self._log, user.who)
+        return known.words
 
-class Evidence(Model):
-    """One piece of feedback. Once it has expired, only its `id` is left."""
-
-    id: int
-    at: datetime | None
-    type: str | None
-    reading: str | None
-    data: JsonValue
-
-
-class Step(Model):
-    at: datetime
-    state: State
-    why: Why
-    reason: str
-
-
-class Arm(Model):
-    reactions: int
-    complaints: int
-    outcomes: int
-    score: float | None
-
-
-class Trial(Model):
-    prediction: str
-    applied: Arm
-    held_back: Arm
-
-
-class Preference(Instruction):
-    state: State
-    scope: Scope
-    exceptions: list[Scope]
-    evidence: list[Evidence]
-    history: list[Step]
-    trial: Trial | None
-
-
-class Question(Model):
-    id: str
-    text: str
-    options: list[str]
-    drafts: list[str]
-    """For each option but the last, the instruction for a draft in its manner, to show side by side."""
-
-
-class Export(Model):
-    pseudonym: str | None
-    """What the ledger's entries call this user."""
-    preferences: list[Preference]
-    habits: list[dict[str, JsonValue]]
-    """Evidence that is being weighed, with the chance of each value."""
-    questions: list[Question]
-    feedback: list[Evidence]
-    skills: JsonValue
-
-
-_profile = select(users.c.profile, users.c.words).where(users.c.who == bindparam("who"))
-
-
-class Profiles:
-    """One look-up by primary key and no cache, so every replica answers from the last commit."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._file: sqlite3.Connection | None = None
-        self._statement = str(_profile.compile(dialect=database.engine.dialect))
-
-    async def get(self, who: str) -> tuple[Profile, Words]:
-        rows = self._from_file(who) if self._database.embedded else await self._from_server(who)
-        return decode(*rows[0]) if rows else decode(None, None)
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
-            self._file = None
-
-    def _from_file(self, who: str) -> Sequence[Any]:
-        """A reader of SQLite never waits, and is done in a tenth of the time that a hop to a thread takes."""
-        try:
-            self._file = self._file or sqlite3.connect(str(self._database.engine.url.database))
-            return self._file.execute(self._statement, (who,)).fetchall()
-        except sqlite3.OperationalError as error:
-            raise Unavailable(f"The database failed: {error}") from None
-
-    async def _from_server(self, who: str) -> Sequence[Any]:
-        async with self._database.read() as sql:
-            await sql.execution_options(isolation_level="AUTOCOMMIT")  # one round trip in place of three
-            return (await sql.execute(_profile, {"who": who})).all()
-
-
-def served(profile: Profile, words: Words, one: state.Preference) -> dict[str, Any]:
-    """The fields of an `Instruction`. The words of an `other` preference are deleted when it ends."""
-    return {
-        "id": one.id,
-        "text": instruction(one.aspect, one.value, words.get(one.id)) if one.value or one.id in words else "",
-        "aspect": one.aspect,
-        "value": one.value,
-        "origin": "stated" if one.stated else "inferred",
-        "confidence": round(profile.confidence(one), 3),
-    }
-
-
-def question(asked: state.Question) -> Question:
-    text, values = ASPECTS[asked.aspect]
-    return Question(
-        id=asked.id,
-        text=text,
-        options=[*(value.option for value in values.values()), "No preference"],
-        drafts=[value.instruction for value in values.values()],
-    )
-
-
-async def preferences(sql: AsyncConnection, who: str, *, ended: bool = False) -> list[Preference]:
-    """Those in force, each with why it is."""
-    profile, words = decode(*(await sql.execute(_profile, {"who": who})).one_or_none() or (None, None))
-    chosen = profile.preferences if ended else profile.in_force
-    cited = feedback.c.id.in_({id for one in chosen for id in one.evidence})
-    evidence = {row.id: _evidence(row) for row in await sql.execute(select(feedback).where(cited))}
-    return [_preference(profile, words, one, evidence) for one in chosen]
-
-
-async def export(sql: AsyncConnection, who: str, skills: Any) -> Export:
-    user = (await sql.execute(select(users).where(users.c.who == who))).one_or_none()
-    profile, _ = decode(user.profile if user else None, None)
-    undecoded = (parked.c.source == SOURCE) & (parked.c.sequence == feedback.c.id)
-    theirs = select(feedback, parked.c.payload).outerjoin(parked, undecoded).where(feedback.c.who == who)
-    return Export(
-        pseudonym=user.pseudonym if user else None,
-        preferences=await preferences(sql, who, ended=True),
-        habits=[
-            {
-                "aspect": one.aspect,
-                "scope": dict(one.scope._asdict()),
-                "chances": {value: round(chance(one.belief, value), 3) for value in one.belief},
-                "evidence": [clue.feedback for clue in one.clues],
-            }
-            for one in profile.habits
-        ],
-        skills=skills,
-        questions=[question(one) for one in profile.questions],
-        feedback=[_evidence(row, row.payload) for row in await sql.execute(theirs.order_by(feedback.c.id))],
-    )
-
-
-def _preference(
-    profile: Profile, words: Words, one: state.Preference, evidence: Mapping[int, Evidence]
-) -> Preference:
-    trial = None
-    if one.value and not one.stated:
-        applied, held_back = arms(one)
-        trial = Trial(
-            prediction=ASPECTS[one.aspect].values[one.value].prediction,
-            applied=_arm(applied, one.outcomes_with),
-            held_back=_arm(held_back, one.outcomes_without),
+    async def export(self, user: User) -> UserExport:
+        """All that is kept of a user."""
+        profile, words, pseudonym = await look_up_user(self._log, user.who)
+        theirs = (
+            select(feedback, parked.c.payload)
+            .outerjoin(parked, is_feedback & (parked.c.sequence == feedback.c.id))
+            .where(feedback.c.who == user.who)
+            .order_by(feedback.c.id)
         )
-    return Preference(
-        **served(profile, words, one),
-        state=one.state,
-        scope=Scope(**one.scope._asdict()),
-        exceptions=[Scope(**exception._asdict()) for exception in one.exceptions],
-        evidence=[evidence[id] for id in one.evidence],
-        history=[
-            Step(at=step.at, state=step.state, why=step.why, reason=REASONS[step.why]) for step in one.history
-        ],
-        trial=trial,
+        async with self._log.database.read() as sql:
+            stored = [_evidence(row, row.payload) for row in await sql.execute(theirs)]
+            skills = await self._skills.export(sql, user.who)
+        return UserExport(
+            pseudonym=pseudonym,
+            preferences=await self.details(profile, words, profile.preferences),
+            habits=[_habit(habit) for habit in profile.habits],
+            questions=[question_about(asked.aspect, asked.id) for asked in profile.questions],
+            feedback=stored,
+            skills=skills,
+        )
+
+    async def miner_project(self, agent: str) -> MinerProject:
+        """The miner's settings, and suites from what an agent's users have made of its inferences."""
+        suites = Suites()
+        async with self._log.database.read() as sql:
+            async for page in histories(sql, agent):
+                for who, history in page.items():
+                    suites.add(who, history)
+                if suites.is_full:
+                    break
+        return MinerProject(settings=self._miner.current.model_dump(mode="json"), **suites.cases())
+
+
+def instruction_for(profile: Profile, words: Words, preference: Preference) -> Instruction:
+    """A preference as an agent is told it. One in the user's own words has no text once it has ended."""
+    own_words = words.get(preference.id)
+    has_text = preference.value or own_words
+    return Instruction(
+        id=preference.id,
+        text=instruction(preference.aspect, preference.value, own_words) if has_text else "",
+        aspect=preference.aspect,
+        value=preference.value,
+        origin="stated" if preference.stated else "inferred",
+        confidence=round(profile.confidence(preference), 3),
     )
 
 
-def _arm(complaints: state.Tally, outcomes: state.Tally) -> Arm:
-    score = outcomes.total / outcomes.tasks if outcomes.tasks else None
-    return Arm(
-        reactions=complaints.tasks, complaints=int(complaints.total), outcomes=outcomes.tasks, score=score
+def question_about(aspect: str, id: str) -> Question:
+    """The question on an aspect, as an agent is given it."""
+    values = ASPECTS[aspect].values.values()
+    options = [value.option for value in values]
+    return Question(
+        id=id,
+        text=ASPECTS[aspect].question,
+        options=[*options, "No preference"],
+        drafts=[value.instruction for value in values],
     )
+
+
+def _detail(
+    profile: Profile, words: Words, preference: Preference, evidence: Mapping[int, Evidence]
+) -> PreferenceDetail:
+    history = [
+        HistoryStep(at=step.at, state=step.state, why=step.why, reason=REASONS[step.why])
+        for step in preference.history
+    ]
+    return PreferenceDetail(
+        **dict(instruction_for(profile, words, preference)),
+        state=preference.state,
+        scope=_scope(preference.scope),
+        exceptions=[_scope(exception) for exception in preference.exceptions],
+        evidence=[evidence[id] for id in preference.evidence],
+        history=history,
+        trial=_trial(preference),
+    )
+
+
+def _trial(preference: Preference) -> Trial | None:
+    if preference.stated or preference.value is None:
+        return None
+    return Trial(
+        prediction=ASPECTS[preference.aspect].values[preference.value].prediction,
+        applied=_arm(complaints(preference, applied=True), preference.outcomes_with),
+        held_back=_arm(complaints(preference, applied=False), preference.outcomes_without),
+    )
+
+
+def _arm(reactions: Tally, outcomes: Tally) -> TrialArm:
+    return TrialArm(
+        reactions=reactions.tasks,
+        complaints=int(reactions.total),
+        outcomes=outcomes.tasks,
+        score=outcomes.mean if outcomes.tasks else None,
+    )
+
+
+def _habit(habit: Habit) -> HabitDetail:
+    return HabitDetail(
+        aspect=habit.aspect,
+        scope=_scope(habit.scope),
+        chances={value: round(chance(habit.belief, value), 3) for value in habit.belief},
+        evidence=[observation.feedback for observation in habit.observations],
+    )
+
+
+def _scope(scope: Scope) -> PreferenceScope:
+    return PreferenceScope(task=scope.task, setting=scope.setting)
 
 
 def _evidence(row: Row[Any], undecoded: bytes | None = None) -> Evidence:
-    data: Any = None
+    data = None
     if row.data:
-        data = {name: value for name, value in msgspec.json.decode(row.data).items() if name != "user"}
+        data = msgspec.json.decode(row.data)
+        data.pop("user", None)  # a placeholder, since the id is not stored
     elif undecoded:
-        data = arrivals.unpacked(undecoded)[0].decode(errors="replace")
+        data = unpack(undecoded).payload.decode(errors="replace")
     at = None if row.at is None else datetime.fromtimestamp(row.at, UTC)
     return Evidence(id=row.id, at=at, type=row.type, reading=row.reading or None, data=data)

@@ -1,74 +1,93 @@
-import asyncio
+"""Wires the preferences service together."""
+
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from terret.api.operations import Problem
 from terret.errors import Invalid
-from terret_preferences import erasure, handlers, pages, projections
-from terret_preferences.api import Api
-from terret_preferences.backlog import Backlog
-from terret_preferences.desk import Desk
+from terret_preferences import api, handlers, pages, projections
+from terret_preferences.application import PreferenceService
+from terret_preferences.erasure import Eraser
 from terret_preferences.identity import Identity
-from terret_preferences.intake import Intake
+from terret_preferences.ingest.interpret import Interpreter
+from terret_preferences.ingest.parking import record_discard
+from terret_preferences.ingest.pipeline import FeedbackPipeline
+from terret_preferences.ingest.stream import FeedbackStream
 from terret_preferences.miner.settings import LiveMiner
-from terret_preferences.queries import Profiles
+from terret_preferences.profiles.served_tasks import ServedTasks
+from terret_preferences.queries import Queries
 from terret_preferences.settings import PreferencesSettings
-from terret_preferences.skills import Skills
-from terret_preferences.stream import FeedbackStream
+from terret_preferences.skills.adviser import Adviser
+from terret_preferences.skills.service import SkillService
+from terret_preferences.tasks.answer_skill_requests import answer_skill_requests
+from terret_preferences.tasks.close_on_stop import close_on_stop
+from terret_preferences.tasks.consume_feedback import consume_feedback
+from terret_preferences.tasks.expire_feedback import expire_feedback
+from terret_preferences.tasks.process_feedback import process_feedback
+from terret_preferences.tasks.reload_miner import reload_miner
+from terret_preferences.tasks.store_served_tasks import store_served_tasks
 from terret_runtime.messaging.consumer import each
 from terret_runtime.service import Runtime, Service, Wiring
 
-SWEEP_S, MINER_S = 60, 2
+if TYPE_CHECKING:
+    from terret_preferences.interpretation.model import ModelReader
 
 
 async def wire(runtime: Runtime, settings: PreferencesSettings) -> Wiring:
-    log, identity, miner = runtime.log, Identity(runtime), LiveMiner(settings.miner)
+    """Build the service's parts, for the host to run."""
+    log = runtime.log
+    identity = Identity(runtime.key("identity"))
+    miner = _load_miner(settings)
+    reader = _model_reader(settings)
+    adviser = Adviser(settings.skills_model, settings.skills_base_url) if settings.skills_model else None
+    skills = SkillService(runtime.database, adviser)
+    stream = FeedbackStream(runtime.bus)
+    interpreter = Interpreter(identity, reader.read if reader else None)
+    service = PreferenceService(
+        log=log,
+        identity=identity,
+        miner=miner,
+        pipeline=FeedbackPipeline(log, identity, interpreter, miner, skills),
+        served_tasks=ServedTasks(log),
+        eraser=Eraser(log, stream, skills),
+        skills=skills,
+        queries=Queries(log, miner, skills),
+    )
+    return Wiring(
+        routers=[api.router(service), pages.router(service)],
+        handlers={"gate": each(handlers.from_gate)},
+        leader_tasks=[
+            partial(consume_feedback, stream, service),
+            partial(process_feedback, service),
+            partial(expire_feedback, runtime.database, settings.retention_days),
+        ],
+        replica_tasks=[
+            partial(store_served_tasks, service),
+            partial(answer_skill_requests, runtime.bus, service),
+            partial(reload_miner, miner),
+            partial(close_on_stop, [model.close for model in (reader, adviser) if model]),
+        ],
+        checks=[service.problems],
+        retries=[service.pipeline.retry_parked],
+        record_discard=record_discard,
+        rebuild=partial(projections.rebuild, log),
+    )
+
+
+def _load_miner(settings: PreferencesSettings) -> LiveMiner:
+    miner = LiveMiner(settings.miner)
     miner.refresh()
     if miner.fault:
         raise Invalid(f"TERRET_MINER: {miner.fault}")
-    model = None
-    if settings.reader_model:
-        from terret_preferences.reading.model import ModelReader  # it loads a provider's libraries
+    return miner
 
-        model = ModelReader(settings.reader_model, settings.reader_base_url)
-    skills = Skills(runtime, settings.skills_model, settings.skills_base_url)
-    intake = Intake(log, identity, miner, skills, rules=model is None)
-    backlog = Backlog(intake, model.read if model else None)
-    stream, profiles = FeedbackStream(runtime.bus, intake), Profiles(runtime.database)
-    eraser = erasure.Eraser(runtime.database, stream, skills)
-    desk = Desk(log, identity, miner, intake, eraser, profiles, skills)
 
-    async def expire() -> None:
-        retention_s = settings.retention_days * 86_400
-        while True:
-            await erasure.expire(runtime.database, retention_s)
-            await asyncio.sleep(min(SWEEP_S, max(retention_s / 2, 0.1)))
+def _model_reader(settings: PreferencesSettings) -> "ModelReader | None":
+    if not settings.reader_model:
+        return None
+    from terret_preferences.interpretation.model import ModelReader  # it loads a provider's libraries
 
-    async def follow_miner() -> None:
-        while settings.miner:
-            await asyncio.sleep(MINER_S)
-            miner.refresh()
-
-    async def miner_problems() -> list[Problem]:
-        return [Problem(miner.fault, "Mend the folder that TERRET_MINER names.")] if miner.fault else []
-
-    async def close_at_exit() -> None:
-        try:
-            await asyncio.Future()
-        finally:
-            profiles.close()
-            if model:
-                await model.close()
-
-    return Wiring(
-        routers=[Api(desk, backlog).router(), skills.router, *pages.routers(desk)],
-        handlers={"gate": each(handlers.from_gate)},
-        leader_tasks=[stream.run, backlog.run, expire],
-        replica_tasks=[intake.run, follow_miner, close_at_exit, *skills.tasks],
-        checks=[backlog.problems, miner_problems],
-        retries=[backlog.retry],
-        rebuild=partial(projections.rebuild, log),
-    )
+    return ModelReader(settings.reader_model, settings.reader_base_url)
 
 
 SERVICE = Service("preferences", PreferencesSettings, Path(__file__).parent / "migrations", wire)

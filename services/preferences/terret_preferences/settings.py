@@ -1,3 +1,5 @@
+"""What an operator can set."""
+
 from pathlib import Path
 
 from pydantic import Field
@@ -6,6 +8,8 @@ from terret_runtime.settings import Settings
 
 
 class PreferencesSettings(Settings):
+    """The preferences service's settings."""
+
     retention_days: float = Field(default=90, gt=0)
     """How long raw feedback is kept, parked feedback too."""
     reader_model: str | None = None

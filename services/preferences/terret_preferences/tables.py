@@ -1,6 +1,21 @@
-"""No table holds a user's id. `who` is its keyed hash, and words are in `feedback` and `users` alone."""
+"""The service's own tables.
 
-from sqlalchemy import BigInteger, Column, Float, Index, Integer, LargeBinary, MetaData, Table, Text, text
+None holds a user's id: `who` is its keyed hash. A user's words are in `feedback` and `users` alone.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Float,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
 
 metadata = MetaData()
 RowId = BigInteger().with_variant(Integer, "sqlite")  # only this spelling makes it SQLite's own row id
@@ -15,7 +30,7 @@ feedback = Table(
     Column("received", Float),
     Column("at", Float),
     Column("type", Text),
-    Column("reading", Text),  # null while it waits for the model
+    Column("reading", Text),  # what it was taken for, and null until it is applied
     Column("data", LargeBinary),
     Index("feedback_by_key", "key", unique=True),
     Index("feedback_by_who", "who"),
@@ -27,16 +42,14 @@ feedback = Table(
     ),
 )
 
-# One row is all that `context` reads. `version` and `profile` are a projection of the user's events.
+# What is kept beside a user's events. `words` is a MessagePack map from a preference's id to their words.
 # After erasure only `who` and `erased_at` are left: the tombstone.
 users = Table(
     "users",
     metadata,
     Column("who", Text, primary_key=True),
     Column("agent", Text),
-    Column("pseudonym", Text),
-    Column("version", Integer, nullable=False),
-    Column("profile", LargeBinary),
+    Column("pseudonym", Text),  # random, so that erasure leaves nothing to link the ledger's entries to
     Column("words", LargeBinary),
     Column("erased_at", Float),
 )
@@ -64,6 +77,7 @@ outcomes = Table(
     Column("cost_usd", Float, nullable=False),
 )
 
+# The canary that each agent runs, as the gate has announced it.
 canaries = Table(
     "canaries",
     metadata,
@@ -76,4 +90,32 @@ canaries = Table(
 # The users who have given a score to a running canary.
 scored = Table(
     "scored", metadata, Column("agent", Text, primary_key=True), Column("who", Text, primary_key=True)
+)
+
+# Habits with skills are rows and not events, so that they can be deleted. A rebuild leaves them alone.
+skill_offers = Table(
+    "skill_offers",
+    metadata,
+    Column("agent", Text, primary_key=True),
+    Column("digest", LargeBinary, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    # False while the skills are only those that feedback has named.
+    Column("declared", Boolean, nullable=False),
+)
+
+skill_habits = Table(
+    "skill_habits",
+    metadata,
+    Column("who", Text, primary_key=True),
+    Column("domain", Text, primary_key=True),
+    Column("agent", Text, nullable=False),
+    Column("state", LargeBinary, nullable=False),
+)
+
+skill_crowds = Table(
+    "skill_crowds",
+    metadata,
+    Column("agent", Text, primary_key=True),
+    Column("domain", Text, primary_key=True),
+    Column("state", LargeBinary, nullable=False),
 )

@@ -1,4 +1,4 @@
-"""What the preferences service tells. None of it holds a user's id or words."""
+"""What the preferences service tells the others. None of it holds a user's id or words."""
 
 from terret.events.base import Event
 from terret.model import Score
@@ -32,6 +32,8 @@ class CanaryScored(Event, name="preferences.canary.scored", reader="gate"):
 
 
 class PreferenceChanged(Event, name="preferences.preference.changed", reader="ledger"):
+    """A user's preference began, changed or ended. Neither its value nor its scope is told."""
+
     pseudonym: str
     preference: str
     aspect: str

@@ -1,21 +1,23 @@
 """Terret's reader and decider, and the two policies that it is measured beside, on the same people."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from itertools import count
 
 from terret import feedback
-from terret_preferences import reading
-from terret_preferences.learning import Lesson, commands
-from terret_preferences.miner.settings import Miner
-from terret_preferences.profile import Profile, advance
-from terret_preferences.profile.commands import Ask, Note
-from terret_preferences.profile.serving import serve
+from terret_preferences import interpretation
+from terret_preferences.domain import PROFILE
+from terret_preferences.domain.aspects import ASPECTS
+from terret_preferences.domain.commands import AskQuestion, RecordServedTask
+from terret_preferences.domain.serving import serve
+from terret_preferences.domain.settings import MinerSettings
+from terret_preferences.ingest.commands import commands_for
+from terret_preferences.ingest.interpret import InterpretedFeedback
 from tests.benchmarks.preferences.people import Person
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
-read = cache(reading.read)
+read = cache(interpretation.read)
 
 
 class Nothing:
@@ -54,8 +56,11 @@ class Terret(Nothing):
     name = "Terret"
 
     def __init__(self, person, miner=None):
-        self.person, self.miner, self.profile, self.history = person, miner or Miner(), Profile(), []
-        self.ids = (f"{person.seed} {number}" for number in count()).__next__
+        self.person = person
+        self.miner = miner or MinerSettings()
+        self.profile = PROFILE.initial
+        self.history = []
+        self.created = set()
 
     def context(self, number):
         scope, at, asked = (
@@ -67,11 +72,11 @@ class Terret(Nothing):
         given = {
             one.aspect: (one.value, None if one.stated else self.profile.confidence(one)) for one in served
         }
-        self.run(Note("agent", at, str(number), scope, arms))
-        self.run(Ask("agent", at, scope))
+        self.run(RecordServedTask("agent", str(number), scope, arms, at=at))
+        self.run(AskQuestion("agent", scope, miner=self.miner, at=at))
         if self.profile.questions != asked and number % 2:  # half of the questions go unanswered
             question = self.profile.questions[-1]
-            options = [*reading.ASPECTS[question.aspect].values, None]
+            options = [*ASPECTS[question.aspect].values, None]
             chosen = options.index(self.person.wants(number).get(question.aspect, [None])[0])
             self.hear(
                 number, feedback.Answer(agent="agent", user="user", question=question.id, chosen=chosen)
@@ -80,12 +85,17 @@ class Terret(Nothing):
 
     def hear(self, number, said):
         at = START + timedelta(hours=6 * number, minutes=1)
-        for command in commands(Lesson(len(self.history), "user", at, str(number), said, read(said))):
+        item = InterpretedFeedback(len(self.history), "user", at, str(number), said, read(said))
+        for command in commands_for(item, self.miner):
             self.run(command)
 
     def run(self, command):
-        command.new_id = self.ids
-        self.profile, events = advance(self.profile, command, self.miner)
+        new_id = f"{self.person.seed} {len(self.created)}"  # seeded, since a trial's arms follow from its id
+        events = PROFILE.decide(self.profile, replace(command, new_id=new_id))
+        if not events:
+            return
+        self.profile = PROFILE.fold(self.profile, events)
+        self.created.update(made.id for made in (*self.profile.preferences, *self.profile.questions))
         self.history += events
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from terret import feedback
-from terret_preferences.reading import ASPECTS, Scope
+from terret_preferences.domain.aspects import ASPECTS
+from terret_preferences.domain.scope import Scope
 
 TASKS = {"email": 4, "status report": 3, "summary": 2, "tutorial": 1}
 SETTINGS = {"desk": 3, "phone": 1}

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from terret.skills import Chooser
 from terret.skills.choice import Choice
-from terret_preferences.skills import tables
+from terret_preferences import tables
 from tests.preferences.support import connect, event, path, publish, start
 from tests.skills.support import COFFEE, need_model
 from tests.support.model_server import Fail, ModelServer, Say
@@ -44,7 +44,7 @@ def rewarded(skill, user="ann", **more):
 
 async def rows(agent):
     async with agent.node.runtime.database.read() as sql:
-        return [set(await sql.execute(select(table))) for table in (tables.habits, tables.crowds)]
+        return [set(await sql.execute(select(table))) for table in (tables.skill_habits, tables.skill_crowds)]
 
 
 async def test_feedback_teaches_the_habit_and_a_name_overrides_it(world):

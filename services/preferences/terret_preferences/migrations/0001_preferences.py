@@ -1,7 +1,8 @@
-from alembic import op
-from sqlalchemy import BigInteger, Column, Float, Integer, LargeBinary, Text, text
+"""The first release's tables."""
 
-from terret_preferences import skills
+from alembic import op
+from sqlalchemy import BigInteger, Boolean, Column, Float, Integer, LargeBinary, Text, text
+
 from terret_runtime.migrations.steps import create_log
 
 revision = "0001"
@@ -9,8 +10,9 @@ down_revision = None
 
 
 def upgrade() -> None:
+    """Create the log, and the tables of feedback, users and skills."""
     create_log()
-    skills.create_v1()
+    _create_skill_tables()
     op.create_table(
         "feedback",
         Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
@@ -61,3 +63,26 @@ def upgrade() -> None:
         Column("candidate", Text, nullable=False),
     )
     op.create_table("scored", Column("agent", Text, primary_key=True), Column("who", Text, primary_key=True))
+
+
+def _create_skill_tables() -> None:
+    op.create_table(
+        "skill_offers",
+        Column("agent", Text, primary_key=True),
+        Column("digest", LargeBinary, nullable=False),
+        Column("body", LargeBinary, nullable=False),
+        Column("declared", Boolean, nullable=False),
+    )
+    op.create_table(
+        "skill_habits",
+        Column("who", Text, primary_key=True),
+        Column("domain", Text, primary_key=True),
+        Column("agent", Text, nullable=False),
+        Column("state", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "skill_crowds",
+        Column("agent", Text, primary_key=True),
+        Column("domain", Text, primary_key=True),
+        Column("state", LargeBinary, nullable=False),
+    )

@@ -2,51 +2,57 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from itertools import count
 from typing import Any
 
-from terret_preferences.events import FeedbackRead
-from terret_preferences.miner.settings import FILE, Miner, parse
-from terret_preferences.profile import Profile, advance
-from terret_preferences.profile.commands import Ask, Note, Observe
-from terret_preferences.profile.serving import serve
-from terret_preferences.reading import Scope
+from terret_preferences.domain import PROFILE
+from terret_preferences.domain.commands import AskQuestion, ProfileCommand, RecordServedTask, WeighFeedback
+from terret_preferences.domain.events import FeedbackRead, Want
+from terret_preferences.domain.scope import Scope
+from terret_preferences.domain.serving import serve
+from terret_preferences.domain.settings import MinerSettings
+from terret_preferences.domain.state import Profile
+from terret_preferences.miner.settings import FILE, parse
 
-AGENT, START = "miner", datetime(2000, 1, 1, tzinfo=UTC)
+AGENT = "miner"
+START = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def run(request: Mapping[str, Any]) -> dict[str, Any]:
-    return {"output": replay(request["case"]["input"], parse(request["harness"]["files"].get(FILE, "")))}
+    """Answer a runner's request: replay its case with the settings in its harness."""
+    miner = parse(request["harness"]["files"].get(FILE, ""))
+    return {"output": replay(request["case"]["input"], miner)}
 
 
-def replay(case: Mapping[str, Any], miner: Miner) -> dict[str, Any]:
+def replay(case: Mapping[str, Any], miner: MinerSettings) -> dict[str, Any]:
     """Play the evidence to the service's own decider, a step a day, and say what it did."""
-    aspect, profile, ids = case["aspect"], Profile(), map(str, count()).__next__
-    serving = mistaken = 0
+    aspect = case["aspect"]
+    profile = PROFILE.initial
+    steps_served = 0
+    mistaken_requests = 0
     for number, step in enumerate(case["steps"]):
-        at, piece = START + timedelta(number), str(step.get("piece", f"step {number}"))
-        scope = Scope(*(str(step[part]) if part in step else None for part in Scope._fields))
-        got = profile.governing(scope).get(aspect)
-        if got:
-            profile, _ = advance(profile, Note(AGENT, at, piece, scope, {got.id: "applied" in step}), miner)
-        wants = ((aspect, step["wants"], "rival" in step),) if "wants" in step else ()
-        seen = Observe(
-            AGENT, at, number, step["kind"], scope, piece, wants, 0 if "low" in step else 1, new_id=ids
-        )
-        after, events = advance(profile, seen, miner)
-        mistaken += any(
-            isinstance(one, FeedbackRead) and one.kind == "request" and one.complaint for one in events
-        )
-        # The user was calm with an instruction that this miner had not given. That is no evidence against it.
-        if got or wants or "applied" not in step:
-            profile = after
-        profile, _ = advance(profile, Ask(AGENT, at, scope, new_id=ids), miner)
-        serving += any(one.value == case["value"] for one in serve(profile, scope, None, miner)[0])
-    asked = [(one.aspect, one.scope.task) for one in profile.questions]
+        weigh = _weighing(number, step, aspect, miner)
+        served = profile.governing(weigh.scope).get(aspect)
+        if served:
+            arms = {served.id: "applied" in step}
+            profile = _after(
+                profile, RecordServedTask(AGENT, str(weigh.piece), weigh.scope, arms, at=weigh.at)
+            )
+        events = PROFILE.decide(profile, weigh)
+        is_complaint = any(isinstance(event, FeedbackRead) and event.complaint for event in events)
+        if is_complaint and weigh.kind == "request":
+            mistaken_requests += 1
+        # A user who was content with an instruction that this miner had not given is no evidence against it.
+        if served or weigh.wants or "applied" not in step:
+            profile = PROFILE.fold(profile, events)
+        profile = _after(profile, AskQuestion(AGENT, weigh.scope, miner=miner, at=weigh.at))
+        serving = serve(profile, weigh.scope, None, miner)
+        if any(preference.value == case["value"] for preference in serving.preferences):
+            steps_served += 1
+    asked = [(question.aspect, question.scope.task) for question in profile.questions]
     return {
-        "served": serving / len(case["steps"]),
-        "requests_taken_for_complaints": mistaken,
-        "questions_repeated": len(asked) - len({*asked}),
+        "served": steps_served / len(case["steps"]),
+        "requests_taken_for_complaints": mistaken_requests,
+        "questions_repeated": len(asked) - len(set(asked)),
     }
 
 
@@ -58,4 +64,27 @@ def score(request: Mapping[str, Any]) -> dict[str, float]:
     output = request["output"]
     if output["requests_taken_for_complaints"] or output["questions_repeated"]:
         return {"score": 0.0}
-    return {"score": output["served"] if request["case"]["expected"]["wanted"] else 1 - output["served"]}
+    is_wanted = request["case"]["expected"]["wanted"]
+    return {"score": output["served"] if is_wanted else 1 - output["served"]}
+
+
+def _weighing(number: int, step: Mapping[str, Any], aspect: str, miner: MinerSettings) -> WeighFeedback:
+    """The command for one step of a case."""
+    task = str(step["task"]) if "task" in step else None
+    setting = str(step["setting"]) if "setting" in step else None
+    return WeighFeedback(
+        agent=AGENT,
+        at=START + timedelta(days=number),
+        new_id=str(number),
+        feedback=number,
+        kind=step["kind"],
+        scope=Scope(task, setting),
+        piece=str(step.get("piece", f"step {number}")),
+        wants=(Want(aspect, step["wants"], "rival" in step),) if "wants" in step else (),
+        score=0 if "low" in step else 1,
+        miner=miner,
+    )
+
+
+def _after(profile: Profile, command: ProfileCommand) -> Profile:
+    return PROFILE.fold(profile, PROFILE.decide(profile, command))

@@ -1,41 +1,22 @@
-"""All that steers how preferences are inferred, tried and served: the one file of the miner's harness."""
+"""Reads the miner's settings from the one file of its harness."""
 
 import logging
 import tomllib
 from pathlib import Path
-from typing import Literal
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
 from terret.errors import Invalid, explain
-from terret.model import Model, Score
+from terret_preferences.domain.settings import MinerSettings
 
 logger = logging.getLogger("terret.preferences")
 FILE = "miner.toml"
 
 
-class Miner(Model):
-    min_evidence: int = Field(default=3, ge=1, le=12)
-    """Pieces of work that must point the same way. One fewer, for a value that is inferred elsewhere."""
-    min_confidence: Score = 0.85
-    """To start a trial and to pass one. A retained preference that sinks below it is tried again."""
-    drop_confidence: Score = 0.45
-    """An inferred preference that sinks below this is reversed."""
-    widen_after: int = Field(default=3, ge=2)
-    """Kinds of task in which a value must be inferred, and in one retained, before it is tried in all."""
-    trial_tasks: int = Field(default=2, ge=1, le=5)
-    """Pieces of work with the instruction, and as many without, that the user must react to."""
-    holdout: float = Field(default=0.3, ge=0, le=0.5)
-    """The share of tasks in which an instruction on trial is held back."""
-    complaints: tuple[Literal["frustration", "fact", "request"], ...] = ("frustration",)
-    """Messages that name no aspect, and still count against the work in a trial."""
-    question_gap_days: float = Field(default=7, ge=0, le=36_500)
-    max_instructions: int = Field(default=10, ge=1, le=200)
-
-
-def parse(text: str) -> Miner:
+def parse(text: str) -> MinerSettings:
+    """The settings in the text of a `miner.toml`."""
     try:
-        return Miner.model_validate(tomllib.loads(text))
+        return MinerSettings.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
         raise Invalid(f"{FILE}: {error}") from None
     except ValidationError as error:
@@ -47,15 +28,17 @@ class LiveMiner:
 
     def __init__(self, folder: Path | None) -> None:
         self._file = folder and folder / FILE
-        self.current = Miner()
+        self.current = MinerSettings()
         self.fault: str | None = None
         """Why the file cannot be used. The last good settings stay in force."""
 
     def refresh(self) -> None:
+        """Read the file again."""
         if self._file is None:
             return
         try:
-            self.current, self.fault = parse(self._file.read_text(encoding="utf-8-sig")), None
+            self.current = parse(self._file.read_text(encoding="utf-8-sig"))
+            self.fault = None
         except (OSError, UnicodeError, Invalid) as error:
             if str(error) != self.fault:
                 logger.error("The miner's settings cannot be used: %s", error)

@@ -1,93 +1,130 @@
-"""Cases for the miner, from inferences on which the user or a trial has since passed judgement.
+"""Cases for the miner, from inferences that the user or a trial has since confirmed or refuted.
 
 A case's input is a sequence of readings, with numbers for tasks, settings and pieces of work: no text, no id
 and no time. What is expected is whether the user turned out to want the value.
 """
 
 import json
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from terret.events import Event
-from terret_preferences.events import FeedbackRead, PreferenceMoved, PreferenceStated
-from terret_preferences.profile import Profile, evolve
-from terret_preferences.profile.state import Preference, covers
+from terret_preferences.domain import PROFILE
+from terret_preferences.domain.events import FeedbackRead, PreferenceMoved, PreferenceStated, Want
+from terret_preferences.domain.scope import Scope
+from terret_preferences.domain.state import Preference
 
-MAX_STEPS, MAX_CASES = 60, 20_000
+MAX_STEPS = 60
+MAX_CASES = 20_000
+
 Case = dict[str, Any]
-Seen = tuple[FeedbackRead, dict[str, Preference]]
-"""A reading, and the preferences that governed its task."""
+
+
+class Reaction(NamedTuple):
+    """Feedback that counted as evidence, and the preferences that governed its task."""
+
+    read: FeedbackRead
+    governing: dict[str, Preference]
 
 
 class Suites:
+    """A dev and a held-out suite, built from users' histories."""
+
     def __init__(self) -> None:
         self._dev: list[Case] = []
         self._heldout: list[Case] = []
 
     @property
     def is_full(self) -> bool:
+        """Whether there are enough cases."""
         return len(self._dev) + len(self._heldout) >= MAX_CASES
 
     def add(self, who: str, history: Sequence[Event]) -> None:
-        """A third of users are for dev. A user never changes sides, so later suites leak nothing either."""
-        (self._dev if int(who, 16) % 3 == 0 else self._heldout).extend(cases(history))
+        """Add one user's cases. A third of users are for dev, and none ever changes sides."""
+        suite = self._dev if int(who, 16) % 3 == 0 else self._heldout
+        suite.extend(_cases(history))
 
     def cases(self) -> dict[str, list[Case]]:
-        """Sorted, so that neighbours are not one user's. What dev has too is no held-out case."""
+        """Both suites, sorted so that neighbours are not one user's. What dev has is no held-out case."""
         shown = {json.dumps(case["input"]) for case in self._dev}
         heldout = [case for case in self._heldout if json.dumps(case["input"]) not in shown]
         return {"dev": sorted(self._dev, key=json.dumps), "heldout": sorted(heldout, key=json.dumps)}
 
 
-def cases(history: Sequence[Event]) -> Iterator[Case]:
-    profile, since = Profile(), dict[tuple[str, Any], int]()
-    seen: list[Seen] = []
+def _cases(history: Sequence[Event]) -> list[Case]:
+    profile = PROFILE.initial
+    reactions: list[Reaction] = []
+    first_unused: defaultdict[tuple[str, Scope], int] = defaultdict(int)
+    cases = []
     for index, event in enumerate(history):
         if isinstance(event, FeedbackRead) and event.score is None:
-            seen.append((event, profile.governing(event.scope)))
+            reactions.append(Reaction(event, profile.governing(event.scope)))
         elif isinstance(event, PreferenceMoved | PreferenceStated):
             held = profile.preference(event.preference)
-            if held and not held.stated and (wanted := _judgement(held, event, history[index:])) is not None:
-                if steps := _steps(held, seen[since.get((held.aspect, held.scope), 0) :]):
-                    yield {
-                        "input": {"aspect": held.aspect, "value": held.value, "steps": steps},
-                        "expected": {"wanted": wanted},
-                    }
-                since[held.aspect, held.scope] = len(seen)
-        profile = evolve(profile, event)
+            wanted = _was_wanted(held, event, history[index:]) if held else None
+            if held and wanted is not None:
+                start = first_unused[held.aspect, held.scope]
+                first_unused[held.aspect, held.scope] = len(reactions)
+                if steps := _steps(held, reactions[start:]):
+                    question = {"aspect": held.aspect, "value": held.value, "steps": steps}
+                    cases.append({"input": question, "expected": {"wanted": wanted}})
+        profile = PROFILE.evolve(profile, event)
+    return cases
 
 
-def _judgement(
-    held: Preference, event: PreferenceMoved | PreferenceStated, rest: Sequence[Event]
+def _was_wanted(
+    held: Preference, event: PreferenceMoved | PreferenceStated, later: Sequence[Event]
 ) -> bool | None:
-    """None where it says nothing of the inference: it had been borne out, and then the habit changed."""
-    if any(step.state == "retained" for step in held.history):
-        return None
+    """Whether an event shows that the user wanted an inference. None if it shows neither."""
+    if held.stated or any(step.state == "retained" for step in held.history):
+        return None  # a habit that changes later says nothing against the inference
     if isinstance(event, PreferenceStated):
         return event.value == held.value
     if event.state == "superseded":
-        return next(one.value for one in rest if isinstance(one, PreferenceStated)) == held.value
-    return None if event.why == "outcomes_fell" else event.state == "retained"
+        successor = next(other for other in later if isinstance(other, PreferenceStated))
+        return successor.value == held.value
+    if event.why == "outcomes_fell":
+        return None
+    return event.state == "retained"
 
 
-def _steps(held: Preference, seen: Sequence[Seen]) -> list[dict[str, Any]]:
-    """From the first sign of the value. A preference that was widened rests on other trials, and has none."""
-    names: dict[str, dict[str, int]] = {"piece": {}, "task": {}, "setting": {}}
+def _steps(held: Preference, reactions: Sequence[Reaction]) -> list[dict[str, Any]]:
+    """The reactions in a preference's scope, from the first sign of its value."""
+    if held.history[0].why != "repeated":
+        return []  # a preference that was widened rests on other trials
+    numbers: defaultdict[str, dict[str, int]] = defaultdict(dict)
     steps: list[dict[str, Any]] = []
-    for read, governing in seen if held.history[0].why == "repeated" else ():
-        want = next((want for want in read.wants if want[0] == held.aspect), None)
-        if not covers(held.scope, read.scope) or not (steps or (want and want[1] == held.value)):
-            continue
-        got = governing.get(held.aspect)
-        step: dict[str, Any] = {"kind": read.kind}
-        for part, name in zip(names, (read.piece, *read.scope), strict=True):
-            if name:
-                step[part] = names[part].setdefault(name, len(names[part]) + 1)
-        marks = {
-            "wants": want and want[1],
-            "rival": want and want[2],
-            "low": read.kind == "rating" and read.complaint,
-            "applied": got and got.value == held.value and got.was_applied(read.piece),
-        }
-        steps.append(step | {mark: value for mark, value in marks.items() if value})
+    for reaction in reactions:
+        want = _want_on(reaction.read, held.aspect)
+        has_begun = steps or (want and want.value == held.value)
+        if has_begun and held.scope.covers(reaction.read.scope):
+            steps.append(_step(held, reaction, numbers))
     return steps[:MAX_STEPS]
+
+
+def _step(held: Preference, reaction: Reaction, numbers: defaultdict[str, dict[str, int]]) -> dict[str, Any]:
+    """One reaction, with each name replaced by a number. `numbers` holds those that are given so far."""
+    read = reaction.read
+    step: dict[str, Any] = {"kind": read.kind}
+    names = {"piece": read.piece, "task": read.scope.task, "setting": read.scope.setting}
+    for part, name in names.items():
+        if name:
+            step[part] = numbers[part].setdefault(name, len(numbers[part]) + 1)
+    if want := _want_on(read, held.aspect):
+        step["wants"] = want.value
+        if want.rival:
+            step["rival"] = True
+    if read.kind == "rating" and read.complaint:
+        step["low"] = True
+    served = reaction.governing.get(held.aspect)
+    if served and served.value == held.value and served.was_applied(read.piece):
+        step["applied"] = True
+    return step
+
+
+def _want_on(read: FeedbackRead, aspect: str) -> Want | None:
+    for want in read.wants:
+        if want.aspect == aspect:
+            return want
+    return None

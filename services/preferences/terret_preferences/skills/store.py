@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
-from typing import Any
 
 from cachetools import LRUCache
 from sqlalchemy import Executable, bindparam, literal, select, tuple_, union_all
@@ -13,56 +12,67 @@ from terret.errors import NotFound
 from terret.skills import ChatModel, Chooser
 from terret.skills.memory import Crowd, Memory
 from terret.skills.wire import Offer
-from terret_preferences.skills.tables import crowds, habits, offers
+from terret_preferences.tables import skill_crowds, skill_habits, skill_offers
 from terret_runtime.database import upsert
 
+CACHED_CHOOSERS = 256
 
-def _recall(narrow: bool) -> Executable:
-    """One statement, so that it is one round trip and one moment: (kind, who, domain, state)."""
+HabitRows = dict[tuple[str, str], bytes]
+"""Stored habits, by `who` and domain."""
+CrowdRows = dict[str, bytes]
+"""What all of an agent's users have taught, by domain."""
+
+
+def _memory_query(one_domain: bool) -> Executable:
+    """All that a chooser needs, as rows of (kind, who, domain, state), read at one moment."""
     nobody = literal("")
-    offer = select(literal("offer"), nobody, nobody, offers.c.digest).where(
-        offers.c.agent == bindparam("agent")
+    offer = select(literal("offer"), nobody, nobody, skill_offers.c.digest).where(
+        skill_offers.c.agent == bindparam("agent")
     )
-    own = select(literal("habit"), habits.c.who, habits.c.domain, habits.c.state)
-    own = own.where(habits.c.who.in_(bindparam("whos")))
-    shared = select(literal("crowd"), nobody, crowds.c.domain, crowds.c.state)
-    shared = shared.where(crowds.c.agent == bindparam("agent"))
-    if narrow:
-        own = own.where(habits.c.domain == bindparam("domain"))
-        shared = shared.where(crowds.c.domain == bindparam("domain"))
+    own = select(literal("habit"), skill_habits.c.who, skill_habits.c.domain, skill_habits.c.state)
+    own = own.where(skill_habits.c.who.in_(bindparam("whos")))
+    shared = select(literal("crowd"), nobody, skill_crowds.c.domain, skill_crowds.c.state)
+    shared = shared.where(skill_crowds.c.agent == bindparam("agent"))
+    if one_domain:
+        own = own.where(skill_habits.c.domain == bindparam("domain"))
+        shared = shared.where(skill_crowds.c.domain == bindparam("domain"))
     return union_all(offer, own, shared)
 
 
-_RECALL = {narrow: _recall(narrow) for narrow in (False, True)}
+_MEMORY_QUERIES = {one_domain: _memory_query(one_domain) for one_domain in (False, True)}
 
 
-class Store:
+class SkillStore:
+    """Loads and saves agents' skills and users' habits."""
+
     def __init__(self, chat: ChatModel | None) -> None:
         self._chat = chat
-        self._choosers: LRUCache[str, tuple[bytes, Chooser]] = LRUCache(256)
+        self._choosers: LRUCache[str, tuple[bytes, Chooser]] = LRUCache(CACHED_CHOOSERS)
         """By agent, with the digest of the offer that each was made from. Their memories are empty."""
 
     async def offer(self, sql: AsyncConnection, agent: str) -> Offer:
-        body = await sql.scalar(select(offers.c.body).where(offers.c.agent == agent))
+        """An agent's offer, which is empty until it has one."""
+        body = await sql.scalar(select(skill_offers.c.body).where(skill_offers.c.agent == agent))
         return Offer.model_validate_json(body) if body else Offer(domains={})
 
-    async def declared(self, sql: AsyncConnection, agent: str) -> bool:
-        return bool(await sql.scalar(select(offers.c.declared).where(offers.c.agent == agent)))
+    async def is_declared(self, sql: AsyncConnection, agent: str) -> bool:
+        """Whether the agent has stated its skills, and they are not just those that its feedback named."""
+        return bool(await sql.scalar(select(skill_offers.c.declared).where(skill_offers.c.agent == agent)))
 
     async def set_offer(self, sql: AsyncConnection, agent: str, offer: Offer, declared: bool = True) -> None:
+        """Replace an agent's offer."""
         body = offer.model_dump_json(exclude_defaults=True).encode()
         row = {"agent": agent, "digest": hashlib.sha256(body).digest(), "body": body, "declared": declared}
-        await upsert(sql, offers, [row])
+        await upsert(sql, skill_offers, [row])
 
     async def chooser(
         self, sql: AsyncConnection, agent: str, whos: Collection[str], domain: str | None = None
     ) -> Chooser:
         """The agent's chooser, which remembers these users: in every domain, or at least in the one given."""
         digest, chooser = self._choosers.get(agent) or (b"", None)
-        narrow = chooser is not None and domain in chooser.skills
-        rows = (
-            await sql.execute(_RECALL[narrow], {"agent": agent, "whos": list(whos), "domain": domain})
-        ).all()
+        one_domain = chooser is not None and domain in chooser.skills
+        values = {"agent": agent, "whos": list(whos), "domain": domain}
+        rows = (await sql.execute(_MEMORY_QUERIES[one_domain], values)).all()
         current = next((state for kind, _, _, state in rows if kind == "offer"), None)
         if current is None:
             raise NotFound(
@@ -88,30 +98,46 @@ class Store:
         old_habits, old_crowds = _rows(chooser.memory)
         yield chooser
         new_habits, new_crowds = _rows(chooser.memory)
-        await upsert(sql, habits, [
-            {"who": who, "domain": domain, "agent": agent, "state": state}
-            for (who, domain), state in new_habits.items() - old_habits.items()
-        ])  # fmt: skip
-        await upsert(sql, crowds, [
-            {"agent": agent, "domain": domain, "state": state}
-            for domain, state in new_crowds.items() - old_crowds.items()
-        ])  # fmt: skip
-        if gone := old_habits.keys() - new_habits.keys():
-            await sql.execute(habits.delete().where(tuple_(habits.c.who, habits.c.domain).in_(gone)))
-        if empty := old_crowds.keys() - new_crowds.keys():
-            await sql.execute(crowds.delete().where(crowds.c.agent == agent, crowds.c.domain.in_(empty)))
+        await _save_habits(sql, agent, old_habits, new_habits)
+        await _save_crowds(sql, agent, old_crowds, new_crowds)
 
     async def agent_of(self, sql: AsyncConnection, who: str) -> str | None:
-        agent: str | None = await sql.scalar(select(habits.c.agent).where(habits.c.who == who).limit(1))
+        """A user's agent, if they have any habit."""
+        agent: str | None = await sql.scalar(
+            select(skill_habits.c.agent).where(skill_habits.c.who == who).limit(1)
+        )
         return agent
 
     async def _prepare(self, sql: AsyncConnection, agent: str) -> None:
-        row = (await sql.execute(select(offers).where(offers.c.agent == agent))).one()
+        row = (await sql.execute(select(skill_offers).where(skill_offers.c.agent == agent))).one()
         offer = Offer.model_validate_json(row.body)
         options = offer.model_dump(exclude={"domains"})
         self._choosers[agent] = row.digest, Chooser(offer.domains, chat=self._chat, **options)
 
 
-def _rows(memory: Memory) -> tuple[dict[tuple[str, str], Any], dict[str, Any]]:
+def _rows(memory: Memory) -> tuple[HabitRows, CrowdRows]:
     by_user, by_domain = memory.dump()
-    return {(who, name): state for who, own in by_user.items() for name, state in own.items()}, by_domain
+    habits = {(who, domain): state for who, own in by_user.items() for domain, state in own.items()}
+    return habits, by_domain
+
+
+async def _save_habits(sql: AsyncConnection, agent: str, old: HabitRows, new: HabitRows) -> None:
+    changed = new.items() - old.items()
+    rows = [
+        {"who": who, "domain": domain, "agent": agent, "state": state} for (who, domain), state in changed
+    ]
+    await upsert(sql, skill_habits, rows)
+    if gone := old.keys() - new.keys():
+        await sql.execute(
+            skill_habits.delete().where(tuple_(skill_habits.c.who, skill_habits.c.domain).in_(gone))
+        )
+
+
+async def _save_crowds(sql: AsyncConnection, agent: str, old: CrowdRows, new: CrowdRows) -> None:
+    changed = new.items() - old.items()
+    rows = [{"agent": agent, "domain": domain, "state": state} for domain, state in changed]
+    await upsert(sql, skill_crowds, rows)
+    if gone := old.keys() - new.keys():
+        await sql.execute(
+            skill_crowds.delete().where(skill_crowds.c.agent == agent, skill_crowds.c.domain.in_(gone))
+        )

@@ -1,0 +1,14 @@
+"""Who may call what."""
+
+from typing import Annotated
+
+from fastapi import Depends
+
+from terret_runtime.web.auth import Requires
+from terret_runtime.web.principals import Principal
+
+CanSendFeedback = Annotated[Principal, Depends(Requires("agent"))]
+CanActForUsers = Annotated[Principal, Depends(Requires("agent"))]
+CanManageSkills = Annotated[Principal, Depends(Requires("agent", "operator"))]
+CanDiscardFeedback = Annotated[Principal, Depends(Requires("operator"))]
+CanExportMiner = Annotated[Principal, Depends(Requires("operator"))]

@@ -1,0 +1,57 @@
+"""Serving, listing, stating, correcting and removing a user's preferences."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from terret.api.preferences import MAX_LABEL_CHARS, Context, PreferenceDetail, PreferenceList, Statement
+from terret_preferences.api.auth import CanActForUsers
+from terret_preferences.api.routing import USER_PATH, AgentName, EncodedRoute, UserId
+from terret_preferences.application import PreferenceService
+
+Label = Annotated[str | None, Query(max_length=MAX_LABEL_CHARS)]
+
+
+def router(service: PreferenceService) -> APIRouter:
+    """The routes for one user's preferences."""
+    routes = APIRouter(prefix=USER_PATH, tags=["preferences"], route_class=EncodedRoute)
+
+    @routes.get("/context")
+    async def context(
+        _: CanActForUsers,
+        agent: AgentName,
+        user: UserId,
+        task: Label = None,
+        setting: Label = None,
+        task_id: Label = None,
+    ) -> Context:
+        """The instructions for one task. With `task_id`, one that is on trial may be held back."""
+        return await service.context(service.user(agent, user), task, setting, task_id)
+
+    @routes.get("/preferences")
+    async def preferences(
+        _: CanActForUsers, agent: AgentName, user: UserId, ended: bool = False
+    ) -> PreferenceList:
+        """The preferences in force, each with its evidence and history. With `ended`, past ones too."""
+        return await service.queries.preferences(service.user(agent, user), ended=ended)
+
+    @routes.post("/preferences", status_code=201)
+    async def state(
+        _: CanActForUsers, agent: AgentName, user: UserId, statement: Statement
+    ) -> PreferenceDetail:
+        """State a preference. It applies at once."""
+        return await service.state(service.user(agent, user), statement)
+
+    @routes.patch("/preferences/{id}")
+    async def correct(
+        _: CanActForUsers, agent: AgentName, user: UserId, id: str, change: Statement
+    ) -> PreferenceDetail:
+        """Change a preference's value, words or scope. From then on it counts as stated."""
+        return await service.state(service.user(agent, user), change, corrects=id)
+
+    @routes.delete("/preferences/{id}", status_code=204)
+    async def remove(_: CanActForUsers, agent: AgentName, user: UserId, id: str) -> None:
+        """Remove a preference. Only new evidence can bring it back."""
+        await service.remove(service.user(agent, user), id)
+
+    return routes

@@ -1,0 +1,1 @@
+"""The way of a feedback event: `decode`, `store`, `interpret` and `apply`, which `pipeline` runs in turn."""

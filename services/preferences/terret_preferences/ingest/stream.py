@@ -1,0 +1,111 @@
+"""The JetStream stream that agents publish feedback on. It holds a message only until that is stored."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+
+from nats.aio.msg import Msg
+from nats.js.api import RawStreamMsg, StreamState
+from nats.js.errors import NotFoundError
+
+from terret.errors import Unavailable
+from terret.feedback import PREFIX
+from terret_preferences.ingest.decode import RawFeedback
+from terret_runtime.messaging.bus import Bus, pull
+from terret_runtime.messaging.topology import FEEDBACK
+from terret_runtime.retry import OUTAGES
+
+BATCH = 250
+PULL_TIMEOUT_S = 2.0
+DRAIN_TIMEOUT_S = 30
+POLL_S = 0.02
+POLLS_FOR_EMPTY = 25
+"""How often `scrub` looks for an empty stream before it resorts to filler."""
+FILLER_SUBJECT = PREFIX + "_"
+"""No agent can have this name."""
+FILLER_BYTES = 2**19
+NATS_FILE_BYTES = 8 * 2**20
+
+StreamMessage = Msg | RawStreamMsg
+
+
+class FeedbackStream:
+    """Reads the stream in order, and clears it."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._jetstream = bus.jetstream
+
+    async def consume(self, store: Callable[[Sequence[RawFeedback]], Awaitable[object]]) -> None:
+        """Hand each batch to `store`, and then purge it. So the stream's first message is always the next."""
+        async with self._bus.puller(FEEDBACK.stream) as puller:
+            while True:
+                pulled = await pull(puller, BATCH, PULL_TIMEOUT_S)
+                state = await self._state()
+                if state.messages:
+                    messages, last = await self._from_first(pulled, state)
+                    await store([_raw(message) for message in messages if message.subject != FILLER_SUBJECT])
+                    await self._jetstream.purge_stream(FEEDBACK.stream, seq=last + 1)
+                if pulled:
+                    await pulled[-1].ack()
+
+    async def drain(self) -> None:
+        """Wait until all that has been published so far is stored."""
+        try:
+            async with asyncio.timeout(DRAIN_TIMEOUT_S):
+                state = await self._state()
+                last = state.last_seq
+                while state.messages and state.first_seq <= last <= state.last_seq:
+                    await asyncio.sleep(POLL_S)
+                    state = await self._state()
+        except OUTAGES:
+            raise Unavailable("Feedback on NATS cannot be taken in now. Try again.") from None
+
+    async def scrub(self) -> None:
+        """Leave nothing in NATS's files of what has been published so far.
+
+        A purge frees a file only once nothing later is in it. So a stream that is never empty gets filler,
+        until it has moved on to a new file.
+        """
+        await self.drain()
+        try:
+            if await self._becomes_empty():
+                return
+            for _ in range(NATS_FILE_BYTES // FILLER_BYTES + 2):
+                await self._jetstream.publish(FILLER_SUBJECT, bytes(FILLER_BYTES))
+        except OUTAGES:
+            raise Unavailable("NATS cannot be reached to clear its files. Try again.") from None
+        await self.drain()
+
+    async def _becomes_empty(self) -> bool:
+        for _ in range(POLLS_FOR_EMPTY):
+            state = await self._state()
+            if state.messages == 0:
+                return True
+            await asyncio.sleep(POLL_S)
+        return False
+
+    async def _from_first(self, pulled: Sequence[Msg], state: StreamState) -> tuple[list[StreamMessage], int]:
+        """The messages from the stream's first, with no gap, and the number of the last.
+
+        What was delivered and never stored, as when a replica died or a pull was cut, is fetched by number.
+        """
+        delivered = {message.metadata.sequence.stream: message for message in pulled}
+        batch_end = state.first_seq + BATCH
+        last = min(max(delivered, default=batch_end), state.last_seq)
+        messages: list[StreamMessage] = []
+        for number in range(state.first_seq, last + 1):
+            with suppress(NotFoundError):
+                messages.append(
+                    delivered.get(number) or await self._jetstream.get_msg(FEEDBACK.stream, number)
+                )
+        return messages, last
+
+    async def _state(self) -> StreamState:
+        info = await self._jetstream.stream_info(FEEDBACK.stream)
+        return info.state
+
+
+def _raw(message: StreamMessage) -> RawFeedback:
+    """An agent's account can publish on its own subject alone, so the subject proves who sent it."""
+    return RawFeedback(message.data or b"", message.headers, str(message.subject).removeprefix(PREFIX))

@@ -1,0 +1,1 @@
+"""Reading and changing stored profiles, with what is kept beside them."""

@@ -1,0 +1,1 @@
+"""The service's background loops, one to a file."""
