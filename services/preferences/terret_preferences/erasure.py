@@ -57,7 +57,7 @@ class Eraser:
         await upsert(sql, users, [tombstone])
 
     async def _scrub_files(self, deletion: int) -> None:
-        """Clear the files. That costs the same for any number of users, so those who wait together share it."""
+        """Clear the files. That costs the same for any number of users, so those who wait share it."""
         async with self._scrubbing:
             if self._deletions_scrubbed >= deletion:
                 return

@@ -26,7 +26,7 @@ def router(service: PreferenceService) -> APIRouter:
 
     @routes.post("/link")
     async def link(request: Request, _: CanActForUsers, agent: AgentName, user: UserId) -> PageLink:
-        """A link on which this user can see, correct and erase what is known of them. Give it to them alone."""
+        """A link to the user's own page. Whoever opens it can correct and erase, so give it to them alone."""
         site = Pages.of(request)
         return issue_link(site, site.address(request), service.user(agent, user))
 

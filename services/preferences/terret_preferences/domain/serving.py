@@ -49,7 +49,7 @@ def _by_priority(profile: Profile, scope: Scope) -> list[Preference]:
 
 
 def _assign_arm(profile: Profile, preference: Preference, piece: str, miner: MinerSettings) -> bool:
-    """Whether the preference is applied: as good as random, and the same whenever and wherever a task asks."""
+    """Whether the preference is applied: as good as random, and the same each time that a task asks."""
     recent = preference.trial_tasks[-SILENT_TASKS:]
     is_silent = len(recent) == SILENT_TASKS and all(task.complained is None for task in recent)
     if is_silent or not profile.needs_holdout(preference):

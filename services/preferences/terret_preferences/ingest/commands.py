@@ -20,22 +20,20 @@ from terret_preferences.interpretation import Signal, check_words, key, read_sta
 
 
 def commands_for(
-    item: InterpretedFeedback, miner: MinerSettings, previous_feedback: int | None = None
+    item: InterpretedFeedback, miner: MinerSettings, previous: int | None = None
 ) -> list[ProfileCommand]:
-    """The commands for one piece of feedback: first its evidence, then withdrawals, then statements."""
+    """The commands for one piece of feedback: first its evidence, then withdrawals, then statements.
+
+    `previous` is the feedback that a withdrawal takes back if it names nothing.
+    """
     data = item.data
     if isinstance(data, wire.Answer):
         return [AnswerQuestion(data.agent, item.id, data.question, data.chosen, at=item.at)]
-    commands: list[ProfileCommand] = [_weighing(item, miner)]
     # A rule comes before its exceptions, so that they are the newer.
     signals = sorted(item.reading.signals, key=lambda signal: signal.scope.specificity)
-    for signal in signals:
-        if signal.kind == "withdrawal":
-            commands.append(_withdrawal(item, signal, previous_feedback))
-    for signal in signals:
-        if signal.kind == "standing":
-            commands.append(_statement(item, signal))
-    return commands
+    withdrawals = [_withdrawal(item, signal, previous) for signal in signals if signal.kind == "withdrawal"]
+    statements = [_statement(item, signal) for signal in signals if signal.kind == "standing"]
+    return [_weighing(item, miner), *withdrawals, *statements]
 
 
 def resolve_statement(statement: Statement, old: Preference | None, old_words: str | None) -> Signal:

@@ -3,12 +3,12 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, Request, Response
-from terret_runtime.web.pages.sessions import check_cookie
 
 from terret.errors import Unauthenticated
 from terret_preferences.identity import User
 from terret_preferences.links import LINK, user_of
 from terret_runtime.web.pages.routing import open_pages
+from terret_runtime.web.pages.sessions import check_cookie
 from terret_runtime.web.pages.site import Pages, page, redirect
 
 VISIT = "visit"

@@ -1,4 +1,4 @@
-"""Reads one user's profile with one query and no cache, so that every replica answers from the last commit."""
+"""Reads one user's profile with one query and no cache, so every replica answers from the last commit."""
 
 from contextlib import suppress
 from typing import NamedTuple
