@@ -15,7 +15,7 @@ import psutil
 import uvloop
 
 from terret_gate import Policy
-from terret_gate.judging import Budget, Question, Result, examine
+from terret_gate.statistics import Budget, Question, Result, examine
 from terret_trials.runs import RunRequest
 from tests.support.servers import Nats
 from tests.support.world import World

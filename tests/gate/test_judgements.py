@@ -7,7 +7,7 @@ from sqlalchemy import text
 from terret.errors import Refused
 from terret.events.gate import ProposalAnswered
 from terret_gate import Policy
-from terret_gate.judging import Question, Result, examine
+from terret_gate.statistics import Question, Result, examine
 from tests.gate.support import SECRET, Desk, cases, digest, version
 from tests.gate.test_proposals import submitted
 from tests.support.servers import Nats

@@ -14,7 +14,7 @@ from terret_gate.agent.releases import WeighCanary
 from terret_gate.agent.state import Canary
 from terret_gate.events import CanaryObserved
 from terret_gate.gate import Gate
-from terret_gate.judging.canary import Arrival, judge_canary
+from terret_gate.statistics.canary import Arrival, judge_canary
 from terret_gate.tables import changes
 from terret_runtime.eventlog.decider import Decider
 

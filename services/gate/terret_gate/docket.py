@@ -17,9 +17,9 @@ from terret_gate.agent.state import Proposal, id_of
 from terret_gate.events import JudgementStarted, RecheckRequested, Terms
 from terret_gate.gate import Gate
 from terret_gate.hearing import hear
-from terret_gate.judging import Budget, shortfall
 from terret_gate.runs import question
 from terret_gate.settings import GateSettings
+from terret_gate.statistics import Budget, shortfall
 from terret_gate.tables import changes, judgements
 from terret_runtime.retry import keep_running
 from terret_runtime.telemetry import span

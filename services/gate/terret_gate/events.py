@@ -10,8 +10,8 @@ from terret.events import Actor, Event
 from terret.events.gate import Claim
 from terret.model import Model, Score
 from terret.policy import Policy
-from terret_gate.judging import Verdict
-from terret_gate.judging.question import METHOD
+from terret_gate.statistics import Verdict
+from terret_gate.statistics.question import METHOD
 from terret_trials.runs import RUN_RULES
 
 UNRELATED_TO_VERDICTS = {"approvals", "budget_usd", "canary"}

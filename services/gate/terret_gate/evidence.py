@@ -23,8 +23,8 @@ from terret_gate.agent import Agent
 from terret_gate.agent.questions import ask
 from terret_gate.events import JudgementStarted
 from terret_gate.gate import Gate
-from terret_gate.judging import Budget, Question, Verdict, examine
 from terret_gate.runs import Runs, question
+from terret_gate.statistics import Budget, Question, Verdict, examine
 from terret_gate.views import seen_by
 from terret_runtime.web.principals import Principal
 from terret_trials.surface.changes import check_change

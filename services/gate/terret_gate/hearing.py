@@ -10,11 +10,11 @@ from terret_gate.agent import AGENT
 from terret_gate.agent.judgements import End, Failure, WriteOff
 from terret_gate.events import JudgementStarted
 from terret_gate.gate import Gate, handle, stream
-from terret_gate.judging import Budget, Cause, Finding, Job, NoEvidence, Question, Result, Verdict, examine
 from terret_gate.outage import PROVIDER_DOWN, RUNS_CRASH, Outage, StaysDown
 from terret_gate.pilot import run_pilot
 from terret_gate.runs import Runs, question
 from terret_gate.settings import GateSettings
+from terret_gate.statistics import Budget, Cause, Finding, Job, NoEvidence, Question, Result, Verdict, examine
 from terret_runtime.database import upsert
 from terret_runtime.eventlog.transaction import Transaction
 from terret_runtime.tasks import in_background

@@ -20,8 +20,8 @@ from terret.model import now
 from terret.policy import MAX_RUNS
 from terret_gate import evidence
 from terret_gate.gate import Gate
-from terret_gate.judging import changed_cases
 from terret_gate.review import inspections_stream
+from terret_gate.statistics import changed_cases
 from terret_trials.runs import Run
 
 MOST_ANSWERS = 5

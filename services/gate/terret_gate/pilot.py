@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import count
 from random import Random
 
-from terret_gate.judging import Budget, Cause, Meter, Question, Result
-from terret_gate.judging.meter import Group
-from terret_gate.judging.outages import LONGEST_PAUSE_S, NoEvidence, Pause
-from terret_gate.judging.question import RunBatch
+from terret_gate.statistics import Budget, Cause, Meter, Question, Result
+from terret_gate.statistics.meter import Group
+from terret_gate.statistics.outages import LONGEST_PAUSE_S, NoEvidence, Pause
+from terret_gate.statistics.question import RunBatch
 
 PILOT_RUNS = 200
 SMALLEST_ROUND = 8

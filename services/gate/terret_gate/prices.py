@@ -6,7 +6,7 @@ A price depends only on the runs that a judgement has seen so far, so a recomput
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Set
 
-from terret_gate.judging import Arm, Job, Result
+from terret_gate.statistics import Arm, Job, Result
 
 
 class DearestPrices:

@@ -14,7 +14,7 @@ from terret_gate.agent import Agent
 from terret_gate.agent.releases import revisions
 from terret_gate.events import JudgementStarted
 from terret_gate.gate import Gate
-from terret_gate.judging import Verdict
+from terret_gate.statistics import Verdict
 from terret_gate.totals import Step, running_totals
 from terret_gate.views import seen_by, sees_evidence
 from terret_runtime.web.principals import Principal

@@ -13,8 +13,8 @@ from terret.errors import DatabaseDown, Invalid, Refused, Unavailable
 from terret.policy import MAX_RUNS
 from terret_gate.events import Asked
 from terret_gate.gate import Gate
-from terret_gate.judging import Arm, Job, Question, Result, is_probe
 from terret_gate.prices import DearestPrices, MeanPrices
+from terret_gate.statistics import Arm, Job, Question, Result, is_probe
 from terret_gate.tables import results
 from terret_runtime.database import upsert
 from terret_trials.runs import Run, RunRequest, Setup

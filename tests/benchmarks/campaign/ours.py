@@ -4,7 +4,7 @@ import asyncio
 from math import inf
 
 from terret_gate import Policy
-from terret_gate.judging import Budget, Question, Result, examine
+from terret_gate.statistics import Budget, Question, Result, examine
 from terret_proposer.strategies import Edit, Replace, combining
 from terret_trials.config import ProposerConfig
 from terret_trials.suites.cases import Case

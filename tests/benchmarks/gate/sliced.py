@@ -5,7 +5,7 @@ from random import Random
 from typing import NamedTuple
 
 from terret_gate import Policy
-from terret_gate.judging import Budget, Question, examine
+from terret_gate.statistics import Budget, Question, examine
 from tests.benchmarks.gate.worlds import FAIL, PASS, finish, no_pause
 
 BEFORE, AFTER = 0.35, 0.8

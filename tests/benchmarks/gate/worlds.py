@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 
 from terret_gate import Policy
-from terret_gate.judging import Budget, Question, Result, examine
+from terret_gate.statistics import Budget, Question, Result, examine
 
 KINDS = ("flaky", "spread", "flips")
 STREAM = {-0.05: 0.45, 0.0: 0.45, 0.03: 0.05, 0.05: 0.03, 0.10: 0.02}

@@ -36,7 +36,7 @@ from terret_gate.events import (
     RecheckRequested,
     RunsWrittenOff,
 )
-from terret_gate.judging import Verdict
+from terret_gate.statistics import Verdict
 
 MAX_QUEUE = 1_000
 RENEW = "A reviewer can renew with `terret renew`, or the held-out suite can be replaced."

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from terret_gate.agent.state import Agent
 from terret_gate.events import Asked, Terms
-from terret_gate.judging.question import METHOD
+from terret_gate.statistics.question import METHOD
 from terret_trials.runs import RUN_RULES
 
 MOST_REUSED, MOST_GUIDES = 100, 5

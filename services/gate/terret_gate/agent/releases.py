@@ -23,7 +23,7 @@ from terret_gate.agent.command import Command, Stamp
 from terret_gate.agent.judgements import answer
 from terret_gate.agent.state import Agent, Canary, Proposal, Release, id_of, ids
 from terret_gate.events import EmergenciesLapsed
-from terret_gate.judging import CanaryVerdict
+from terret_gate.statistics import CanaryVerdict
 
 FROZEN = "Releases are frozen. A reviewer can lift that with `terret unfreeze`."
 

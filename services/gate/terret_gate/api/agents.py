@@ -17,7 +17,7 @@ from terret_gate.agent.controls import Renew
 from terret_gate.agent.judgements import TOO_SMALL
 from terret_gate.api.parts import PREFIX, Member, Name, Overseer
 from terret_gate.gate import Gate
-from terret_gate.judging import Budget, plan, shortfall
+from terret_gate.statistics import Budget, plan, shortfall
 from terret_gate.views import sees_controls
 from terret_runtime.web.auth import Anyone, Operator, Reviewer
 from terret_trials.gate_api import Application

@@ -40,8 +40,9 @@ def compare(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a summary for a pull request.")] = False,
 ) -> Answer:
     """Judge two result files: CSV, JSON Lines, JUnit, Inspect, promptfoo, SWE-bench, Harbor or tau-bench."""
-    from terret_gate import Policy, results
-    from terret_gate.results import summary
+    from terret_gate import Policy
+    from terret_gate import compare as results
+    from terret_gate.compare import summary
 
     if malformed := [one for one in protect or [] if "=" not in one]:
         raise Invalid(f"--protect takes a slice and a loss, as in {malformed[0]}=0.2.")

@@ -1,0 +1,7 @@
+"""Results that other tools recorded, read and judged with no stack."""
+
+from terret_gate.compare.comparison import Report, compare
+from terret_gate.compare.files import read_results
+from terret_gate.compare.summary import markdown
+
+__all__ = ["Report", "compare", "markdown", "read_results"]

@@ -1,0 +1,192 @@
+"""A question from start to verdict: its tests, and the checks that stand before an accept."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from math import inf
+from statistics import fmean
+from typing import Literal
+
+import numpy as np
+
+from terret.api.gate.verdicts import Decision, Verdict
+from terret.policy import Policy
+from terret_gate.statistics import legacy, wording
+from terret_gate.statistics.audit import runs_repeat
+from terret_gate.statistics.evidence import Evidence
+from terret_gate.statistics.interval import narrow
+from terret_gate.statistics.judgement import Judgement, Progress
+from terret_gate.statistics.meter import Meter
+from terret_gate.statistics.outages import Cause, NoEvidence, NothingScores, Pause
+from terret_gate.statistics.pairs import Pairs
+from terret_gate.statistics.question import Budget, Job, Question, Result, RunBatch
+from terret_gate.statistics.slices import SliceCheck
+from terret_gate.statistics.totals import Change, arm_totals, changes
+
+NEXT_TO_NOTHING = 0.1
+"""Where the versions score less than this, their ties cannot show that the candidate is no worse."""
+
+
+async def judge(
+    cases: Mapping[str, Sequence[str]],
+    run: Callable[[str, str], Awaitable[float]],
+    policy: Policy,
+    *,
+    seed: int | None = None,
+    claim: Literal["better", "no-worse"] = "better",
+    attempt: int = 1,
+    deterministic: bool = False,
+    concurrency: int = 8,
+) -> Verdict:
+    """Judge a candidate's claim. `run(arm, case)` makes one fresh run and gives its score."""
+
+    async def run_batch(jobs: Sequence[Job]) -> list[Result]:
+        scores = [0.0] * len(jobs)
+        queue = enumerate(jobs)
+
+        async def work() -> None:
+            for index, job in queue:
+                score = await run(job.arm, job.case)
+                scores[index] = score.item() if isinstance(score, np.generic) else score
+
+        workers = [asyncio.ensure_future(work()) for _ in range(min(concurrency, len(jobs)))]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+        return [Result(score) for score in scores]
+
+    question = Question(
+        cases=cases,
+        policy=policy,
+        seed=secrets.randbits(128) if seed is None else seed,
+        claim=claim,
+        attempt=attempt,
+        deterministic=deterministic,
+        concurrency=concurrency,
+    )
+    examination = Examination(question, Meter(question, run_batch, Budget(policy.max_runs, inf)), _hurry)
+    try:
+        return await examination.decide()
+    except NoEvidence as error:
+        return examination.verdict("inconclusive", str(error)).model_copy(update={"limit": "failures"})
+
+
+async def _sleep(seconds: float, cause: Cause) -> None:
+    await asyncio.sleep(seconds)
+
+
+async def _hurry(seconds: float, cause: Cause) -> None:
+    """A replay has no outage to wait for, and a caller of `judge` would rather have an answer."""
+
+
+async def examine(
+    question: Question,
+    run: RunBatch,
+    budget: Budget | None = None,
+    *,
+    pause: Pause = _sleep,
+    progress: Progress | None = None,
+) -> Verdict:
+    """Judge a question, asking for a batch of runs at a time. Raises `NoEvidence` where it cannot.
+
+    Asked again, it asks for the same jobs in the same order. So with a `run` that remembers its results,
+    the same call resumes a judgement, extends it under a larger budget, or recomputes its verdict.
+    """
+    budget = budget or Budget(question.policy.max_runs, question.policy.budget_usd)
+    if question.method == 1:
+        return await legacy.examine(question, run, budget, progress)
+    return await Examination(question, Meter(question, run, budget), pause, progress).decide()
+
+
+async def changed_cases(question: Question, run: RunBatch, budget: Budget) -> dict[str, Change]:
+    """Replay a judgement, and name the cases that its verdict counts as fixed or broken."""
+    if question.method == 1:
+        return {}
+    examination = Examination(question, Meter(question, run, budget), _hurry)
+    await examination.decide()
+    return changes(examination.pairs.made(question.against))
+
+
+class Examination:
+    def __init__(
+        self, question: Question, meter: Meter, pause: Pause, progress: Progress | None = None
+    ) -> None:
+        self._question = question
+        self._meter = meter
+        self._pause = pause
+        self._progress = progress
+        self.pairs = Pairs(question, meter, pause)
+        self._evidence = Evidence(question, meter, self.pairs)
+        self._judgement = Judgement(self._evidence, progress)
+        self._uncovered: list[str] = []
+        self._notes: list[str] = []
+
+    async def decide(self) -> Verdict:
+        await self._judgement.test()
+        decision, why = self._judgement.conclude()
+        if decision != "accepted":
+            return self.verdict(decision, why)
+
+        if self._rests_on_empty_ties():
+            if not self._meter.replaying:
+                raise NothingScores
+            # That is where it ended when it was last asked. The fault may have been mended since.
+            return await self._start_afresh(replace(self._question, stored={}))
+
+        repeats = await runs_repeat(self._question, self.pairs, self._meter)
+        if repeats is None:
+            return self.verdict("inconclusive", wording.unfinished(self._evidence, "the check of its runs"))
+        if not repeats:
+            self._notes.append(wording.not_repeatable(self._question))
+            noisy = replace(self._question, deterministic=False, pinned=False, stored={})
+            return await self._start_afresh(noisy)
+
+        slices = SliceCheck(self._evidence)
+        await slices.run(self._judgement.report)
+        if self._evidence.vetoed:
+            return self.verdict(*self._judgement.conclude())
+        self._uncovered = slices.uncovered()
+        alarming = slices.alarming()
+        if alarming:
+            why = wording.unfinished(self._evidence, f"the harm to the slice {alarming!r}")
+            return self.verdict("inconclusive", why)
+
+        await narrow(self._evidence)
+        return self.verdict(*self._judgement.conclude())
+
+    def _rests_on_empty_ties(self) -> bool:
+        if self._question.claim == "better":
+            return False
+        answered = [(pair, weight) for pair, weight in self._evidence.sample if pair.answered]
+        scores = [(pair.baseline.score + pair.candidate.score) / 2 for pair, _ in answered]
+        return fmean(scores, [1 / weight for _, weight in answered]) < NEXT_TO_NOTHING
+
+    async def _start_afresh(self, question: Question) -> Verdict:
+        """Judge on new pairs alone. The runs so far still count towards the budget."""
+        self._question = question
+        self.pairs = Pairs(self._question, self._meter, self._pause)
+        self._evidence = Evidence(self._question, self._meter, self.pairs)
+        self._judgement = Judgement(self._evidence, self._progress)
+        return await self.decide()
+
+    def verdict(self, decision: Decision, why: str) -> Verdict:
+        pairs = self.pairs.made(self._question.against)
+        baseline = arm_totals("baseline", pairs, self._evidence.sample)
+        candidate = arm_totals("candidate", pairs, self._evidence.sample)
+        changed = list(changes(pairs).values())
+        sentences = [why, *self._notes]
+        if baseline.failed or candidate.failed:
+            sentences.append(wording.failures(baseline, candidate))
+        if self._uncovered:
+            sentences.append(wording.uncovered(self._uncovered))
+        totals = {
+            "baseline": baseline,
+            "candidate": candidate,
+            "fixed": changed.count("fixed"),
+            "broken": changed.count("broken"),
+            "uncovered": self._uncovered,
+        }
+        return self._judgement.verdict(decision, " ".join(sentences)).model_copy(update=totals)
