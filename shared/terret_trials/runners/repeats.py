@@ -13,6 +13,8 @@ REMEMBERED_ANSWERS = 100_000
 SAME_AT_FIRST = 12
 """How many repeats in a row may equal the run before, while the runner has never been seen to vary."""
 SAME_AFTER_VARYING = 64
+ADDRESS_SUFFIXES = ("_URL", "_API_BASE", "_ENDPOINT", "_HOST", "_PROXY")
+"""The variables that point a runner at a server, such as a model proxy with a cache."""
 
 
 class EarlierAnswer(NamedTuple):
@@ -25,7 +27,9 @@ class EarlierAnswer(NamedTuple):
 def can_keep_answers(config: RunnerConfig) -> bool:
     """Whether runs reach state that outlives them, and their repeats are meant to be new evidence."""
     writes = [path for path in config.writes if not path.startswith("/dev/")]
-    return not config.deterministic and bool(writes or config.sockets or config.url)
+    servers = [name for name in config.env if name.upper().endswith(ADDRESS_SUFFIXES)]
+    reaches_state = writes or servers or config.sockets or config.url or config.base_url
+    return bool(reaches_state) and not config.deterministic
 
 
 class RepeatDetector:

@@ -29,3 +29,10 @@ async def test_a_runner_that_writes_and_varies_is_trusted(runner, project):
 
 async def test_a_deterministic_runner_is_expected_to_repeat(runner, project):
     assert not any(await cached_marks(runner, project, "memoised", deterministic=True))
+
+
+async def test_a_runner_behind_a_model_proxy_is_watched_too(runner):
+    agent = {"agent.py": "def run(request): return {'output': 'the same'}"}
+    run = await runner(agent, python="agent:run", env=["OPENAI_BASE_URL"])
+    runs = [await run(trial=trial) for trial in range(SAME_AT_FIRST + 2)]
+    assert runs[-1].cached
