@@ -15,6 +15,8 @@ Gap = Annotated[float, Field(gt=0, lt=1)]
 
 
 class CanaryPolicy(Model):
+    """How an approved version is tried on a share of users first."""
+
     share: float = Field(default=0, ge=0, le=0.5)
     """The share of users who get an approved version first. At 0 it goes to everyone at once."""
     margin: Gap = 0.05
@@ -29,6 +31,8 @@ class CanaryPolicy(Model):
 
 
 class Policy(Model):
+    """The error rates, budgets, margins and approvals under which an agent's changes are judged."""
+
     min_gain: Gap = 0.05
     """The smallest gain worth finding."""
     alpha: float = Field(default=0.05, gt=0, lt=0.5)

@@ -16,10 +16,10 @@ from terret.events import Actor
 from terret.events.gate import ProposalReceived
 from terret.model import new_id, now
 from terret_gate import Verdict
-from terret_gate.agent import AGENT
-from terret_gate.agent.judgements import End, Start, Submit
-from terret_gate.agent.questions import ask
-from terret_gate.gate import handle, stream
+from terret_gate.application import execute_in
+from terret_gate.domain import AGENT, agent_stream
+from terret_gate.domain.commands import EndJudgement, StartJudgement, SubmitProposal
+from terret_gate.domain.questions import new_question, next_terms
 from terret_gate.projections import PROJECTIONS
 from terret_runtime.database import Database
 from terret_runtime.eventlog.log import EventLog
@@ -83,16 +83,17 @@ class Bench:
         await log.database.close()
 
     async def _release(self, transaction, files, verdict):
-        best, digest = (await transaction.load(AGENT, stream("bench"))).best, harness.digest(files)
+        best, digest = (await transaction.load(AGENT, agent_stream("bench"))).best, harness.digest(files)
         fields = {"authors": [Actor(name="author")], "parent": best, "summary": "", "claim": "no-worse"}
         received = ProposalReceived(
             agent="bench", at=now(), proposal=new_id(), digest=digest, files=files, **fields
         )
-        await transaction.handle(AGENT, stream("bench"), Submit("bench", received))
-        agent = await transaction.load(AGENT, stream("bench"))
-        start = Start("bench", agent, ask(agent, agent.next_terms(), 0, now()), None, True)
-        await transaction.handle(AGENT, stream("bench"), start)
-        await handle(transaction, End("bench", verdict.runs, 0, verdict))
+        await transaction.handle(AGENT, agent_stream("bench"), SubmitProposal("bench", received))
+        agent = await transaction.load(AGENT, agent_stream("bench"))
+        question = new_question(agent, next_terms(agent), 0, now())
+        start = StartJudgement("bench", agent.queue_state, question, None, True)
+        await transaction.handle(AGENT, agent_stream("bench"), start)
+        await execute_in(transaction, EndJudgement("bench", agent.judgements + 1, verdict.runs, 0, verdict))
 
     def get(self, path=""):
         return self.reviewer.get(GATE + path).raise_for_status().json()

@@ -2,7 +2,7 @@ import gc
 
 import pytest
 
-from tests.gate.support import Desk, Simulated
+from tests.gate.support import GateClient, SimulatedAgent
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -16,10 +16,10 @@ def _few_collections():
 
 @pytest.fixture
 async def agent():
-    yield (simulated := await Simulated().start())
+    yield (simulated := await SimulatedAgent().start())
     simulated.stop()
 
 
 @pytest.fixture
 async def gate(agent, sqlite_world):
-    return await Desk(sqlite_world, agent).start(longest_crashing_s=0.1)
+    return await GateClient(sqlite_world, agent).start(longest_crashing_s=0.1)

@@ -37,7 +37,7 @@ def cases(count=12):
     ]
 
 
-class Simulated:
+class SimulatedAgent:
     """Passes the first cases or, if noisy, any case by chance. `twist` may change or hold back an answer."""
 
     def __init__(self):
@@ -76,7 +76,7 @@ class Simulated:
         writer.close()
 
 
-class Desk:
+class GateClient:
     """The gate as people use it. A token is its holder's name."""
 
     def __init__(self, world, agent):

@@ -2,7 +2,7 @@
 
 from terret.events.preferences import CanaryScored
 from terret.model import now
-from terret_gate import canaries
+from terret_gate.tasks import watch_canaries
 from tests.gate.support import digest, version
 from tests.support.world import eventually
 
@@ -26,6 +26,6 @@ async def test_a_canary_is_not_promoted_on_the_scores_of_the_users_who_stay(gate
 
 
 async def test_a_canary_with_no_outcomes_ends(gate, monkeypatch):
-    monkeypatch.setattr(canaries, "REWEIGH_S", 0.1)
+    monkeypatch.setattr(watch_canaries, "REWEIGH_S", 0.1)
     await gate.apply(canary={"share": 0.5, "max_silence_s": 0.2})
     await rolled_back(gate, await gate.release(version(0.5)))

@@ -3,23 +3,24 @@
 import pytest
 
 from terret.events import Actor
-from terret_gate import events, hearing, queries
-from terret_gate.agent import questions
-from terret_gate.agent.judgements import End, WriteOff
-from terret_gate.agent.releases import Decline
-from terret_gate.gate import Gate
+from terret_gate.application import GateService
+from terret_gate.application.judgements import resume_judgement
+from terret_gate.domain import events, questions
+from terret_gate.domain.commands import DeclineChange, EndJudgement, WriteOffRuns
+from terret_gate.judging import runner
 from terret_gate.projections import PROJECTIONS
-from terret_gate.runs import Runs, question
+from terret_gate.queries.agents import find_problems
 from terret_gate.service import SERVICE
+from terret_gate.store import GateStore
 from terret_runtime.host import connected
-from tests.gate.support import SECRET, Desk, cases, digest, version
+from tests.gate.support import SECRET, GateClient, cases, digest, version
 from tests.gate.test_judgements import QUICK, hold_after, recomputes
 from tests.support.world import eventually
 
 
 @pytest.fixture
 async def gate(agent, sqlite_world):
-    return await Desk(sqlite_world, agent).start(longest_crashing_s=0.1, longest_outage_s=0.3)
+    return await GateClient(sqlite_world, agent).start(longest_crashing_s=0.1, longest_outage_s=0.3)
 
 
 def crash_when(agent, condition):
@@ -49,7 +50,7 @@ async def attempts(gate):
 
 
 async def problems(gate):
-    return [found.problem for found in await queries.problems(Gate(gate.node.runtime))]
+    return [found.problem for found in await find_problems(GateStore(gate.node.runtime))]
 
 
 @pytest.mark.parametrize("renews", [False, True])
@@ -167,23 +168,21 @@ async def test_a_crash_is_charged_as_much_as_the_dearest_run(gate, agent):
 
 
 async def test_the_late_writes_of_a_judgement_land_nowhere(gate, agent, monkeypatch):
-    monkeypatch.setattr(hearing, "REPORT_S", 0.01)
+    monkeypatch.setattr(runner, "REPORT_S", 0.01)
     await gate.apply(files=version(cost=1))
-    inside = Gate(gate.node.runtime)
+    inside = GateService(gate.node.runtime, gate.node.runtime.settings)
     first = await gate.propose(version(0.5, cost=1))
-    log = await inside.log.read("agent/support")
+    log = await inside.store.log.read("agent/support")
     started = next(record.event for record in log if isinstance(record.event, events.JudgementStarted))
     verdict = next(record.event.verdict for record in log if isinstance(record.event, events.JudgementEnded))
     go = hold_after(agent, len(agent.asked))
     second = await gate.submit(version(0, cost=1))
     await eventually(lambda: agent.asked[-1][0] == digest(0, cost=1))
 
-    assert not await inside.do(End("support", started.judgement, 24, 24, verdict))
-    assert not await inside.do(WriteOff("support", started.judgement, 5))
-    asked = await question(inside, "support", started.asked)
-    runs = Runs(inside, "support", started.asked, asked)
+    assert not await inside.execute(EndJudgement("support", started.judgement, 24, 24, verdict))
+    assert not await inside.execute(WriteOffRuns("support", started.judgement, 5))
     logged = await gate.logged()
-    await hearing.Hearing(inside, gate.node.runtime.settings, started, runs).hold(asked)
+    await resume_judgement(inside, started)
     assert await gate.logged() == logged
     go.set()
     assert (await gate.decided(second))["decision"] == "rejected"
@@ -198,7 +197,8 @@ async def test_a_change_that_is_declined_while_nobody_leads_ends_with_its_spend_
     await gate.node.stop()
     async with connected("gate", await gate.world.settings("gate", SERVICE.settings)) as follower:
         follower.log.projections = PROJECTIONS
-        await Gate(follower).do(Decline("support", change["id"], Actor(name="reviewer"), ""))
+        decline = DeclineChange("support", Actor(name="reviewer"), "", change["id"])
+        await GateService(follower, follower.settings).execute(decline)
     await gate.start()
 
     async def spent():

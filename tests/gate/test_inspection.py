@@ -6,7 +6,7 @@ from terret.errors import Forbidden, Invalid, NotFound
 from terret.events.gate import RunsInspected
 from terret_cli.credentials import Credentials
 from terret_runtime.web.principals import Token, hash_token
-from tests.gate.support import SECRET, Desk, version
+from tests.gate.support import SECRET, GateClient, version
 from tests.support.world import TOKENS
 
 READERS = [
@@ -17,7 +17,7 @@ READERS = [
 
 @pytest.fixture
 async def gate(agent, sqlite_world):
-    gate = await Desk(sqlite_world, agent).start(tokens=[*TOKENS, *READERS])
+    gate = await GateClient(sqlite_world, agent).start(tokens=[*TOKENS, *READERS])
     await gate.apply()
     return gate
 

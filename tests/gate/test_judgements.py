@@ -8,7 +8,7 @@ from terret.errors import Refused
 from terret.events.gate import ProposalAnswered
 from terret_gate import Policy
 from terret_gate.statistics import Question, Result, examine
-from tests.gate.support import SECRET, Desk, cases, digest, version
+from tests.gate.support import SECRET, GateClient, cases, digest, version
 from tests.gate.test_proposals import submitted
 from tests.support.servers import Nats
 from tests.support.world import World, eventually
@@ -50,7 +50,7 @@ async def test_the_same_question_pools_its_evidence_and_takes_no_new_attempt(gat
 
 async def test_a_judgement_survives_a_restart_and_pays_for_no_finished_run_twice(agent, world):
     agent.noisy, go = True, hold_after(agent, 12)
-    gate = await Desk(world, agent).start()
+    gate = await GateClient(world, agent).start()
     await gate.apply(**QUICK, files=version(cost=0.5))
     change = await gate.submit(version(0.7, cost=0.5))
 
@@ -77,7 +77,7 @@ async def test_the_verdict_is_the_same_whatever_the_number_of_workers(agent, tmp
     agent.noisy, found = True, []
     for workers in (1, 4):
         async with Nats(tmp_path / f"nats{workers}") as nats, World(tmp_path / str(workers), nats) as world:
-            gate = await Desk(world, agent).start(workers)
+            gate = await GateClient(world, agent).start(workers)
             await gate.apply(**QUICK)
             verdicts = [await gate.propose(version(skill)) for skill in (0.2, 0.7)]
             found.append([verdict["evidence"] | {"added_latency": None} for verdict in verdicts])
@@ -334,7 +334,7 @@ async def test_an_outage_is_a_pause(gate, agent, outage):
 
 
 async def test_an_address_that_never_answers_is_given_up_on(agent, sqlite_world):
-    gate = await Desk(sqlite_world, agent).start(first_answer_s=0.1)
+    gate = await GateClient(sqlite_world, agent).start(first_answer_s=0.1)
     await gate.apply()
     agent.stop()
     change = await gate.propose(version(0.5))

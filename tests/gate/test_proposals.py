@@ -6,7 +6,7 @@ from terret.events.gate import AdmissionChanged, AgentAnnounced, BestMoved, Prop
 from terret.events.proposer import ProposalSubmitted
 from terret.model import now
 from terret_runtime.web.principals import Token, hash_token
-from tests.gate.support import SECRET, Desk, digest, version
+from tests.gate.support import SECRET, GateClient, digest, version
 from tests.support.world import TOKENS
 
 
@@ -79,7 +79,7 @@ async def test_an_unsound_edit_is_dropped_before_any_run(gate, agent, proposer):
 
 async def test_only_a_person_may_leave_the_surface_and_the_reviewer_is_told(agent, sqlite_world):
     bot = Token(name="bot", roles={"author"}, machine=True, sha256=hash_token("bot"))
-    gate = await Desk(sqlite_world, agent).start(tokens=[*TOKENS, bot])
+    gate = await GateClient(sqlite_world, agent).start(tokens=[*TOKENS, bot])
     await gate.apply()
     assert "outside the editable surface" in (await gate.propose(version(1, "Be brief."), "bot"))["reason"]
     changes = await gate.propose(version(0.5), "bot"), await gate.propose(version(1, "Be brief."))

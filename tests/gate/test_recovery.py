@@ -7,13 +7,13 @@ import pytest
 from terret.errors import Refused
 from terret.events.gate import BestMoved
 from terret_ledger.service import SERVICE as LEDGER
-from tests.gate.support import Desk, digest, version
+from tests.gate.support import GateClient, digest, version
 from tests.support.world import eventually
 
 
 class Stack:
     def __init__(self, world, agent):
-        self.world, self.gate = world, Desk(world, agent)
+        self.world, self.gate = world, GateClient(world, agent)
 
     async def start(self):
         self.proposer = await self.world.stand_in("proposer")

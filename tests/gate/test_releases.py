@@ -5,7 +5,7 @@ from terret.events.gate import CanaryAnnounced
 from terret.events.preferences import CanaryScored
 from terret.model import now
 from terret_runtime.web.principals import Token, hash_token
-from tests.gate.support import Desk, digest, version
+from tests.gate.support import GateClient, digest, version
 from tests.support.world import TOKENS, eventually
 
 CANARY = {"share": 0.5, "margin": 0.2}
@@ -28,7 +28,7 @@ async def test_several_approvers_release_the_chain_up_to_the_change(gate):
 
 async def test_only_an_accepted_change_can_be_approved_and_only_by_a_person_who_reviews(agent, sqlite_world):
     bot = Token(name="bot", roles={"reviewer"}, machine=True, sha256=hash_token("bot"))
-    gate = await Desk(sqlite_world, agent).start(tokens=[*TOKENS, bot])
+    gate = await GateClient(sqlite_world, agent).start(tokens=[*TOKENS, bot])
     await gate.apply()
     with pytest.raises(Refused, match="it was rejected"):
         await gate.approve(await gate.propose(version(0.1)))

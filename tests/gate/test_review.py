@@ -6,7 +6,7 @@ import pytest
 
 from terret.errors import Refused
 from terret_cli.render import changes as verdicts
-from terret_gate.totals import Step, running_totals
+from terret_gate.domain.totals import MeasuredChange, running_totals
 from tests.gate.support import cases, digest, version
 
 
@@ -52,9 +52,9 @@ async def test_losses_that_were_measured_from_one_version_are_not_counted_twice(
 
 def test_intervals_add_up_and_so_do_their_chances_of_missing():
     steps = [
-        Step("a", "live", 0.3, 0.1, 0.6, 0.95, "live", 2.0),
-        Step("b", "a", 0.1, 0.02, 0.5, 0.98, "a", -0.5),
-        Step("c", "b", 0.1, 0.05, 0.2, 0.99, "b", None),
+        MeasuredChange("a", "live", 0.3, 0.1, 0.6, 0.95, "live", 2.0),
+        MeasuredChange("b", "a", 0.1, 0.02, 0.5, 0.98, "a", -0.5),
+        MeasuredChange("c", "b", 0.1, 0.05, 0.2, 0.99, "b", None),
     ]
     _, second, third = running_totals("live", steps)
     assert (second.low, second.high, second.confidence, second.added_cost) == pytest.approx(

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from terret.errors import Invalid, NotFound
 from terret.events.gate import ProposalAnswered
-from terret_gate import screening
+from terret_gate.application import scanner, screening
 from terret_runtime.tables import events, parked
 from tests.gate.support import SECRET, cases, digest, version
 from tests.gate.test_proposals import submitted
@@ -129,7 +129,7 @@ async def test_reasons_and_emergencies_are_refused_but_nothing_blocks_a_stop(gat
 
 async def test_a_case_that_leaked_earlier_blocks_nothing_and_excuses_no_other(gate, monkeypatch):
     with monkeypatch.context() as unguarded:
-        unguarded.setattr(screening.Scanner, "file_among", lambda *_: None)
+        unguarded.setattr(scanner.Scanner, "file_among", lambda *_: None)
         await gate.apply(suite=suite(), files=version(0.25, f"{CASE}. Be kind."))
     assert (await gate.apply(suite=suite()))["state"] == "unchanged"
     assert (await gate.release(version(0.5, f"{CASE}. Be brief.")))["state"] == "released"

@@ -15,7 +15,7 @@ from terret_gate import tables
 from terret_gate.settings import GateSettings
 from terret_ledger.service import SERVICE as LEDGER
 from terret_trials.queue import tables as schema
-from tests.gate.support import SECRET, Desk, Simulated, cases, version
+from tests.gate.support import SECRET, GateClient, SimulatedAgent, cases, version
 from tests.support.world import eventually
 
 KEY = b"k" * 24
@@ -50,7 +50,7 @@ async def act_at_random(gate, dice, step):
 async def test_whatever_people_do_the_ledger_finds_the_grounds_and_serves_what_the_gate_released(
     agent, world
 ):
-    gate = await Desk(world, agent).start()
+    gate = await GateClient(world, agent).start()
     auditor = (await world.start(LEDGER)).http("auditor")
     assert await gate.node.schema_drift(tables.metadata, schema.metadata) == []
     await gate.apply(suite=cases(4))
@@ -83,7 +83,7 @@ async def test_whatever_people_do_the_ledger_finds_the_grounds_and_serves_what_t
     await eventually(cosigned)
 
 
-class Receiver(Simulated):
+class Receiver(SimulatedAgent):
     """Fails once, and then takes what is signed."""
 
     async def respond(self, head, body):
@@ -99,7 +99,7 @@ class Receiver(Simulated):
 async def test_a_signed_webhook_tells_of_reviews_and_rollbacks(agent, sqlite_world):
     receiver = await Receiver().start()
     hook = {"webhook_url": receiver.url, "webhook_secret": "whsec_" + base64.b64encode(KEY).decode()}
-    gate = await Desk(sqlite_world, agent).start(**hook)
+    gate = await GateClient(sqlite_world, agent).start(**hook)
     await gate.apply()
     await gate.propose(version(0.1))
     change = await gate.release(version(0.5))

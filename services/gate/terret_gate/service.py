@@ -1,32 +1,39 @@
+"""Wires the gate's parts together, for the host to run."""
+
 from functools import partial
 from pathlib import Path
 
-from terret_gate import api, canaries, handlers, pages, queries, webhook, witness
-from terret_gate.docket import Docket
-from terret_gate.gate import Gate
+from terret_gate import api, handlers, pages
+from terret_gate.application import GateService
+from terret_gate.application.recovery import Recovery
 from terret_gate.projections import PROJECTIONS
-from terret_gate.recovery import Recovery
+from terret_gate.queries.agents import find_problems
 from terret_gate.settings import GateSettings, signing_key
+from terret_gate.tasks.deliver_notices import deliver_notices
+from terret_gate.tasks.run_judgements import run_judgements
+from terret_gate.tasks.watch_canaries import watch_canaries
+from terret_gate.tasks.witness_checkpoints import witness_checkpoints
 from terret_runtime.messaging.consumer import each
 from terret_runtime.service import Runtime, Service, Wiring
 from terret_runtime.tasks import Task
 
 
 async def wire(runtime: Runtime, settings: GateSettings) -> Wiring:
-    gate = Gate(runtime)
-    recovery = Recovery(gate)
+    """The gate's routes, handlers, projections, tasks and checks."""
+    service = GateService(runtime, settings)
+    recovery = Recovery(service)
     await recovery.begin()
-    leader_tasks: list[Task] = [Docket(gate, settings).run, partial(canaries.watch, gate)]
+    leader_tasks: list[Task] = [partial(run_judgements, service), partial(watch_canaries, service)]
     if settings.webhook_url and settings.webhook_secret:
         key = signing_key(settings.webhook_secret)
-        leader_tasks.append(partial(webhook.deliver, runtime.log, str(settings.webhook_url), key))
+        leader_tasks.append(partial(deliver_notices, runtime.log, str(settings.webhook_url), key))
     return Wiring(
-        routers=[*api.routers(gate), *pages.routers(gate)],
+        routers=[api.router(service), pages.router(service)],
         handlers={"proposer": each(handlers.from_proposer), "preferences": handlers.from_preferences},
         projections=PROJECTIONS,
         leader_tasks=leader_tasks,
-        checks=[partial(queries.problems, gate), gate.trials.problems, recovery.problems],
-        replica_tasks=[partial(witness.serve, runtime), recovery.run],
+        replica_tasks=[partial(witness_checkpoints, runtime), recovery.run],
+        checks=[partial(find_problems, service.store), service.store.trials.problems, recovery.problems],
     )
 
 

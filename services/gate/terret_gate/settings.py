@@ -1,3 +1,5 @@
+"""The gate's settings, beside those that every service has."""
+
 from base64 import b64decode
 
 from pydantic import AnyHttpUrl, Field, SecretStr, ValidationInfo, field_validator
@@ -6,6 +8,8 @@ from terret_runtime.settings import Settings
 
 
 class GateSettings(Settings):
+    """How long the gate waits out an outage, and where it sends notices."""
+
     longest_outage_s: float = Field(default=3_600, gt=0)
     """A judgement that can make no run for this long ends with no verdict."""
     first_answer_s: float = Field(default=15, gt=0)
@@ -18,7 +22,7 @@ class GateSettings(Settings):
 
     @field_validator("webhook_secret")
     @classmethod
-    def _signs(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+    def _check_secret(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
         if secret is None and info.data.get("webhook_url"):
             raise ValueError("a webhook is always signed, so it needs a secret")
         if secret:
@@ -27,7 +31,8 @@ class GateSettings(Settings):
 
 
 def signing_key(secret: SecretStr) -> bytes:
+    """The key that a webhook's secret stands for."""
     text = secret.get_secret_value()
-    return (
-        b64decode(text.removeprefix("whsec_"), validate=True) if text.startswith("whsec_") else text.encode()
-    )
+    if text.startswith("whsec_"):
+        return b64decode(text.removeprefix("whsec_"), validate=True)
+    return text.encode()

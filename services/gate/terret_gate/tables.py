@@ -1,3 +1,5 @@
+"""The gate's own tables. The runtime and the trials add theirs."""
+
 from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text
 
 metadata = MetaData()
@@ -9,6 +11,7 @@ versions = Table(
     Column("digest", Text, primary_key=True),
     Column("files", LargeBinary, nullable=False),
 )
+"""The files of every version, released or only proposed."""
 
 shipped = Table(
     "shipped",
@@ -31,6 +34,7 @@ changes = Table(
     Index("changes_in_order", "agent", "position"),
     Index("changes_by_state", "state", "agent", "position"),
 )
+"""Each change as it stands now."""
 
 judgements = Table(
     "judgements",
@@ -55,17 +59,10 @@ results = Table(
 )
 """A question's scores as they stood when a judgement ended. Later questions reuse them, so none changes."""
 
-progress = Table(
-    "progress",
-    metadata,
-    Column("agent", Text, primary_key=True),
-    Column("change", Text, nullable=False),
-    Column("body", LargeBinary, nullable=False),
-)
-
 witnessed = Table(
     "witnessed",
     metadata,
     Column("log", Text, primary_key=True),
     Column("memory", LargeBinary, nullable=False),
 )
+"""The ledger's last checkpoint that the gate has cosigned."""

@@ -1,4 +1,4 @@
-"""What the gate tells. The ledger's feed is complete by itself; the proposer's holds no evidence."""
+"""The gate's public events. The ledger's feed is complete by itself; the proposer's holds no evidence."""
 
 from typing import Literal
 
@@ -23,7 +23,7 @@ class Controls(Model):
 
 
 class AgentRegistered(Event, name="gate.agent.registered", reader="ledger"):
-    """The first version and the first controls, which take effect by themselves."""
+    """An agent's first version and first controls took effect, with no approval."""
 
     actor: Actor
     digest: str
@@ -32,6 +32,8 @@ class AgentRegistered(Event, name="gate.agent.registered", reader="ledger"):
 
 
 class ProposalReceived(Event, name="gate.proposal.received", reader="ledger"):
+    """A proposal joined the queue."""
+
     proposal: str
     authors: list[Actor]
     parent: str
@@ -46,7 +48,7 @@ class ProposalReceived(Event, name="gate.proposal.received", reader="ledger"):
 
 
 class ProposalRebased(Event, name="gate.proposal.rebased", reader="ledger"):
-    """Its parent was no longer best, so its edits were applied again, to be judged again."""
+    """A proposal's edits were applied to best, since its parent no longer was best."""
 
     proposal: str
     parent: str
@@ -55,6 +57,8 @@ class ProposalRebased(Event, name="gate.proposal.rebased", reader="ledger"):
 
 
 class ProposalJudged(Event, name="gate.proposal.judged", reader="ledger"):
+    """A proposal left the queue: with a verdict, or dropped."""
+
     proposal: str
     parent: str
     digest: str
@@ -73,6 +77,8 @@ class ChangeApproved(Event, name="gate.change.approved", reader="ledger"):
 
 
 class ChangeDeclined(Event, name="gate.change.declined", reader="ledger"):
+    """A reviewer turned a change down."""
+
     change: str
     actor: Actor
     reason: str
@@ -83,6 +89,8 @@ class ChangeDeclined(Event, name="gate.change.declined", reader="ledger"):
 
 
 class VersionReleased(Event, name="gate.version.released", reader="ledger"):
+    """A version went live for everyone."""
+
     change: str
     digest: str
     previous: str
@@ -94,6 +102,8 @@ class VersionReleased(Event, name="gate.version.released", reader="ledger"):
 
 
 class VersionRolledBack(Event, name="gate.version.rolled_back", reader="ledger"):
+    """An earlier version is live again."""
+
     actor: Actor
     reason: str
     digest: str
@@ -132,7 +142,7 @@ class EmergencyRequested(Event, name="gate.emergency.requested", reader="ledger"
 
 
 class CanaryStarted(Event, name="gate.canary.started", reader="ledger"):
-    """It needs the same grounds as a release."""
+    """A share of users began to get a version. That takes the same verdicts and approvals as a release."""
 
     change: str
     digest: str
@@ -143,7 +153,7 @@ class CanaryStarted(Event, name="gate.canary.started", reader="ledger"):
 
 
 class CanaryEnded(Event, name="gate.canary.ended", reader="ledger"):
-    """A promotion is followed by the release."""
+    """A canary was rolled back or promoted. A promotion is followed by the release."""
 
     change: str
     digest: str
@@ -154,6 +164,8 @@ class CanaryEnded(Event, name="gate.canary.ended", reader="ledger"):
 
 
 class ControlsProposed(Event, name="gate.controls.proposed", reader="ledger"):
+    """Someone asked for a change of the controls."""
+
     change: str
     actor: Actor
     controls: Controls
@@ -161,6 +173,8 @@ class ControlsProposed(Event, name="gate.controls.proposed", reader="ledger"):
 
 
 class ControlsChanged(Event, name="gate.controls.changed", reader="ledger"):
+    """A change of the controls got its approvals, and took effect."""
+
     change: str
     controls: Controls
     stale: list[str] = Field(default_factory=list)
@@ -168,11 +182,15 @@ class ControlsChanged(Event, name="gate.controls.changed", reader="ledger"):
 
 
 class ControlsWithdrawn(Event, name="gate.controls.withdrawn", reader="ledger"):
+    """Other controls were applied in place of those that awaited approval."""
+
     change: str
     actor: Actor
 
 
 class FreezeSet(Event, name="gate.freeze.set", reader="ledger"):
+    """Releases were frozen, or the freeze was lifted."""
+
     actor: Actor
     reason: str
     frozen: bool
@@ -202,12 +220,14 @@ class AgentAnnounced(Event, name="gate.agent.announced", reader="proposer"):
 
 
 class BestMoved(Event, name="gate.best.moved", reader="proposer"):
+    """Another version is now the best one, on which campaigns build."""
+
     digest: str
     files: Files
 
 
 class ProposalAnswered(Event, name="gate.proposal.answered", reader="proposer"):
-    """It follows the `BestMoved` that an acceptance causes."""
+    """A campaign's proposal was accepted or not. It follows the `BestMoved` that an acceptance causes."""
 
     proposal: str
     accepted: bool

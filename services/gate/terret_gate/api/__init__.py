@@ -1,10 +1,14 @@
-"""The gate's HTTP routes, by topic."""
+"""The gate's HTTP API, one module a topic."""
 
 from fastapi import APIRouter
 
-from terret_gate.api import agents, changes, controls, files, releases
-from terret_gate.gate import Gate
+from terret_gate.api import agents, changes, projects, releases
+from terret_gate.application import GateService
 
 
-def routers(gate: Gate) -> list[APIRouter]:
-    return [topic.router(gate) for topic in (agents, changes, controls, files, releases)]
+def router(service: GateService) -> APIRouter:
+    """All of the API's routes."""
+    routes = APIRouter()
+    for topic in (agents, changes, projects, releases):
+        routes.include_router(topic.router(service))
+    return routes

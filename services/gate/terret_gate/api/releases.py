@@ -1,83 +1,72 @@
-"""Deciding what is live."""
-
-from datetime import timedelta
+"""Routes that decide what is live."""
 
 from fastapi import APIRouter
 
-from terret.api.gate.agents import (
-    Status,
-)
-from terret.api.gate.changes import (
-    ChangeInReview,
-)
+from terret.api.gate.agents import Status
+from terret.api.gate.changes import ChangeInReview
 from terret.api.gate.releases import EmergencyRequest, Reason, ReviewRequest, RollbackRequest, UnfreezeRequest
-from terret.errors import Refused
-from terret.events.gate import CanaryEnded, CanaryStarted, VersionReleased, VersionRolledBack
-from terret.model import new_id, now
-from terret_gate import intake, queries
-from terret_gate.agent.releases import Approve, Decline, Freeze, RequestEmergency, RollBack, serving_version
-from terret_gate.api.parts import HARNESS_BYTES, PREFIX, Guardian, Id, Name
-from terret_gate.gate import Gate
-from terret_runtime.web.auth import Reviewer
+from terret.model import new_id
+from terret_gate.api.auth import CanReview, CanRollBack
+from terret_gate.api.schemas import AGENT_PATH, HARNESS_BYTES, AgentInPath, ChangeId
+from terret_gate.application import GateService, releases
+from terret_gate.domain.commands import ApproveChange, DeclineChange, RequestEmergency, SetFreeze
+from terret_gate.queries.agents import get_status
+from terret_gate.queries.changes import get_change
 
 
-def router(gate: Gate) -> APIRouter:
-    routes = APIRouter(prefix=PREFIX, tags=["releases"])
+def router(service: GateService) -> APIRouter:
+    """The routes for reviews and releases."""
+    routes = APIRouter(prefix=AGENT_PATH, tags=["releases"])
+    store = service.store
 
     @routes.post("/changes/{id}/approve")
-    async def approve(agent: Name, id: Id, body: ReviewRequest, caller: Reviewer) -> ChangeInReview:
-        """The last approval that a proposal needs releases it, with all the proposals that it is built on."""
-        await intake.review(gate, Approve(agent, id, caller.actor, body.reason, expected=body.expected))
-        return await queries.change(gate, agent, id, caller)
+    async def approve(
+        agent: AgentInPath, id: ChangeId, body: ReviewRequest, caller: CanReview
+    ) -> ChangeInReview:
+        """Approve a change. The last approval that it needs releases it, with all that it is built on."""
+        await releases.review(
+            service, ApproveChange(agent, caller.actor, body.reason, id, expected=body.expected)
+        )
+        return await get_change(store, agent, id, caller)
 
     @routes.post("/changes/{id}/decline")
-    async def decline(agent: Name, id: Id, body: ReviewRequest, caller: Reviewer) -> ChangeInReview:
-        """It voids what was built on the change, and stops its judgement or its canary."""
-        await intake.review(gate, Decline(agent, id, caller.actor, body.reason, expected=body.expected))
-        return await queries.change(gate, agent, id, caller)
+    async def decline(
+        agent: AgentInPath, id: ChangeId, body: ReviewRequest, caller: CanReview
+    ) -> ChangeInReview:
+        """Decline a change. That voids what was built on it, and stops its judgement or its canary."""
+        await releases.review(
+            service, DeclineChange(agent, caller.actor, body.reason, id, expected=body.expected)
+        )
+        return await get_change(store, agent, id, caller)
 
     @routes.post("/rollback")
-    async def roll_back(agent: Name, body: RollbackRequest, caller: Guardian) -> Status:
-        expected = await _version_to_take_back(gate, agent, body)
-        await intake.roll_back(gate, RollBack(agent, caller.actor, body.reason, body.to, expected=expected))
-        return await queries.status(gate, agent, caller)
+    async def roll_back(agent: AgentInPath, body: RollbackRequest, caller: CanRollBack) -> Status:
+        """Return to an earlier version, or end a canary."""
+        await releases.request_rollback(service, agent, caller.actor, body)
+        return await get_status(store, agent, caller)
 
     @routes.post("/freeze")
-    async def freeze(agent: Name, body: Reason, caller: Guardian) -> Status:
-        await gate.do(Freeze(agent, caller.actor, body.reason, frozen=True))
-        return await queries.status(gate, agent, caller)
+    async def freeze(agent: AgentInPath, body: Reason, caller: CanRollBack) -> Status:
+        """Stop all releases."""
+        await service.execute(SetFreeze(agent, caller.actor, body.reason, frozen=True))
+        return await get_status(store, agent, caller)
 
     @routes.post("/unfreeze")
-    async def unfreeze(agent: Name, body: UnfreezeRequest, caller: Reviewer) -> Status:
-        await gate.do(Freeze(agent, caller.actor, body.reason, frozen=False, expected=body.expected))
-        return await queries.status(gate, agent, caller)
+    async def unfreeze(agent: AgentInPath, body: UnfreezeRequest, caller: CanReview) -> Status:
+        """Lift a freeze, which releases what was approved."""
+        await service.execute(
+            SetFreeze(agent, caller.actor, body.reason, frozen=False, expected=body.expected)
+        )
+        return await get_status(store, agent, caller)
 
     @routes.post("/emergencies", status_code=202, max_body_size=HARNESS_BYTES)
-    async def emergency(agent: Name, body: EmergencyRequest, caller: Guardian) -> ChangeInReview:
+    async def emergency(agent: AgentInPath, body: EmergencyRequest, caller: CanRollBack) -> ChangeInReview:
         """Ask for a version to go live with no verdict. It does once a second person approves."""
-        change = new_id()
-        await gate.do(
-            RequestEmergency(
-                agent, change, caller.actor, body.reason, body.files, body.ref, expected=body.expected
-            )
+        id = new_id()
+        command = RequestEmergency(
+            agent, caller.actor, body.reason, id, body.files, body.ref, expected=body.expected
         )
-        return await queries.change(gate, agent, change, caller)
+        await service.execute(command)
+        return await get_change(store, agent, id, caller)
 
     return routes
-
-
-async def _version_to_take_back(gate: Gate, name: str, body: RollbackRequest) -> str | None:
-    """What a rollback expects to be served. One step back is a step from where its sender stood."""
-    if body.to:
-        return body.expected
-    decided_at = now() - timedelta(seconds=body.age_s)
-    expected = body.expected or serving_version(await gate.agent(name))
-    moved = await queries.latest_event(
-        gate, name, VersionReleased, VersionRolledBack, CanaryStarted, CanaryEnded
-    )
-    if body.age_s and moved and moved.at > decided_at:
-        raise Refused(
-            "The served version changed after this rollback was asked for, so nothing was done. "
-            "Someone may have acted first. Look at the agent's status again."
-        )
-    return expected

@@ -1,3 +1,5 @@
+"""Create the gate's tables."""
+
 from alembic import op
 from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Text
 

@@ -1,3 +1,5 @@
+"""Add the runtime's tables for snapshots, progress and the service's own state."""
+
 from terret_runtime.migrations.steps import extend_log
 
 revision = "0002"

@@ -1,0 +1,63 @@
+"""Which changes have their approvals, and what an approval would rest on."""
+
+import hashlib
+
+from terret_gate.domain.state import Agent, Proposal
+
+
+def approved_proposals(agent: Agent) -> tuple[Proposal, ...]:
+    """The accepted proposals, up to the last one that has its approvals."""
+    count = 0
+    for position, has_approvals in enumerate(_have_approvals(agent), 1):
+        if has_approvals:
+            count = position
+    return agent.accepted[:count]
+
+
+def approved_version(agent: Agent) -> str:
+    """The last version that has its approvals, released or not."""
+    approved = approved_proposals(agent)
+    return approved[-1].digest if approved else agent.serving
+
+
+def awaiting_review(agent: Agent) -> list[str]:
+    """The ids of the changes that wait for a reviewer."""
+    proposals = zip(agent.accepted, _have_approvals(agent), strict=True)
+    changes = [proposal.id for proposal, has_approvals in proposals if not has_approvals]
+    if agent.pending_controls:
+        changes.append(agent.pending_controls.id)
+    return [*changes, *agent.emergencies]
+
+
+def revisions(agent: Agent) -> dict[str, str]:
+    """For each change that can be approved, a short hash of all that the approval would rest on.
+
+    That is the live version, the controls, and each change from live up to this one.
+    """
+    start = _hash(agent.live, agent.controls.model_dump_json())
+    found = {change: _hash(start, change) for change in agent.emergencies}
+    if agent.pending_controls:
+        found[agent.pending_controls.id] = _hash(agent.pending_controls.id)
+    so_far = start
+    for proposal in agent.unreleased:
+        so_far = _hash(so_far, proposal.id, proposal.digest)
+        found[proposal.id] = so_far
+    return found
+
+
+def _have_approvals(agent: Agent) -> list[bool]:
+    """For each accepted proposal, whether it has the approvals that its release needs.
+
+    Whatever the policy, it takes a person to release what was turned down, or anything built on that.
+    """
+    needed = agent.policy.approvals
+    found = []
+    for proposal in agent.accepted:
+        if proposal.digest in agent.turned_down:
+            needed = max(needed, 1)
+        found.append(len(proposal.approvers) >= needed)
+    return found
+
+
+def _hash(*parts: str) -> str:
+    return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:12]

@@ -1,0 +1,52 @@
+"""What a run is charged when it crashed or timed out, and so could not report its cost.
+
+A price depends only on the runs that a judgement has seen so far, so a recomputation finds the same one.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Set
+
+from terret_gate.statistics import Arm, Job, Result
+
+
+class DearestPrices:
+    """Charges a failed run as much as the dearest run that is known, on any arm."""
+
+    def __init__(self, stored: Iterable[Result]) -> None:
+        self._dearest = max((result.cost_usd for result in stored), default=0.0)
+
+    def charge(self, batch: Mapping[Job, Result], failed: Set[Job]) -> dict[Job, float]:
+        """What each run of the next batch is charged."""
+        self._dearest = max([self._dearest, *(result.cost_usd for result in batch.values())])
+        return {job: self._dearest if job in failed else result.cost_usd for job, result in batch.items()}
+
+
+class MeanPrices:
+    """Charges a failed run the mean of its arm. Verdicts of method 1 are recomputed with these prices."""
+
+    def __init__(self, stored: Iterable[Result]) -> None:
+        self._runs: Counter[Arm] = Counter()
+        self._usd: defaultdict[Arm, float] = defaultdict(float)
+        for result in stored:
+            self._learn("baseline", result)
+
+    def charge(self, batch: Mapping[Job, Result], failed: Set[Job]) -> dict[Job, float]:
+        """What each run of the next batch is charged."""
+        charges = {}
+        for job, result in batch.items():
+            if job in failed and not result.cost_usd:
+                charges[job] = self._mean(job.arm)
+            else:
+                charges[job] = result.cost_usd
+                self._learn(job.arm, result)
+        return charges
+
+    def _learn(self, arm: Arm, result: Result) -> None:
+        if not result.provider_failure:
+            self._runs[arm] += 1
+            self._usd[arm] += result.cost_usd
+
+    def _mean(self, arm: Arm) -> float:
+        if self._runs[arm]:
+            return self._usd[arm] / self._runs[arm]
+        return sum(self._usd.values()) / max(1, self._runs.total())

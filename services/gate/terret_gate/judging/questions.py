@@ -1,0 +1,80 @@
+"""Gathers all that the statistics need for a recorded question: its cases, and the runs that it may reuse."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+from cachetools import LRUCache
+from sqlalchemy import ColumnElement, select
+
+from terret_gate.domain.events import QuestionRecord
+from terret_gate.statistics import Question, Result
+from terret_gate.store import GateStore
+from terret_gate.tables import results
+from terret_trials.suites.cases import Case, fingerprint
+
+GUIDE_RUNS = 60
+"""How many of a case's latest scores show whether it is flaky."""
+
+_results_decoder = msgspec.json.Decoder(list[tuple[str, Result]])
+_repeats_by_suite: LRUCache[str, frozenset[str]] = LRUCache(64)
+
+
+async def load_question(store: GateStore, agent: str, record: QuestionRecord) -> Question:
+    """The question as the statistics take it. It is the same whenever it is loaded."""
+    terms = record.terms
+    policy = terms.read_policy()
+    config = await store.trials.config(terms.runner)
+    cases = await store.trials.cases(terms.suite)
+    is_reusable = results.c.harness == terms.baseline
+    if not config.deterministic:
+        # The runs that the baseline made as a candidate were selected for being good.
+        is_reusable &= results.c.arm != "candidate"
+    reused = record.reuses if config.deterministic or config.pinned else record.recent
+    stored = await _results_by_case(store, agent, reused, is_reusable)
+    guides = await _results_by_case(store, agent, [] if config.deterministic else record.guides, ~is_reusable)
+    return Question(
+        cases={case.id: case.slices for case in cases},
+        policy=policy.model_copy(update={"alpha": policy.alpha * record.share}),
+        seed=record.seed,
+        claim=terms.claim,
+        attempt=record.attempt,
+        number=record.number,
+        deterministic=config.deterministic,
+        pinned=config.pinned,
+        anchored=terms.anchor != terms.baseline,
+        stored=stored,
+        guide={case: [run.score for run in runs[-GUIDE_RUNS:]] for case, runs in guides.items()},
+        concurrency=config.concurrency,
+        repeats=await repeated_cases(terms.suite, cases) if record.method > 1 else frozenset(),
+        method=record.method,
+    )
+
+
+async def repeated_cases(suite: str, cases: Sequence[Case]) -> frozenset[str]:
+    """The ids of the cases whose input has the same fingerprint as that of an earlier case."""
+    if suite not in _repeats_by_suite:
+        _repeats_by_suite[suite] = await asyncio.to_thread(_find_repeats, cases)
+    return _repeats_by_suite[suite]
+
+
+def _find_repeats(cases: Sequence[Case]) -> frozenset[str]:
+    first = {fingerprint(case.input): case.id for case in reversed(cases)}
+    return frozenset(case.id for case in cases).difference(first.values())
+
+
+async def _results_by_case(
+    store: GateStore, agent: str, judgements: list[int], condition: ColumnElement[bool]
+) -> dict[str, list[Result]]:
+    query = (
+        select(results.c.body)
+        .where(results.c.agent == agent, results.c.judgement.in_(judgements), condition)
+        .order_by(results.c.judgement, results.c.arm)
+    )
+    found = defaultdict(list)
+    async with store.database.read() as sql:
+        for body in await sql.scalars(query):
+            for case, result in _results_decoder.decode(body):
+                found[case].append(result)
+    return dict(found)

@@ -1,0 +1,169 @@
+"""A question's runs: made by workers, or read back from the store."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Self
+
+import msgspec
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from terret.errors import DatabaseDown, Invalid, Refused, Unavailable
+from terret.policy import MAX_RUNS
+from terret_gate.domain.events import QuestionRecord
+from terret_gate.judging.prices import DearestPrices, MeanPrices
+from terret_gate.judging.questions import load_question
+from terret_gate.statistics import Arm, Job, Question, Result, is_probe
+from terret_gate.store import GateStore
+from terret_gate.tables import results
+from terret_runtime.database import upsert
+from terret_trials.runs import Run, RunRequest, Setup
+
+
+class QuestionRuns:
+    """One question's runs, with what each is charged."""
+
+    def __init__(self, store: GateStore, agent: str, record: QuestionRecord, question: Question) -> None:
+        terms = record.terms
+        self._store = store
+        self._number = record.number
+        self.question = question
+        self._method = record.method
+        self.setup = Setup(agent=agent, suite=terms.suite, runner=terms.runner, rules=record.rules)
+        self.arms: dict[Arm, str] = {"baseline": terms.baseline}
+        if not terms.is_pilot:
+            self.arms["candidate"] = terms.candidate
+        if terms.anchor != terms.baseline:
+            self.arms["anchor"] = terms.anchor
+        self._unsaved = set(self.arms.values())
+        self.made: dict[Job, Result] = {}
+        """Each with the cost that it reported."""
+        self.lost = 0
+        """Runs that were started and never reported, since the last write-off."""
+        self.protection: set[str] = set()
+        self._stored = [result for on_case in question.stored.values() for result in on_case]
+        self.worked_before = any(result.score for result in self._stored)
+        self.dearest_usd = max((result.cost_usd for result in self._stored), default=0.0)
+        self._failed: set[Job] = set()
+        self._prices = self._new_prices()
+        self._charges: dict[Job, float] = {}
+        """For the runs that the statistics have been given."""
+
+    @classmethod
+    async def load(cls, store: GateStore, agent: str, record: QuestionRecord) -> Self:
+        """A question that was asked before, with every run that was made for it."""
+        runs = cls(store, agent, record, await load_question(store, agent, record))
+        await runs.load_stored()
+        return runs
+
+    @property
+    def cost_usd(self) -> float:
+        """What all the runs so far are charged."""
+        return sum(self._charged(job).cost_usd for job in self.made)
+
+    async def load_stored(self) -> None:
+        """Read back every run that was made for this question, and get ready to replay from the first."""
+        self._prices = self._new_prices()
+        self._charges = {}
+        self.made = {job: result._replace(replayed=True) for job, result in self.made.items()}
+        for arm, digest in self.arms.items():
+            for run in await self._store.trials.stored(self.setup, digest):
+                job = Job(arm, run.case, run.trial)
+                if run.trial // MAX_RUNS == self._number and job not in self.made:
+                    self._add(job, run, replayed=True)
+
+    async def make(self, jobs: Sequence[Job]) -> list[Result]:
+        """The jobs' results. Workers make those that have not been made."""
+        trials = self._store.trials
+        for digest in list(self._unsaved):
+            await trials.save_harness(await self._store.files(self.setup.agent, digest))
+            self._unsaved.remove(digest)
+        missing = [job for job in jobs if job not in self.made]
+        if missing:
+            requests = [RunRequest(self.arms[job.arm], job.case, job.trial) for job in missing]
+            for job, run in zip(missing, await self._request(requests), strict=True):
+                self._add(job, run, replayed=False)
+        else:
+            await asyncio.sleep(0)  # or resuming a long judgement would hold up the whole service
+        return self._charge_and_return(jobs)
+
+    async def only_candidate_breaks(self, jobs: Sequence[Job]) -> bool:
+        """Whether the runner and its scorer, which broke on these jobs, work without the candidate.
+
+        That takes a fresh run, since a stored one may be from before they broke.
+        """
+        if all(job.arm != "candidate" for job in jobs):
+            return False
+        spare = Job("baseline", jobs[0].case, (self._number + 1) * MAX_RUNS - 1)
+        while spare in self.made:
+            spare = spare._replace(trial=spare.trial - 1)
+        try:
+            results = await self.make([spare, *(job for job in jobs if job.arm != "candidate")])
+        except DatabaseDown:
+            raise
+        except (Invalid, Unavailable):
+            return False
+        # A run that failed was never scored, so it cannot show that the scorer works.
+        return results[0].answered
+
+    async def replay(self, jobs: Sequence[Job]) -> list[Result]:
+        """The results of jobs that were all made before."""
+        if any(job not in self.made for job in jobs):
+            raise Refused(
+                "The verdict does not follow from the stored runs: they call for one that is not stored."
+            )
+        return self._charge_and_return(jobs)
+
+    async def save_results(self, sql: AsyncConnection, judgement: int) -> None:
+        """Store the scores for later questions, in the order of their trials and never of their finishing."""
+        by_arm = defaultdict(list)
+        for job in sorted(self.made):
+            if not is_probe(job):
+                by_arm[job.arm].append((job.case, self._charged(job)._replace(replayed=True)))
+        key = {"agent": self.setup.agent, "judgement": judgement}
+        rows = [
+            {**key, "harness": self.arms[arm], "arm": arm, "body": msgspec.json.encode(scores)}
+            for arm, scores in by_arm.items()
+        ]
+        await upsert(sql, results, rows)
+
+    async def _request(self, requests: Sequence[RunRequest]) -> list[Run]:
+        trials = self._store.trials
+        lost_counts: list[int] = []
+        try:
+            return await trials.run(self.setup, requests, lost_counts.append)
+        except Unavailable:
+            if (await trials.config(self.setup.runner)).url:
+                lost_counts.clear()  # a request that reached nobody cost nothing
+            raise
+        finally:
+            self.lost += sum(lost_counts)
+
+    def _new_prices(self) -> DearestPrices | MeanPrices:
+        return DearestPrices(self._stored) if self._method > 1 else MeanPrices(self._stored)
+
+    def _charge_and_return(self, jobs: Sequence[Job]) -> list[Result]:
+        new = {job: self.made[job] for job in jobs if job not in self._charges}
+        self._charges |= self._prices.charge(new, self._failed)
+        return [self._charged(job) for job in jobs]
+
+    def _charged(self, job: Job) -> Result:
+        if job not in self._failed:
+            return self.made[job]
+        return self.made[job]._replace(cost_usd=self._charges.get(job, self.dearest_usd))
+
+    def _add(self, job: Job, run: Run, replayed: bool) -> None:
+        failed = run.failure is not None and self._method > 1
+        self.made[job] = Result(
+            score=run.score,
+            cost_usd=run.cost_usd,
+            latency_s=run.seconds,
+            cached=run.cached,
+            provider_failure=run.provider_failure,
+            replayed=replayed,
+            failed=failed,
+        )
+        if run.failure:
+            self._failed.add(job)
+        self.dearest_usd = max(self.dearest_usd, run.cost_usd)
+        self.protection.add(run.protection)

@@ -1,0 +1,68 @@
+"""Reading what the gate has stored. Every layer above the projections reads through this."""
+
+from sqlalchemy import select
+
+from terret.api.gate.changes import Change, Progress
+from terret.errors import NotFound
+from terret.events import Event, parse_event
+from terret_gate import tables
+from terret_gate.domain import AGENT, agent_stream
+from terret_gate.domain.decide import check_registered
+from terret_gate.domain.state import Agent
+from terret_gate.projections.versions import read_files
+from terret_runtime.progress import ProgressStore
+from terret_runtime.service import Runtime
+from terret_runtime.tables import events
+from terret_trials.queue.store import Trials
+
+
+class GateStore:
+    """The gate's log and tables, its held-out suites and runs, and the progress of its judgements."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.log = runtime.log
+        self.database = runtime.database
+        self.trials = Trials(runtime)
+        self.progress = ProgressStore(runtime.database, Progress)
+
+    async def agent(self, name: str) -> Agent:
+        """A registered agent's current state."""
+        agent = await self.log.load(AGENT, agent_stream(name))
+        check_registered(agent, name)
+        return agent
+
+    async def agent_names(self) -> list[str]:
+        """The names of all registered agents."""
+        async with self.database.read() as sql:
+            return list(await sql.scalars(select(tables.versions.c.agent).distinct().order_by("agent")))
+
+    async def files(self, name: str, digest: str) -> dict[str, str]:
+        """The files of one of an agent's versions."""
+        async with self.database.read() as sql:
+            return await read_files(sql, name, digest)
+
+    async def change(self, name: str, id: str) -> Change:
+        """A change, whole. Pass it through `queries.visibility` before a caller sees it."""
+        async with self.database.read() as sql:
+            body = await sql.scalar(select(tables.changes.c.body).filter_by(agent=name, id=id))
+        if body is None:
+            await self.agent(name)
+            raise NotFound(f"{name} has no change {id}. `terret status` lists those that await review.")
+        return Change.model_validate_json(body)
+
+    async def latest_event(self, name: str, *kinds: type[Event]) -> Event | None:
+        """The agent's most recent event of any of these kinds."""
+        query = (
+            select(events.c.type, events.c.data)
+            .where(events.c.stream == agent_stream(name), events.c.type.in_([kind.type for kind in kinds]))
+            .order_by(events.c.version.desc())
+            .limit(1)
+        )
+        async with self.database.read() as sql:
+            row = (await sql.execute(query)).first()
+        return parse_event(row.type, row.data) if row else None
+
+
+def progress_key(agent: str, change: str) -> str:
+    """The key of a judgement's progress."""
+    return f"{agent}/{change}"

@@ -1,0 +1,1 @@
+"""The gate's background loops, one a file."""
