@@ -31,7 +31,7 @@ def learning(people):
             world.name,
             f"{ours['all', 'right'] / ours['all', 'served']:.1%}",
             f"{ours['unwanted'] / every['unwanted']:.1%}",
-            *(f"{one['corrections'] / none['corrections'] - 1:+.1%}" for one in (ours, every)),
+            *(f"{tally['corrections'] / none['corrections'] - 1:+.1%}" for tally in (ours, every)),
             f"{gaps[0]:+.2f}, {max(gaps, key=abs):+.2f}",
             f"{ours['questions'] / people:.2f}",
         ]

@@ -40,7 +40,8 @@ class Everything(Nothing):
     name = "remember every correction"
 
     def __init__(self, person):
-        self.person, self.kept = person, {}
+        self.person = person
+        self.kept = {}
 
     def context(self, number):
         return self.kept.get(self.person.work[number].task, {})
@@ -63,14 +64,16 @@ class Terret(Nothing):
         self.created = set()
 
     def context(self, number):
-        scope, at, asked = (
-            self.person.work[number],
-            START + timedelta(hours=6 * number),
-            self.profile.questions,
-        )
+        scope = self.person.work[number]
+        at = START + timedelta(hours=6 * number)
+        asked = self.profile.questions
         served, arms = serve(self.profile, scope, str(number), self.miner)
         given = {
-            one.aspect: (one.value, None if one.stated else self.profile.confidence(one)) for one in served
+            preference.aspect: (
+                preference.value,
+                None if preference.stated else self.profile.confidence(preference),
+            )
+            for preference in served
         }
         self.run(RecordServedTask("agent", str(number), scope, arms, at=at))
         self.run(AskQuestion("agent", scope, miner=self.miner, at=at))
@@ -101,9 +104,11 @@ class Terret(Nothing):
 
 def live(learner, tally=None):
     """Take a learner through its person's tasks."""
-    person, tally = learner.person, Counter() if tally is None else tally
+    person = learner.person
+    tally = Counter() if tally is None else tally
     for number in range(person.world.tasks):
-        given, wants = learner.context(number), person.wants(number)
+        given = learner.context(number)
+        wants = person.wants(number)
         for aspect, (value, confidence) in given.items():
             right = aspect in wants and wants[aspect][0] == value
             tally["unwanted"] += not right

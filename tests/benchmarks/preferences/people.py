@@ -26,9 +26,13 @@ CORRECTIONS = {
     "act": ["No need to ask, just do it.", "Too many questions, just go ahead."],
 }
 STATEMENTS = {
-    "shorter": "keep {} short", "longer": "make {} detailed", "casual": "keep {} casual",
-    "formal": "keep {} formal", "bullets": "use bullet points in {}", "none": "use no emoji in {}",
-}  # fmt: skip
+    "shorter": "keep {} short",
+    "longer": "make {} detailed",
+    "casual": "keep {} casual",
+    "formal": "keep {} formal",
+    "bullets": "use bullet points in {}",
+    "none": "use no emoji in {}",
+}
 POINT = "We ship on Friday. The owners have been told. The tracker is up to date."
 PADDING = (
     " During the period the team went through each item in turn and wrote down the reasons for every step."
@@ -40,9 +44,13 @@ EDITS = {
     "none": (f"{POINT} 🎉🚀", POINT),
 }
 REMARKS = [
-    "Thanks, this works.", "Great!", "Now do the same for March.", "Can you also add the Berlin office?",
-    "No, the deadline is the 14th.", "Just this once, keep it short.",
-]  # fmt: skip
+    "Thanks, this works.",
+    "Great!",
+    "Now do the same for March.",
+    "Can you also add the Berlin office?",
+    "No, the deadline is the 14th.",
+    "Just this once, keep it short.",
+]
 
 
 @dataclass(frozen=True)
@@ -78,7 +86,9 @@ class Hidden(NamedTuple):
 
 class Person:
     def __init__(self, world, seed):
-        self.world, self.seed, chance = world, seed, random.Random(seed)
+        self.world = world
+        self.seed = seed
+        chance = random.Random(seed)
         count = 0 if chance.random() < world.indifferent else chance.randint(1, 3)
         self.hidden = [self._draw(aspect, chance) for aspect in chance.sample(list(ASPECTS), count)]
         self.work = [Scope(_pick(chance, TASKS), _pick(chance, SETTINGS)) for _ in range(world.tasks)]
@@ -95,21 +105,23 @@ class Person:
 
     def wants(self, number):
         here = self.work[number]
-        holding = [
-            (one, one.value if number < one.changes_at else one.later)
-            for one in self.hidden
-            if one.scope.task in (None, here.task) and one.scope.setting in (None, here.setting)
-        ]
-        return {one.aspect: (value, one.scope) for one, value in holding if value}
+        wanted = {}
+        for hidden in self.hidden:
+            value = hidden.value if number < hidden.changes_at else hidden.later
+            if value and hidden.scope.covers(here):
+                wanted[hidden.aspect] = (value, hidden.scope)
+        return wanted
 
     def react(self, number, instructions):
         """Their feedback on a draft, and how many corrections it holds. Every learner meets the same luck."""
-        world, chance, here = self.world, random.Random(f"{self.seed} {number}"), self.work[number]
+        world = self.world
+        chance = random.Random(f"{self.seed} {number}")
+        here = self.work[number]
         about = {"agent": "agent", "user": "user", "task": here.task, "setting": here.setting}
         if chance.random() > world.present:
             return [], 0
-        stray, said = chance.random() < world.stray, []
-        if stray:
+        said = []
+        if chance.random() < world.stray:
             said.append(_correction(chance.choice(list(CORRECTIONS)), chance.random(), about))
         for aspect, (value, scope) in self.wants(number).items():
             obeyed, suited, noticed, stated, manner = (chance.random() for _ in range(5))

@@ -74,10 +74,15 @@ def process(command, port, **variables):
 
 def service(folder, server, port, database):
     settings = {
-        "DATABASE_URL": database or f"sqlite:///{folder}/preferences.db", "DATA_DIR": str(folder),
-        "NATS_URL": server.url, "NATS_PASSWORD": server.passwords["preferences"], "SECRET": "s" * 32,
-        "TOKENS": TOKEN_LIST.dump_json(TOKENS).decode(), "PORT": str(port), "RATE_PER_S": "1000000",
-    }  # fmt: skip
+        "DATABASE_URL": database or f"sqlite:///{folder}/preferences.db",
+        "DATA_DIR": str(folder),
+        "NATS_URL": server.url,
+        "NATS_PASSWORD": server.passwords["preferences"],
+        "SECRET": "s" * 32,
+        "TOKENS": TOKEN_LIST.dump_json(TOKENS).decode(),
+        "PORT": str(port),
+        "RATE_PER_S": "1000000",
+    }
     variables = {f"TERRET_{name}": value for name, value in settings.items()}
     return process(["-m", "terret_cli", "serve", "preferences"], port, **variables)
 
@@ -141,7 +146,9 @@ class Connection:
 
 
 async def latencies(port, empty_port, users, chance, requests):
-    ours, empty = [Connection(await asyncio.open_connection("127.0.0.1", one)) for one in (port, empty_port)]
+    ours, empty = [
+        Connection(await asyncio.open_connection("127.0.0.1", each)) for each in (port, empty_port)
+    ]
     times = {}
     for name, query in [("context", ""), ("context with task_id", "&task_id={}")]:
         pairs = []
@@ -168,7 +175,8 @@ async def report(folder, users, rounds, database=None):
                 pairs.append((await stored(server, child, payloads), await bare(other, payloads)))
             for index, clock in enumerate(("wall clock", "CPU time")):
                 ours, theirs = (
-                    size / statistics.median(one[index] for one in side) for side in zip(*pairs, strict=True)
+                    size / statistics.median(pair[index] for pair in side)
+                    for side in zip(*pairs, strict=True)
                 )
                 yield f"Intake, {clock}: {ours:,.0f}/s; bare {theirs:,.0f}/s; ratio {ours / theirs:.2f}."
 
