@@ -1,6 +1,5 @@
 """Every secret that a Terret needs, embedded or deployed."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,6 +13,8 @@ PAGE_ROLES = {"proposer": "author", "gate": "reviewer", "ledger": "auditor", "pr
 
 
 class Credentials(Model):
+    """The contents of credentials.json."""
+
     agents: list[AgentName] = []
     nats: dict[str, str] = {}
     """By NATS user."""
@@ -24,6 +25,7 @@ class Credentials(Model):
 
     @classmethod
     def read(cls, path: Path) -> "Credentials":
+        """The secrets in a file, or none where it is missing."""
         return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
 
     def complete(self, agents: Iterable[str]) -> "Credentials":
@@ -31,26 +33,25 @@ class Credentials(Model):
         agents = sorted({*self.agents, *agents})
         return Credentials(
             agents=agents,
-            nats=_fresh(users(agents)) | self.nats,
-            services=_fresh(SERVICES) | self.services,
-            tokens=_fresh([*ROLES, *map(agent_user, agents)]) | self.tokens,
-            databases=_fresh([*SERVICES, "admin"]) | self.databases,
+            nats=_new_secrets(users(agents)) | self.nats,
+            services=_new_secrets(SERVICES) | self.services,
+            tokens=_new_secrets([*ROLES, *map(agent_user, agents)]) | self.tokens,
+            databases=_new_secrets([*SERVICES, "admin"]) | self.databases,
         )
 
     def holders(self) -> list[Token]:
-        """Whoever has this file holds every role's token, so they are marked as a single operator's."""
+        """Each token's holder. Whoever has this file holds every role, so those are a single operator's."""
         hashes = {name: hash_token(token) for name, token in self.tokens.items()}
-        return [
-            *(Token(name=role, roles={role}, single_operator=True, sha256=hashes[role]) for role in ROLES),
-            *(
-                Token(name=user, roles={"agent"}, agent=agent, machine=True, sha256=hashes[user])
-                for agent in self.agents
-                for user in [agent_user(agent)]
-            ),
+        holders = [
+            Token(name=role, roles={role}, single_operator=True, sha256=hashes[role]) for role in ROLES
         ]
+        for agent in self.agents:
+            user = agent_user(agent)
+            holders.append(Token(name=user, roles={"agent"}, agent=agent, machine=True, sha256=hashes[user]))
+        return holders
 
     def environment(self, service: str) -> dict[str, str]:
-        """All that one service is told of them."""
+        """The variables that give one service its secrets, and no other's."""
         return {
             "TERRET_NATS_PASSWORD": self.nats[service],
             "TERRET_SECRET": self.services[service],
@@ -58,7 +59,7 @@ class Credentials(Model):
         }
 
     def sign_in_link(self, gate_url: str) -> str:
-        """Opens every service's pages, each in the role that it is for. It holds no token."""
+        """A link that signs in to every service's pages, each in its usual role. It holds no token."""
         tickets = (
             Tickets(self.services[name]).issue(
                 SESSION, hash_token(self.tokens[PAGE_ROLES[name]])[:12], SESSION_S
@@ -68,17 +69,5 @@ class Credentials(Model):
         return f"{gate_url}/gate/sign-in#{','.join(tickets)}"
 
 
-def write_private(path: Path, text: str) -> None:
-    """Replace the file in one step. No one else can read it at any moment."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with os.fdopen(
-        os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8"
-    ) as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-
-
-def _fresh(names: Iterable[str]) -> dict[str, str]:
+def _new_secrets(names: Iterable[str]) -> dict[str, str]:
     return {name: new_secret() for name in names}

@@ -1,12 +1,12 @@
+"""The `terret` command, put together from the groups in `commands`."""
+
 import gc
-import importlib
-import pkgutil
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from terret_cli import commands
+from terret_cli.commands import agents, gate, ledger, operations, preferences, project, proposer, suites
 
 PANELS = (
     "Projects",
@@ -18,13 +18,18 @@ PANELS = (
     "Operating",
     "Hosting",
 )
+"""The headings of `terret --help`, in the order in which a user meets them."""
 
 
-class InOrderOfUse(TyperGroup):
+class GroupedByPanel(TyperGroup):
+    """Lists the commands in the order of `PANELS`."""
+
     def list_commands(self, ctx: Any) -> list[str]:
-        return sorted(
-            self.commands, key=lambda name: PANELS.index(vars(self.commands[name])["rich_help_panel"])
-        )
+        """The commands' names."""
+        return sorted(self.commands, key=self._panel_number)
+
+    def _panel_number(self, name: str) -> int:
+        return PANELS.index(vars(self.commands[name])["rich_help_panel"])
 
 
 def _print_version(asked: bool) -> None:
@@ -35,7 +40,7 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _options(
+def _global_options(
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
@@ -44,9 +49,10 @@ def _options(
 
 
 def build() -> typer.Typer:
+    """The whole command line."""
     app = typer.Typer(
-        cls=InOrderOfUse,
-        callback=_options,
+        cls=GroupedByPanel,
+        callback=_global_options,
         help="Governed self-improvement for AI agents. Try `terret demo`.",
         epilog="Exit status: 0 done; 1 the answer is no; 2 bad input or usage; 3 something is unavailable.",
         no_args_is_help=True,
@@ -54,12 +60,12 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,  # they print local variables, which may be held-out cases
         rich_markup_mode="markdown",
     )
-    for module in pkgutil.walk_packages(commands.__path__, f"{commands.__name__}."):
-        if group := getattr(importlib.import_module(module.name), "app", None):
-            app.add_typer(group)
+    for package in (project, proposer, gate, ledger, suites, agents, preferences, operations):
+        app.add_typer(package.app)
     return app
 
 
 def main() -> None:
+    """Run the command that the arguments name."""
     gc.set_threshold(1_000_000)  # a large suite is millions of objects with no cycles
     build()(prog_name="terret")

@@ -21,15 +21,16 @@ FIELDS = (
 
 
 def build(client: Client, only_user: str | None) -> MCPServer[None]:
-    """With `only_user`, a model cannot be talked into reading or changing anyone else's preferences."""
+    """The MCP server. With `only_user`, no model can be talked into reading or changing another's data."""
     server: MCPServer[None] = MCPServer(
         "terret",
         instructions="Call get_context before a task. Pass on the user's reactions verbatim.",
         log_level="WARNING",
     )
 
-    def served(user: str | None) -> str:
-        if not (user := only_user or user):
+    def user_to_serve(user: str | None) -> str:
+        user = only_user or user
+        if not user:
             raise ToolError("Say which user this is for.")
         return user
 
@@ -38,12 +39,12 @@ def build(client: Client, only_user: str | None) -> MCPServer[None]:
         task: Task, user: User | None = None, setting: str | None = None, task_id: str | None = None
     ) -> Context:
         """How this user wants this kind of task done, and at most one question to ask them."""
-        return client.context(served(user), task, setting=setting, task_id=task_id)
+        return client.context(user_to_serve(user), task, setting=setting, task_id=task_id)
 
     @server.tool()
     def choose_skill(query: str, user: User | None = None, domain: str | None = None) -> Choice | None:
         """The skill that this user names in their request, or else their habit. Null if none fits."""
-        return client.choose(served(user), query, domain)
+        return client.choose(user_to_serve(user), query, domain)
 
     @server.tool()
     def send_feedback(
@@ -53,7 +54,7 @@ def build(client: Client, only_user: str | None) -> MCPServer[None]:
     ) -> str:
         """Report how the user reacted, so that their preferences can be learned."""
         try:
-            client.send(type, served(user), data)
+            client.send(type, user_to_serve(user), data)
         except TerretError as error:
             raise ToolError(str(error)) from None
         return "Taken." if client.flush(2) else "Queued until the service can be reached."

@@ -5,11 +5,11 @@ import pytest
 from typer.testing import CliRunner
 
 from terret.errors import Invalid
-from terret_cli import applying
-from terret_cli.commands.project.examples import EXAMPLES
 from terret_cli.deployment import bundle
 from terret_cli.main import build
 from terret_cli.project import config as project
+from terret_cli.project.examples import EXAMPLES
+from terret_cli.project.parts import read_parts
 
 
 @pytest.mark.parametrize(
@@ -61,9 +61,9 @@ def test_a_deployment_refuses_one_url_for_both_suites(tmp_path):
     shutil.copytree(EXAMPLES / "support", tmp_path, dirs_exist_ok=True)
     path = tmp_path / "terret.toml"
     path.write_text(path.read_text().replace('python = "agent:run"', 'url = "http://127.0.0.1:1/run"'))
-    assert applying.read(project.load(tmp_path), deployed=False).gate
+    assert read_parts(project.load(tmp_path), deployed=False).gate
     with pytest.raises(Invalid, match="one url would see both suites"):
-        applying.read(project.load(tmp_path), deployed=True)
+        read_parts(project.load(tmp_path), deployed=True)
 
 
 def test_the_version_is_the_installed_one():

@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from typing import Any
 
 import httpx
 import nats
@@ -19,8 +20,10 @@ from terret import feedback
 from terret.errors import Unavailable
 from terret.services import SERVICES
 from terret_cli import applying
+from terret_cli.api import Api
+from terret_cli.api.transport import Transport
 from terret_cli.project import config as project
-from terret_cli.session import Session
+from terret_cli.project.parts import read_parts
 from terret_runtime.messaging.accounts import provisioner
 from terret_runtime.messaging.bus import connect
 from terret_runtime.messaging.provision import provision
@@ -137,16 +140,26 @@ def persist(attempt):
             time.sleep(0.3)
 
 
+class JsonTransport(Transport):
+    """The command line's transport, with plain JSON for bodies and replies."""
+
+    def get(self, role, path, reply=Any, **params):
+        return super().get(role, path, reply, **params)
+
+    def post(self, role, path, body=None):
+        return super().post(role, path, Any, body and json.dumps(body).encode())
+
+
 def session(cluster, agent):
     urls = dict.fromkeys(SERVICES, cluster.ingress.url)
-    return Session({"urls": urls, "tokens": cluster.credentials.tokens}, None, None, agent)
+    return JsonTransport(urls, cluster.credentials.tokens, agent=agent)
 
 
 def run_campaigns(cluster, calm):
     """One agent after another, each released with no approval. Returns their finished campaigns."""
     terminal, finished = cluster.terminal("project"), {}
     terminal.edit("terret.toml", "approvals = 1", "approvals = 0")
-    parts = applying.read(project.load(terminal.folder), deployed=True)
+    parts = read_parts(project.load(terminal.folder), deployed=True)
     while not (calm.is_set() and finished) and len(finished) < KILLS:
         with closing(session(cluster, f"agent-{len(finished)}")) as mine:
             finished[mine.agent] = campaign(mine, parts)
@@ -155,7 +168,7 @@ def run_campaigns(cluster, calm):
 
 def campaign(mine, parts):
     campaigns = "/proposer/v1/agents/{agent}/campaigns"
-    persist(lambda: applying.apply(mine, parts, again=False))
+    persist(lambda: applying.send_parts(Api(mine), parts, again=False))
     persist(
         lambda: mine.get("author", campaigns) or mine.post("author", campaigns, {"rounds": 2, "seed": SEED})
     )
@@ -173,7 +186,7 @@ def queue_proposals(cluster, calm):
     terminal.edit("terret.toml", '"contains"', '"runner"')
     terminal.edit("terret.toml", "protected = ", "# protected = ")
     files = {path.name: path.read_text() for path in (terminal.folder / "harness").iterdir()}
-    parts = applying.read(project.load(terminal.folder), deployed=True)
+    parts = read_parts(project.load(terminal.folder), deployed=True)
     decided = []
     for number in range(10 * KILLS):
         with closing(session(cluster, f"queue-{number}")) as mine:
@@ -196,7 +209,7 @@ def judge_queue(mine, parts, files):
                 body = {"files": files | {f"gain{gain}": gain}, "parent": "live", "summary": gain}
                 mine.post("author", f"{agent}/proposals", body)
 
-    persist(lambda: applying.apply(mine, parts, again=False))
+    persist(lambda: applying.send_parts(Api(mine), parts, again=False))
     persist(submit_missing)
     deadline = time.monotonic() + 3 * PATIENCE_S
     while not all(change["decision"] for change in persist(changes)):
@@ -224,7 +237,7 @@ async def send_feedback(cluster, calm):
     with closing(session(cluster, "support")) as mine:
 
         async def by_http(event):
-            await asyncio.to_thread(mine.call, "agent", "POST", "/preferences/v1/feedback", content=event)
+            await asyncio.to_thread(mine.send, "agent", "POST", "/preferences/v1/feedback", event)
 
         async def by_nats(event):
             await client.jetstream().publish("terret.feedback.support", event, timeout=2)
@@ -291,7 +304,11 @@ def test_nothing_is_lost_or_counted_twice(tmp_path):
 
         cluster.await_replicas()
         for owner, reader in FEEDS:
-            persist(lambda owner=owner, reader=reader: mine.settle("operator", owner, reader))
+            persist(
+                lambda owner=owner, reader=reader: Api(mine).operations.wait_for_delivery(
+                    owner, to=reader, role="operator"
+                )
+            )
 
         wait_for(lambda: persist(lambda: stored_feedback(mine)).total() >= sent.total(), PATIENCE_S)
         assert stored_feedback(mine) == sent

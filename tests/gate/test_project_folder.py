@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from terret import harness
-from terret_cli import session
-from terret_cli.commands.agents import pull as gate_pull
-from terret_cli.commands.operations import repair as operating
+from terret_cli import pulling
+from terret_cli.api import transport
+from terret_cli.commands.operations import repair
 from terret_cli.project.mirror import Mirror
 from terret_trials.suites import cases as suites
 from tests.gate.test_commands import Quick
@@ -129,9 +129,9 @@ def test_a_pull_replaces_only_what_the_gate_has_recorded(terminal):
 
 
 def test_a_hung_gate_is_named_and_a_pull_goes_on_with_copies_of_what_it_replaces(terminal, monkeypatch):
-    monkeypatch.setattr(session, "SILENT_S", 0.1)
-    monkeypatch.setattr(gate_pull, "GATE_TIMEOUT_S", 0.5)
-    monkeypatch.setattr(operating, "DOCTOR_TIMEOUT_S", 2)
+    monkeypatch.setattr(transport, "SILENT_S", 0.1)
+    monkeypatch.setattr(pulling, "GATE_TIMEOUT_S", 0.5)
+    monkeypatch.setattr(repair, "DOCTOR_TIMEOUT_S", 2)
     prompt = terminal.folder / "harness/prompt.md"
     prompt.write_text("Unsaved.\n")
     gate = terminal.local["pids"]["gate"]
@@ -150,10 +150,10 @@ def test_a_hung_gate_is_named_and_a_pull_goes_on_with_copies_of_what_it_replaces
 
 def test_a_watched_folder_that_was_edited_is_never_removed(tmp_path):
     mirror = Mirror(tmp_path / "live")
-    mirror.show({"a.md": "One."})
+    mirror.update({"a.md": "One."})
     (tmp_path / "live/a.md").write_text("Mine.")
-    edited = mirror.show({"a.md": "Two."})
-    assert [mirror.show({"a.md": text}) for text in ("Three.", "Four.")] == [None, None]
+    edited = mirror.update({"a.md": "Two."})
+    assert [mirror.update({"a.md": text}) for text in ("Three.", "Four.")] == [None, None]
     assert (edited / "a.md").read_text() == "Mine."
     assert len(list(edited.parent.iterdir())) == 3
 

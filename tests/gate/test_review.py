@@ -4,8 +4,9 @@ import asyncio
 
 import pytest
 
+from terret.api.gate.changes import ChangeInReview
 from terret.errors import Refused
-from terret_cli.render import changes as verdicts
+from terret_cli.render.changes import describe
 from terret_gate.domain.totals import MeasuredChange, running_totals
 from tests.gate.support import cases, digest, version
 
@@ -26,7 +27,7 @@ async def test_an_approval_shows_the_gain_and_cost_of_all_that_it_releases(gate)
     totals = small["release"]
     assert (totals["changes"], totals["gain"], totals["added_cost"]) == pytest.approx((2, 7 / 12, 2))
     assert "2 changes in all: +58.3 points over live, and cost +200.0% over live." in str(
-        [*verdicts.describe(small)]
+        [*describe(ChangeInReview(**small))]
     )
     assert [change["release"] for change in (await gate.get())["awaiting"]] == [dear["release"], totals]
     included = (await gate.get(f"/changes/{small['id']}/diff"))["included"]
@@ -72,7 +73,7 @@ async def test_a_declined_version_shows_its_decline_wherever_it_would_be_release
     built = await gate.propose(version(0.75))
     for change in (again, built, *(await gate.get())["awaiting"]):
         assert kinds(change) == [("repeat", again["id"], [first["id"]])]
-        assert "ann declined it. It is rude." in str([*verdicts.describe(change)])
+        assert "ann declined it. It is rude." in str([*describe(ChangeInReview(**change))])
 
 
 async def test_so_do_versions_that_were_rolled_back_or_voided_and_declined_controls(gate):

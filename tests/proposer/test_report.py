@@ -2,39 +2,42 @@
 
 import pytest
 
+from terret.api.gate.changes import Change
+from terret.api.proposer import CampaignReport, Proposal
+from terret_cli import console
+from terret_cli.api.campaigns import CampaignResult, ProposalResult
 from terret_cli.render import campaigns
-from terret_cli.render import console as output
 
 
 def proposal(id, decision, reason, summary="Set retries to 3"):
-    evidence = None if decision == "dropped" else {"runs": 100, "cost_usd": 1.5, "slices": {}}
-    gains = {"claimed_gain": 0.1, "measured_gain": evidence and 0.07, "evidence": evidence}
-    return {"id": id * 12, "round": 1, "summary": summary, "decision": decision, "reason": reason, **gains}
+    made = Proposal(id=id * 12, round=1, parent="2" * 64, summary=summary, edits=(), claimed_gain=0.1)
+    if decision == "dropped":
+        return ProposalResult(made.model_copy(update={"decision": decision, "reason": reason}), None)
+    evidence = {"gain": 0.07, "runs": 100, "cost_usd": 1.5, "slices": {}}
+    evidence |= {"exact": True, "confidence": 1, "holds_for": "this suite"}
+    return ProposalResult(made, Change.model_construct(decision=decision, reason=reason, evidence=evidence))
 
 
-CAMPAIGN = {
-    "proposals": [
+CAMPAIGN = CampaignResult(
+    CampaignReport.model_construct(rounds=(), reason="All 8 rounds are done.", runs=1_200, cost_usd=12),
+    [
         proposal("a", "dropped", "It did not help on the dev suite."),
         proposal("b", "rejected", "It harms the slice fresh. " * 5, "Cache [all] lookups for a day; " * 3),
         proposal("c", "dropped", "It did not help on the dev suite."),
         proposal("d", "accepted", "It is better."),
     ],
-    "rounds": [],
-    "reason": "All 8 rounds are done.",
-    "runs": 1_200,
-    "cost_usd": 12,
-    "best": "1" * 64,
-    "live": "2" * 64,
-}
+    best="1" * 64,
+    live="2" * 64,
+)
 
 
 @pytest.fixture
 def shown(monkeypatch):
-    monkeypatch.setattr(output.out, "_width", 80)
+    monkeypatch.setattr(console.out, "_width", 80)
 
     def show(parts):
-        with output.out.capture() as captured:
-            output.show(output.out, *parts, *campaigns.next_step(CAMPAIGN))
+        with console.out.capture() as captured:
+            console.show(console.out, *parts, *campaigns.next_step(CAMPAIGN))
         assert max(map(len, captured.get().splitlines())) <= 80
         return captured.get()
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -12,10 +13,14 @@ from pydantic import BaseModel, ValidationError
 from rich.console import RenderableType
 
 from terret.errors import Invalid, Refused, TerretError, explain
-from terret_cli.render.console import err, out, show
+from terret_cli.console import err, out, show
 
 AgentOption = Annotated[
     str | None, typer.Option("--agent", envvar="TERRET_AGENT", help="The agent, outside a project folder.")
+]
+HarnessArgument = Annotated[
+    Path | None,
+    typer.Argument(metavar="[DIR]", help="By default, the project's harness.", show_default=False),
 ]
 _JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 F = TypeVar("F", bound=Callable[..., "Answer"])

@@ -12,8 +12,9 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from terret.errors import Invalid
+from terret.files import write_atomically
 from terret.services import SERVICES
-from terret_cli.credentials import Credentials, write_private
+from terret_cli.credentials import Credentials
 from terret_cli.deployment import certificates
 from terret_cli.deployment.certificates import Pair
 from terret_runtime.messaging.accounts import accounts, agent_user, provisioner
@@ -83,7 +84,7 @@ REVOKE ALL ON DATABASE {name} FROM PUBLIC;
 
 
 def write(folder: Path, agents: Sequence[str], namespace: str, nats_hosts: Sequence[str]) -> list[str]:
-    """Returns the names of the files."""
+    """Write every file of the bundle into a folder. Returns their names."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if (folder / "kubernetes.yaml").exists() and not (folder / "credentials.json").exists():
         raise Invalid(
@@ -92,50 +93,62 @@ def write(folder: Path, agents: Sequence[str], namespace: str, nats_hosts: Seque
         )
     before = Credentials.read(folder / "credentials.json")
     credentials = before.complete(agents)
-    # Only new tokens are added, so one that was revoked stays so.
-    known = TOKENS.validate_json(path.read_bytes()) if (path := folder / "tokens.json").exists() else []
-    issued = set(map(hash_token, before.tokens.values()))
-    tokens = known + [token for token in credentials.holders() if token.sha256 not in issued]
-
-    ca = _kept(folder, "ca") or certificates.authority()
-    hosts = ["nats", f"nats.{namespace}", f"nats.{namespace}.svc", f"nats.{namespace}.svc.cluster.local"]
-    nats = _kept(folder, "nats") or certificates.issue(ca, [*hosts, "*.nats-headless", *nats_hosts])
+    tokens = _tokens(folder / "tokens.json", before, credentials)
+    nats_accounts = accounts(credentials.nats, credentials.agents)
     files = {
         ".gitignore": "*\n",
         "credentials.json": credentials.model_dump_json(indent=2),
         "tokens.json": TOKENS.dump_json(tokens, indent=2).decode(),
-        "ca.crt": ca.certificate,
-        "ca.key": ca.key,
-        "nats.crt": nats.certificate,
-        "nats.key": nats.key,
-        "accounts.conf": "accounts: " + json.dumps(accounts(credentials.nats, credentials.agents), indent=2),
+        **_certificate_files(folder, namespace, nats_hosts),
+        "accounts.conf": f"accounts: {json.dumps(nats_accounts, indent=2)}",
         "nats-values.yaml": _yaml([NATS_VALUES]),
-        "postgres.sql": "SET client_min_messages = warning;\n"
-        + "".join(
-            ROLE_AND_DATABASE.format(name=f"terret_{name}", password=credentials.databases[name])
-            for name in SERVICES
-        ),
+        "postgres.sql": _postgres_script(credentials),
+        **_compose_files(credentials, tokens),
     }
     files["kubernetes.yaml"] = _yaml(
         [
             {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}
-            for name, data in _secrets(credentials, files).items()
+            for name, data in _kubernetes_secrets(credentials, files).items()
         ]
     )
-    for name in SERVICES:
-        files[f"{name}.env"] = _env_file(_for_compose(credentials, name, tokens))
-        files[f"{name}-setup.env"] = _env_file(
-            {"TERRET_PROVISIONER_PASSWORD": credentials.nats[provisioner(name)]}
-        )
-    files["postgres.env"] = _env_file(
-        dict.fromkeys(["POSTGRES_PASSWORD", "PGPASSWORD"], credentials.databases["admin"])
-    )
     for name, text in files.items():
-        write_private(folder / name, text)
+        write_atomically(folder / name, text.encode(), private=True)
     return sorted(files)
 
 
-def _secrets(credentials: Credentials, files: dict[str, str]) -> dict[str, dict[str, str]]:
+def _tokens(path: Path, before: Credentials, after: Credentials) -> list[Token]:
+    """The file's tokens, and those that are new in the credentials. One that was revoked stays so."""
+    known = TOKENS.validate_json(path.read_bytes()) if path.exists() else []
+    issued = {hash_token(token) for token in before.tokens.values()}
+    return known + [token for token in after.holders() if token.sha256 not in issued]
+
+
+def _certificate_files(folder: Path, namespace: str, nats_hosts: Sequence[str]) -> dict[str, str]:
+    ca = _existing_pair(folder, "ca") or certificates.authority()
+    hosts = ["nats", f"nats.{namespace}", f"nats.{namespace}.svc", f"nats.{namespace}.svc.cluster.local"]
+    nats = _existing_pair(folder, "nats") or certificates.issue(ca, [*hosts, "*.nats-headless", *nats_hosts])
+    return {"ca.crt": ca.certificate, "ca.key": ca.key, "nats.crt": nats.certificate, "nats.key": nats.key}
+
+
+def _postgres_script(credentials: Credentials) -> str:
+    script = "SET client_min_messages = warning;\n"
+    for name in SERVICES:
+        script += ROLE_AND_DATABASE.format(name=f"terret_{name}", password=credentials.databases[name])
+    return script
+
+
+def _compose_files(credentials: Credentials, tokens: list[Token]) -> dict[str, str]:
+    admin_password = credentials.databases["admin"]
+    files = {"postgres.env": _env_file({"POSTGRES_PASSWORD": admin_password, "PGPASSWORD": admin_password})}
+    for name in SERVICES:
+        files[f"{name}.env"] = _env_file(_compose_environment(credentials, name, tokens))
+        files[f"{name}-setup.env"] = _env_file(
+            {"TERRET_PROVISIONER_PASSWORD": credentials.nats[provisioner(name)]}
+        )
+    return files
+
+
+def _kubernetes_secrets(credentials: Credentials, files: dict[str, str]) -> dict[str, dict[str, str]]:
     secrets = {
         "terret-tokens": {"tokens.json": files["tokens.json"]},
         "terret-nats-accounts": {"accounts.conf": files["accounts.conf"]},
@@ -160,16 +173,19 @@ def _secrets(credentials: Credentials, files: dict[str, str]) -> dict[str, dict[
     return secrets
 
 
-def _for_compose(credentials: Credentials, name: str, tokens: list[Token]) -> dict[str, str]:
+def _compose_environment(credentials: Credentials, name: str, tokens: list[Token]) -> dict[str, str]:
     return credentials.environment(name) | {
         "TERRET_TOKENS": TOKENS.dump_json(tokens).decode().replace("'", "\\u0027"),
         "TERRET_DATABASE_URL": f"postgresql://terret_{name}:{credentials.databases[name]}@postgres/terret_{name}",
     }
 
 
-def _kept(folder: Path, name: str) -> Pair | None:
-    paths = folder / f"{name}.crt", folder / f"{name}.key"
-    return Pair(*(path.read_text() for path in paths)) if all(path.exists() for path in paths) else None
+def _existing_pair(folder: Path, name: str) -> Pair | None:
+    certificate = folder / f"{name}.crt"
+    key = folder / f"{name}.key"
+    if certificate.exists() and key.exists():
+        return Pair(certificate.read_text(), key.read_text())
+    return None
 
 
 def _env_file(variables: dict[str, str]) -> str:
@@ -179,7 +195,7 @@ def _env_file(variables: dict[str, str]) -> str:
 def _yaml(documents: list[Any]) -> str:
     yaml = YAML(typ="safe", pure=True)
     yaml.default_flow_style = False
-    yaml.dump_all(
-        json.loads(json.dumps(documents)), text := io.StringIO()
-    )  # a copy, so that it has no aliases
+    unshared = json.loads(json.dumps(documents))  # a value that occurs twice would be written as an alias
+    text = io.StringIO()
+    yaml.dump_all(unshared, text)
     return text.getvalue()

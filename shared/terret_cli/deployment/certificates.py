@@ -15,21 +15,36 @@ AUTHORITY = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "Terret private C
 
 
 class Pair(NamedTuple):
-    """Both as PEM."""
+    """A certificate and its private key, both as PEM."""
 
     certificate: str
     key: str
 
 
 def authority() -> Pair:
+    """A new self-signed certificate authority."""
     key = ec.generate_private_key(ec.SECP256R1())
-    signs_certificates = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
-    draft = _draft(AUTHORITY, key, years=10).add_extension(x509.BasicConstraints(True, 0), critical=True)
-    return _sign(draft.add_extension(signs_certificates, critical=True), key, key)
+    signs_certificates = x509.KeyUsage(
+        digital_signature=False,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        key_cert_sign=True,
+        crl_sign=True,
+        encipher_only=False,
+        decipher_only=False,
+    )
+    draft = (
+        _draft(AUTHORITY, key, years=10)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(signs_certificates, critical=True)
+    )
+    return _sign(draft, key, key)
 
 
 def issue(issuer: Pair, hosts: Sequence[str]) -> Pair:
-    """For a server that is also a client, as the nodes of a cluster are to each other."""
+    """A certificate for a server that is also a client, as the nodes of a cluster are to each other."""
     key = ec.generate_private_key(ec.SECP256R1())
     signer = serialization.load_pem_private_key(issuer.key.encode(), None)
     assert isinstance(signer, ec.EllipticCurvePrivateKey)
@@ -58,8 +73,8 @@ def _draft(subject: x509.Name, key: ec.EllipticCurvePrivateKey, years: int) -> x
 def _sign(
     draft: x509.CertificateBuilder, key: ec.EllipticCurvePrivateKey, signer: ec.EllipticCurvePrivateKey
 ) -> Pair:
-    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    pem = serialization.Encoding.PEM
     return Pair(
         draft.sign(signer, hashes.SHA256()).public_bytes(pem).decode(),
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain).decode(),
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()).decode(),
     )

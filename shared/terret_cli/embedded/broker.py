@@ -16,6 +16,7 @@ from terret_runtime.messaging.accounts import accounts
 
 
 def find() -> Path:
+    """The server that TERRET_NATS_SERVER names, or else one that is installed, or else one fetched now."""
     if named := os.environ.get("TERRET_NATS_SERVER"):
         if found := shutil.which(named):
             return Path(found).absolute()
@@ -28,6 +29,7 @@ def find() -> Path:
 def configuration(
     server: Path, port: int, store: Path, passwords: Mapping[str, str], agents: Iterable[str]
 ) -> str:
+    """The text of nats.conf, for a server on loopback with an account for each service and agent."""
     jetstream: dict[str, Any] = {"store_dir": str(store)}
     if _version(server) >= (2, 10):  # earlier servers reject the key
         jetstream["sync_interval"] = "always"

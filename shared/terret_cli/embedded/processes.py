@@ -1,13 +1,13 @@
-"""What each child of the supervisor does."""
+"""What each process that the supervisor forks does."""
 
 import asyncio
 import json
+import math
 import os
 import signal
 import socket
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from http.client import HTTPConnection
@@ -16,30 +16,35 @@ from pathlib import Path
 import aiosqlite  # noqa: F401  (imported here once, for all the children)
 
 from terret.errors import Invalid, Unavailable
+from terret.files import write_atomically
 from terret.services import SERVICES
-from terret_cli.credentials import Credentials, write_private
 from terret_cli.embedded import broker
+from terret_cli.embedded.local import LocalStack
 from terret_cli.embedded.secrets import read_credentials
-from terret_cli.project import config as projects
+from terret_cli.project.config import Project, load_or_last_applied
 from terret_cli.project.state import StateFolder
+from terret_cli.waiting import wait_until
 from terret_runtime import host
 from terret_runtime.messaging.accounts import agent_user, provisioner
 from terret_runtime.messaging.provision import provision
 from terret_runtime.service import find_service
 from terret_trials.queue.worker import work
-from terret_trials.sandbox import landlock as confine
+from terret_trials.sandbox import landlock
 from terret_trials.sandbox.paths import SandboxPaths
 
 LOOPBACK = "127.0.0.1"
-REFUSED = 78
+HANDLED_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD)
+"""Those that the supervisor handles, and its children must not inherit."""
+EXIT_REFUSED = 78
 """The exit status of a child that a person must help. The last line of its log says how."""
 
 
-def become_child(job: Callable[[], None], log: Path | None) -> None:
+def run_child(job: Callable[[], None], log: Path | None) -> None:
+    """Run a job in a process that was just forked, with its output in `log` or else the supervisor's."""
     signal.set_wakeup_fd(-1)
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
+    for number in HANDLED_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
-    confine.die_with_parent(signal.SIGTERM)  # even if the supervisor is killed outright
+    landlock.die_with_parent(signal.SIGTERM)  # even if the supervisor is killed outright
     if log:
         with log.open("a") as file:
             os.dup2(file.fileno(), sys.stdout.fileno())
@@ -48,104 +53,131 @@ def become_child(job: Callable[[], None], log: Path | None) -> None:
         job()
     except Invalid as refusal:
         print(" ".join(str(refusal).splitlines()), file=sys.stderr, flush=True)
-        sys.exit(REFUSED)
+        sys.exit(EXIT_REFUSED)
 
 
-class Children:
-    def __init__(self, project: Path, state: StateFolder) -> None:
-        self._project, self._state = project, state
-        self._config = self._load_project()
-        self._server = broker.find()
-        self._configuration = state.folder / "nats" / "nats.conf"
+class StackJobs:
+    """The stack's long-lived processes and its set-up steps. Each method runs in a child of its own."""
+
+    def __init__(self, project_folder: Path) -> None:
+        self._project_folder = project_folder
+        self._state = StateFolder(project_folder)
+        self._project_at_start = self._load_project()
+        self._nats_server = broker.find()
+        self._nats_config = self._state.folder / "nats" / "nats.conf"
         # The supervisor keeps these open, so a request waits while a service starts again.
         self._listeners = {name: socket.create_server((LOOPBACK, 0), backlog=1024) for name in SERVICES}
+        self._ports = {name: _port_of(listener) for name, listener in self._listeners.items()}
         with socket.create_server((LOOPBACK, 0)) as spare:
-            self._ports = {
-                name: one.getsockname()[1] for name, one in {**self._listeners, "nats": spare}.items()
-            }
+            self._ports["nats"] = _port_of(spare)
         for name in self._ports:
-            (state.folder / name).mkdir(exist_ok=True)
+            (self._state.folder / name).mkdir(exist_ok=True)
 
-    def configure(self) -> None:
-        credentials = self._credentials().complete([self._load_project().agent])
-        write_private(self._state.credentials, credentials.model_dump_json(indent=2))
-        store, port = self._configuration.parent, self._ports["nats"]
-        text = broker.configuration(self._server, port, store, credentials.nats, credentials.agents)
-        write_private(self._configuration, text)
+    def write_configuration(self) -> None:
+        """Make the secrets that are missing, and write them and the NATS server's configuration."""
+        credentials = read_credentials(self._state).complete([self._load_project().agent])
+        write_atomically(
+            self._state.credentials, credentials.model_dump_json(indent=2).encode(), private=True
+        )
+        text = broker.configuration(
+            self._nats_server,
+            self._ports["nats"],
+            self._nats_config.parent,
+            credentials.nats,
+            credentials.agents,
+        )
+        write_atomically(self._nats_config, text.encode(), private=True)
 
-    def broker(self) -> None:
-        os.execv(self._server, ["nats-server", "--config", str(self._configuration)])
+    def run_nats(self) -> None:
+        """Become the NATS server."""
+        os.execv(self._nats_server, ["nats-server", "--config", str(self._nats_config)])
 
-    def provision(self) -> None:
-        while not self._is_listening("nats"):
-            time.sleep(0.01)
+    def provision_streams(self) -> None:
+        """Set up every service's streams, once NATS listens. The supervisor ends this if NATS dies."""
+        wait_until(self._is_nats_listening, math.inf)
+        passwords = read_credentials(self._state).nats
         for name in SERVICES:
-            asyncio.run(
-                provision(name, self._url("nats", "nats"), self._credentials().nats[provisioner(name)])
-            )
+            asyncio.run(provision(name, self._nats_url(), passwords[provisioner(name)]))
 
-    def service(self, name: str) -> None:
+    def run_service(self, name: str) -> None:
+        """Serve one service."""
         listener = self._listeners.pop(name)
-        self._become(name)
+        self._enter_environment(name)
         host.serve(find_service(name), listener)
 
-    def worker(self, name: str) -> None:
-        self._become(name)
+    def run_worker(self, name: str) -> None:
+        """Take one service's runs from its queue."""
+        self._enter_environment(name)
         host.assist(name, work)
 
-    def await_services(self) -> None:
+    def wait_for_services(self) -> None:
+        """Wait until every service is ready."""
         for name in SERVICES:
             connection = HTTPConnection(LOOPBACK, self._ports[name], timeout=60)
             connection.request("GET", f"/{name}/readyz")
             if connection.getresponse().status != 200:
                 raise Unavailable(f"The {name} is not ready.")
 
-    def announce(self, pids: dict[str, int]) -> None:
-        credentials, agent = self._credentials(), self._load_project().agent
+    def write_local_file(self, pids: dict[str, int]) -> None:
+        """Write local.json, which tells commands that the stack is ready."""
+        credentials = read_credentials(self._state)
+        agent = self._load_project().agent
         user = agent_user(agent)
-        local = {
-            "agent": agent,
-            "urls": {name: self._url("http", name) for name in SERVICES},
-            "pids": pids,
-            "nats": self._url("nats", "nats").replace("//", f"//{user}:{credentials.nats[user]}@"),
-            "tokens": credentials.tokens,
-            "protection": confine.protection(),
-        }
-        write_private(self._state.local, json.dumps(local, indent=2))
+        stack = LocalStack(
+            agent=agent,
+            urls=self._service_urls(),
+            pids=pids,
+            nats=self._nats_url(f"{user}:{credentials.nats[user]}@"),
+            tokens=credentials.tokens,
+            protection=landlock.protection(),
+        )
+        stack.write(self._state)
 
-    def _become(self, name: str) -> None:
+    def _enter_environment(self, service: str) -> None:
+        """Take on one service's folder, settings and confinement, and drop the others' sockets."""
         for listener in self._listeners.values():
             listener.close()
-        os.chdir(folder := self._state.folder / name)
+        folder = self._state.folder / service
+        os.chdir(folder)
         os.environ.update(
-            self._credentials().environment(name),
+            read_credentials(self._state).environment(service),
             TERRET_DATA_DIR=str(folder),
-            TERRET_DATABASE_URL=f"sqlite:///{self._state.database(name).name}",
+            TERRET_DATABASE_URL=f"sqlite:///{self._state.database(service).name}",
             TERRET_TOKENS_FILE=str(self._state.tokens),
             TERRET_OPEN_SCHEMA="true",  # on loopback alone
-            TERRET_PUBLIC_URLS=json.dumps({one: self._url("http", one) for one in SERVICES}),
-            TERRET_NATS_URL=self._url("nats", "nats"),
+            TERRET_PUBLIC_URLS=json.dumps(self._service_urls()),
+            TERRET_NATS_URL=self._nats_url(),
         )
-        site = SandboxPaths.of(self._project, Path(self._config.suites.heldout))
-        os.environ.update(site.variables())
-        confine.shield()
-        if name == "proposer":
-            (folder / "tmp").mkdir(exist_ok=True)
-            os.environ["TMPDIR"] = tempfile.tempdir = str(folder / "tmp")
-            boundary = site.for_proposer(folder, self._config.runner)
-            # The tokens' hashes, by which it knows its callers. The file is replaced whenever one is added.
-            replace(boundary, reads=(*boundary.reads, self._state.tokens.parent)).enter()
+        paths = SandboxPaths.of(self._project_folder, Path(self._project_at_start.suites.heldout))
+        os.environ.update(paths.variables())
+        landlock.shield()
+        if service == "proposer":
+            self._confine_proposer(folder, paths)
 
-    def _load_project(self) -> projects.Project:
-        project, _ = projects.load_or_last_applied(self._project)
+    def _confine_proposer(self, folder: Path, paths: SandboxPaths) -> None:
+        scratch = folder / "tmp"
+        scratch.mkdir(exist_ok=True)
+        os.environ["TMPDIR"] = str(scratch)
+        tempfile.tempdir = str(scratch)
+        boundary = paths.for_proposer(folder, self._project_at_start.runner)
+        # The tokens' hashes, by which it knows its callers. The file is replaced whenever one is added.
+        replace(boundary, reads=(*boundary.reads, self._state.tokens.parent)).enter()
+
+    def _load_project(self) -> Project:
+        project, _ = load_or_last_applied(self._project_folder)
         return project
 
-    def _credentials(self) -> Credentials:
-        return read_credentials(self._state)
+    def _service_urls(self) -> dict[str, str]:
+        return {name: f"http://{LOOPBACK}:{self._ports[name]}" for name in SERVICES}
 
-    def _url(self, scheme: str, name: str) -> str:
-        return f"{scheme}://{LOOPBACK}:{self._ports[name]}"
+    def _nats_url(self, login: str = "") -> str:
+        return f"nats://{login}{LOOPBACK}:{self._ports['nats']}"
 
-    def _is_listening(self, name: str) -> bool:
+    def _is_nats_listening(self) -> bool:
         with socket.socket() as probe:
-            return probe.connect_ex((LOOPBACK, self._ports[name])) == 0
+            return probe.connect_ex((LOOPBACK, self._ports["nats"])) == 0
+
+
+def _port_of(listener: socket.socket) -> int:
+    _, port = listener.getsockname()
+    return int(port)

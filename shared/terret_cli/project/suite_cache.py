@@ -8,14 +8,16 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from terret.files import write_atomically
 from terret.model import Model
 from terret_cli.project.config import Project
-from terret_cli.project.state import StateFolder
 from terret_trials.suites import cases as suites
 from terret_trials.suites.leaks import Detector
 
 
 class Findings(Model):
+    """What is kept in `.terret/suites.json`."""
+
     key: str
     """A hash of both suites' files and of `[suites]`. The rest holds for as long as this is the same."""
     digest: str
@@ -25,11 +27,13 @@ class Findings(Model):
 
 
 class SuiteCache:
+    """Answers questions about a project's suites, and reads them only where they have changed."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._state = StateFolder(project.state)
-        self._dev = project.folder / project.suites.dev
-        self._heldout = project.folder / project.suites.heldout
+        self._state = project.state
+        self._dev = project.dev_file
+        self._heldout = project.heldout_file
 
     @property
     def has_suites(self) -> bool:
@@ -85,9 +89,10 @@ class SuiteCache:
     def _save(self, findings: Findings) -> None:
         with suppress(OSError):  # a read-only checkout reads its suites each time
             self._state.create()
-            self._state.suite_cache.write_text(findings.model_dump_json())
+            write_atomically(self._state.suite_cache, findings.model_dump_json().encode())
 
 
 def sha256(path: Path) -> str:
+    """A file's hash, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""Ways for an agent to join."""
+"""Ways for an agent to join without importing the client."""
 
 import json
 from typing import Annotated
@@ -31,4 +31,5 @@ def asyncapi() -> Answer:
     """Print the AsyncAPI document of every subject and event."""
     from terret_runtime.messaging.asyncapi import document
 
-    return Answer(described := document(), [json.dumps(described, indent=2)])
+    described = document()
+    return Answer(described, [json.dumps(described, indent=2)])

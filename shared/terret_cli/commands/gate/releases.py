@@ -1,25 +1,19 @@
-"""Release control."""
+"""Reviewing changes, and deciding what is live."""
 
 import time
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from terret.errors import Refused
-from terret_cli.commands.base import AgentOption, Answer, command
-from terret_cli.commands.gate.proposals import (
-    GATE,
-    FolderArgument,
-    IdArgument,
-    Json,
-    RefOption,
-    path_of,
-    read_harness,
-)
-from terret_cli.render.changes import describe_cautions, describe_release, describe_totals, standing
-from terret_cli.render.console import short
-from terret_cli.session import Session, connect
-from terret_cli.staleness import check_code
+from terret.errors import Forbidden, Refused
+from terret_cli.commands.base import AgentOption, Answer, command, fields
+from terret_cli.commands.gate.options import IdArgument, RefOption
+from terret_cli.console import short
+from terret_cli.session import connect
+
+if TYPE_CHECKING:
+    from terret.api.gate.agents import Status
 
 app = typer.Typer()
 PANEL = "Releasing"
@@ -34,36 +28,51 @@ RevisionOption = Annotated[
 
 
 @command(app, panel=PANEL)
+def review(id: IdArgument, agent: AgentOption = None) -> Answer:
+    """Show a change, its evidence, and the whole diff that approving it would release."""
+    from terret_cli.render.changes import describe, describe_diff
+
+    with connect(agent) as session:
+        change = session.api.gate.change(id)
+        try:
+            diff = session.api.gate.diff(id)
+        except Forbidden:  # an author sees the change alone
+            return Answer(change, [*describe(change)])
+    return Answer(fields(change) | fields(diff), [*describe(change), *describe_diff(diff)])
+
+
+@command(app, panel=PANEL)
 def approve(
     id: IdArgument, reason: ReasonOption = "", expect: RevisionOption = None, agent: AgentOption = None
 ) -> Answer:
     """Approve a change. The last approval releases it, with the changes that it is built on."""
+    from terret.api.gate.releases import ReviewRequest
+    from terret_cli.render import changes
+
     with connect(agent) as session:
-        before = session.get("reviewer", path_of(id))
+        gate = session.api.gate
+        before = gate.change(id)
         # New controls are the cure for stale code, and an emergency rests on no verdict.
-        if before["kind"] == "proposal":
-            check_code(session)
-        if before["rejudged"] and before["state"] == "waiting" and not expect:
+        if before.kind == "proposal":
+            session.refuse_stale_code()
+        if before.rejudged and before.state == "waiting" and not expect:
             raise Refused(
                 f"{id} was judged again after it first awaited review, so it may not be what you read. "
                 f"Run `terret review {id}`, and approve it with the `--expect` that that gives."
             )
-        diff = session.get("reviewer", f"{path_of(id)}/diff")
-        body = {"reason": reason, "expected": expect or before["revision"]}
-        change = _decide(session, f"{path_of(id)}/approve", body)
-        status = session.get("reviewer", GATE)
-    said = standing(change)
-    if change["state"] == "waiting":
-        missing = status["approvals"] - len(change["approvals"])
-        said = (
-            f"It needs {missing} more."
-            if missing > 0
-            else "It is released once the running canary has ended."
-        )
-    approved = {"release": before["release"], "cautions": before["cautions"]}
-    answer = _answer(change | approved, status, f"{id} has your approval. {said}")
-    shown = [*describe_cautions(before), *describe_release(diff), *describe_totals(before)]
-    return Answer(answer.data, [*shown, *answer.shown])
+        diff = gate.diff(id)
+        change = gate.approve(id, ReviewRequest(reason=reason, expected=expect or before.revision))
+        session.wait_until_recorded("reviewer")
+        status = gate.status()
+    what_was_approved = {"release": before.release, "cautions": before.cautions}
+    shown = [
+        *changes.describe_cautions(before),
+        *changes.describe_included(diff),
+        *changes.describe_totals(before),
+        changes.describe_approval(change, status),
+        _describe_versions(status),
+    ]
+    return Answer(fields(change) | what_was_approved | _versions(status), shown)
 
 
 @command(app, panel=PANEL)
@@ -71,9 +80,13 @@ def decline(
     id: IdArgument, reason: ReasonOption = "", expect: RevisionOption = None, agent: AgentOption = None
 ) -> Answer:
     """Decline a change, and void what was built on it. This also stops its judgement or its canary."""
+    from terret.api.gate.releases import ReviewRequest
+
     with connect(agent) as session:
-        change = _decide(session, f"{path_of(id)}/decline", {"reason": reason, "expected": expect})
-        return _answer(change, session.get("reviewer", GATE), f"{id} is declined.")
+        change = session.api.gate.decline(id, ReviewRequest(reason=reason, expected=expect))
+        session.wait_until_recorded("reviewer")
+        status = session.api.gate.status()
+    return Answer(fields(change) | _versions(status), [f"{id} is declined.", _describe_versions(status)])
 
 
 @command(app, panel=PANEL)
@@ -90,19 +103,29 @@ def rollback(
 ) -> Answer:
     """Take back the running canary or the last release, or return to any earlier live version."""
     started = time.monotonic()
+    from terret.api.gate.releases import RollbackRequest
+
     with connect(agent) as session:
-        body: Json = {"reason": reason, "to": version, "expected": expect}
-        if not expect:
-            body["expected"] = session.get("reviewer", GATE)["serving"]
-            body["age_s"] = time.monotonic() - started  # another rollback may have come before that read
-        status = _decide(session, f"{GATE}/rollback", body)
-    return _answer(status, status, "Rolled back.")
+        if expect:
+            request = RollbackRequest(reason=reason, to=version, expected=expect)
+        else:
+            serving = session.api.gate.status().serving
+            age_s = time.monotonic() - started  # another rollback may have come before that read
+            request = RollbackRequest(reason=reason, to=version, expected=serving, age_s=age_s)
+        status = session.api.gate.roll_back(request)
+        session.wait_until_recorded("reviewer")
+    return _status_answer(status, "Rolled back.")
 
 
 @command(app, panel=PANEL)
 def freeze(reason: ReasonOption = "", agent: AgentOption = None) -> Answer:
     """Stop all promotion. Judging and rolling back go on."""
-    return _control(agent, "freeze", {"reason": reason}, "Releases are frozen.")
+    from terret.api.gate.releases import Reason
+
+    with connect(agent) as session:
+        status = session.api.gate.freeze(Reason(reason=reason))
+        session.wait_until_recorded("reviewer")
+    return _status_answer(status, "Releases are frozen.")
 
 
 @command(app, panel=PANEL)
@@ -114,18 +137,28 @@ def unfreeze(
     agent: AgentOption = None,
 ) -> Answer:
     """Let releases go on."""
-    return _control(agent, "unfreeze", {"reason": reason, "expected": expect}, "Releases can go on.")
+    from terret.api.gate.releases import UnfreezeRequest
+
+    with connect(agent) as session:
+        status = session.api.gate.unfreeze(UnfreezeRequest(reason=reason, expected=expect))
+        session.wait_until_recorded("reviewer")
+    return _status_answer(status, "Releases can go on.")
 
 
 @command(app, panel=PANEL)
 def renew(reason: ReasonOption = "", agent: AgentOption = None) -> Answer:
     """Start the gate's attempts and budget again."""
-    return _control(agent, "renew", {"reason": reason}, "The gate has all its attempts and its whole budget.")
+    from terret.api.gate.releases import Reason
+
+    with connect(agent) as session:
+        status = session.api.gate.renew(Reason(reason=reason))
+        session.wait_until_recorded("reviewer")
+    return _status_answer(status, "The gate has all its attempts and its whole budget.")
 
 
 @command(app, panel=PANEL)
 def emergency(
-    folder: FolderArgument,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that holds a whole harness.")],
     reason: ReasonOption,
     ref: RefOption = None,
     expect: Annotated[
@@ -134,25 +167,25 @@ def emergency(
     agent: AgentOption = None,
 ) -> Answer:
     """Ask for a harness to go live with no verdict. It takes two people, and is marked as ungated."""
-    body = {"files": read_harness(folder), "reason": reason, "ref": ref, "expected": expect}
+    from terret.api.gate.releases import EmergencyRequest
+    from terret_cli.project.harness_files import read_to_submit
+    from terret_cli.render.changes import describe_cautions
+
+    request = EmergencyRequest(files=read_to_submit(folder), reason=reason, ref=ref, expected=expect)
     with connect(agent) as session:
-        change = _decide(session, f"{GATE}/emergencies", body, role="operator")
-    said = f"It goes live, ungated, once a second person runs `terret approve {change['id']}`."
-    return Answer(change, [*describe_cautions(change), said])
+        change = session.api.gate.request_emergency(request)
+        session.wait_until_recorded("operator")
+    next_step = f"It goes live, ungated, once a second person runs `terret approve {change.id}`."
+    return Answer(change, [*describe_cautions(change), next_step])
 
 
-def _control(agent: str | None, action: str, body: Json, said: str) -> Answer:
-    with connect(agent) as session:
-        status = _decide(session, f"{GATE}/{action}", body)
-    return _answer(status, status, said)
+def _status_answer(status: "Status", outcome: str) -> Answer:
+    return Answer(status, [outcome, _describe_versions(status)])
 
 
-def _decide(session: Session, path: str, body: Json, role: str = "reviewer") -> Json:
-    answer: Json = session.post(role, path, body)
-    session.settle(role, "gate", "ledger")
-    return answer
+def _versions(status: "Status") -> dict[str, str]:
+    return {"best": status.best, "live": status.live}
 
 
-def _answer(data: Json, status: Json, said: str) -> Answer:
-    pointers = {name: status[name] for name in ("best", "live")}
-    return Answer(data | pointers, [said, f"Live: {short(status['live'])}. Best: {short(status['best'])}."])
+def _describe_versions(status: "Status") -> str:
+    return f"Live: {short(status.live)}. Best: {short(status.best)}."

@@ -1,20 +1,37 @@
 """Where an agent stands, and what its budget can show."""
 
-from collections.abc import Iterator
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
-from rich.console import RenderableType
 
 from terret.errors import Invalid, Refused
-from terret_cli.commands.base import AgentOption, Answer, command
-from terret_cli.commands.gate.proposals import GATE, Json, await_decision
-from terret_cli.render.changes import describe_awaiting
-from terret_cli.render.console import points, short
-from terret_cli.session import Session, connect
-from terret_cli.staleness import check_code, diagnose_code
+from terret_cli.commands.base import AgentOption, Answer, command, fields
+from terret_cli.commands.gate.proposals import wait_for_verdict
+from terret_cli.session import connect
+
+if TYPE_CHECKING:
+    from terret_cli.project.config import Project
 
 app = typer.Typer()
+
+
+class LocalHarness(NamedTuple):
+    """The project's harness folder: its digest, or else why it cannot be read."""
+
+    folder: str
+    digest: str | None = None
+    error: str | None = None
+
+    def as_json(self) -> dict[str, str | None]:
+        """Its fields, with `error` only where there is one."""
+        return self._asdict() if self.error else {"folder": self.folder, "digest": self.digest}
+
+    def describe_drift(self) -> str:
+        """What to say where the gate knows no such version."""
+        return self.error or (
+            f"{self.folder} has drifted from every known version. "
+            "Submit it with `terret propose`, or discard your edits with `terret pull --force`."
+        )
 
 
 @command(app, panel="Releasing")
@@ -23,18 +40,21 @@ def status(agent: AgentOption = None) -> Answer:
 
     It exits with 1 where the project's code or controls are not those that the gate judges with.
     """
+    from terret_cli.render.status import describe_status
+
     with connect(agent) as session:
-        folder = _harness_folder(session)
-        found = session.get("reviewer", GATE, digest=folder and folder["digest"])
-        stale = diagnose_code(session)
-    known = found.pop("known")
-    found |= {"harness": folder, "drifted": None if folder is None else not known}
-    found["stale_code"] = None
-    warning: list[RenderableType] = []
-    if stale:
-        found["stale_code"] = stale._asdict()
-        warning = [f"STALE: {stale.problem}", stale.remedy, ""]
-    return Answer(found, [*warning, *_status(found)], yes=not stale)
+        local = _local_harness(session.own_project) if session.own_project else None
+        status = session.api.gate.status(digest=local.digest if local else None)
+        stale = session.diagnose_stale_code()
+    data = fields(status) | {
+        "harness": local.as_json() if local else None,
+        "drifted": not status.known if local else None,
+        "stale_code": stale._asdict() if stale else None,
+    }
+    del data["known"]  # `drifted` stands for it
+    warning = [f"STALE: {stale.problem}", stale.remedy, ""] if stale else []
+    drift = [local.describe_drift()] if local and not status.known else []
+    return Answer(data, [*warning, *describe_status(status), *drift], yes=not stale)
 
 
 @command(app, panel="Improving")
@@ -52,87 +72,24 @@ def plan(
     agent: AgentOption = None,
 ) -> Answer:
     """Show what the held-out suite and the budget can detect, and what it will cost."""
+    from terret_cli.render.status import describe_plan
+
     with connect(agent) as session:
         if pilot:
-            check_code(session)
-            ran = await_decision(session, session.post("reviewer", f"{GATE}/pilots")["id"])
-            if ran["decision"] == "dropped":
-                raise Refused(ran["reason"])
-        prices = {"usd_per_run": usd_per_run, "seconds_per_run": seconds_per_run}
-        found = session.get("reviewer", f"{GATE}/plan", usd=usd, runs=runs, **prices)
-    return Answer(found, [*_noise(found), "", *_reach(found)])
+            session.refuse_stale_code()
+            started = session.api.gate.start_pilot()
+            ended = wait_for_verdict(session, started.id)
+            if ended.decision == "dropped":
+                raise Refused(ended.reason)
+        plan = session.api.gate.plan(usd, runs, usd_per_run, seconds_per_run)
+    return Answer(plan, [*describe_plan(plan)])
 
 
-def _harness_folder(session: Session) -> Json | None:
+def _local_harness(project: "Project") -> LocalHarness:
     from terret import harness
 
-    if not (project := session.project) or project.agent != session.agent:
-        return None
     try:
-        return {
-            "folder": project.harness,
-            "digest": harness.digest(harness.read(project.folder / project.harness)),
-        }
+        files = harness.read(project.harness_folder)
     except (Invalid, OSError) as error:  # a broken folder must not hide what is live
-        return {"folder": project.harness, "digest": None, "error": str(error)}
-
-
-def _status(status: Json) -> Iterator[RenderableType]:
-    yield f"{status['agent']}: {short(status['live'])} is live, and {short(status['best'])} is best."
-    if status["frozen"]:
-        yield "Releases are frozen."
-    if canary := status["canary"]:
-        yield f"{canary['share']:.0%} of users try {short(canary['digest'])} ({canary['change']})."
-        if canary["evidence"]:
-            yield canary["evidence"]["why"]
-    if used := status["allowance"]:
-        yield (
-            f"The gate has used {used['attempts_used']} of {used['attempts']} attempts, "
-            f"and ${used['spent_usd']:,.2f} of ${used['budget_usd']:,.2f}."
-        )
-    if not status["open"]:
-        yield "It is closed until a reviewer runs `terret renew`, or the held-out suite is replaced."
-    if queued := status["queued"]:
-        yield f"It is judging {queued[0]}" + (f", and {len(queued) - 1:,} more wait." if queued[1:] else ".")
-    yield from describe_awaiting(status)
-    if status["drifted"]:
-        name = status["harness"]["folder"]
-        yield status["harness"].get("error") or (
-            f"{name} has drifted from every known version. "
-            "Submit it with `terret propose`, or discard your edits with `terret pull --force`."
-        )
-
-
-def _noise(plan: Json) -> Iterator[str]:
-    noise = plan["noise"]
-    yield f"The held-out suite has {plan['cases']:,} cases. A verdict will hold for {plan['holds_for']}."
-    if noise["runs"]:
-        yield f"In {noise['runs']:,} stored runs the best version scores {100 * noise['score']:.1f} points."
-    if noise["repeated"]:
-        yield (
-            f"Of {noise['repeated']:,} cases that were run again, {noise['flaky']:,} are flaky. "
-            f"With no change, two passes over the suite can differ by {100 * noise['band']:.1f} points."
-        )
-    elif noise["band"] is None:
-        yield "A usual amount of noise is assumed. `terret plan --pilot` measures it."
-
-
-def _reach(plan: Json) -> Iterator[str]:
-    cost = f", ${plan['total_usd']:,.2f}" if plan["total_usd"] is not None else ""
-    hours = f", {plan['hours']:,.1f} hours" if plan["hours"] is not None else ""
-    yield f"The budget: {plan['total_runs']:,} runs{cost}{hours}."
-    if plan["shortfall"]:
-        yield plan["shortfall"]
-    elif plan["smallest_gain"] is not None:
-        yield f"The smallest gain that passes four times in five: {points(plan['smallest_gain'])} points."
-    yield (
-        f"A gain of min_gain is accepted {plan['chance']:.0%} of the time, "
-        f"in about {plan['runs_to_accept']:,} runs. An edit that does nothing takes "
-        f"about {plan['runs_to_reject']:,}."
-    )
-    advice = plan["advice"]
-    split = f"{advice['dev_runs']:,} runs on dev and " if advice["dev_runs"] else ""
-    yield (
-        f"Advice: spend {split}{advice['gate_runs']:,} runs at the gate, "
-        f"with attempts = {advice['attempts']} and min_gain = {advice['min_gain']:g}."
-    )
+        return LocalHarness(project.harness, error=str(error))
+    return LocalHarness(project.harness, harness.digest(files))

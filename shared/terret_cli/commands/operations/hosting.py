@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from terret.errors import Invalid, Unavailable, explain
+from terret.errors import Invalid, Unavailable
+from terret.services import ServiceName
 from terret_cli.commands.base import Answer, command
 
 app = typer.Typer()
 PANEL = "Hosting"
-ServiceName = Literal["proposer", "gate", "ledger", "preferences"]
 
 
 @command(app, panel=PANEL)
@@ -68,11 +68,11 @@ def provision(
     from terret_runtime.messaging.provision import provision as set_up
     from terret_runtime.retry import keep_running
 
-    url, password = _required("TERRET_NATS_URL"), _required("TERRET_PROVISIONER_PASSWORD")
+    url = _required("TERRET_NATS_URL")
+    password = _required("TERRET_PROVISIONER_PASSWORD")
+    set_up_streams = partial(set_up, service, url, password, replicas, ca)
     try:
-        asyncio.run(
-            asyncio.wait_for(keep_running(partial(set_up, service, url, password, replicas, ca)), wait)
-        )
+        asyncio.run(asyncio.wait_for(keep_running(set_up_streams), wait))
     except TimeoutError:
         raise Unavailable(f"NATS did not take the {service} streams within {wait:g} s.") from None
     return Answer({"provisioned": service}, [f"The {service} streams are set up."])
@@ -87,24 +87,24 @@ def secrets(
     nats_host: Annotated[list[str] | None, typer.Option(help="Another name for that certificate.")] = None,
 ) -> Answer:
     """Generate a deployment's NATS accounts and all its secrets. Run again, it adds new agents."""
-    from pydantic import ValidationError
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
     from terret_cli.deployment import bundle
 
-    try:
-        declared = (YAML(typ="safe").load(values) or {}).get("agents", []) if values else []
-        agents = [*(one["name"] for one in declared), *(agent or [])]
-    except (YAMLError, AttributeError, KeyError, TypeError) as error:
-        raise Invalid(f"{values} should be YAML in which each of `agents` has a `name`: {error}") from None
-    try:
-        files = bundle.write(folder, agents, namespace, nats_host or [])
-    except ValidationError as error:
-        raise Invalid(explain(error)) from None
+    declared = _declared_agents(values) if values else []
+    files = bundle.write(folder, [*declared, *(agent or [])], namespace, nats_host or [])
     return Answer(
         {"dir": str(folder), "files": files}, [f"Wrote {folder}. Keep it as safe as the databases."]
     )
+
+
+def _declared_agents(values: Path) -> list[str]:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        document = YAML(typ="safe").load(values) or {}
+        return [agent["name"] for agent in document.get("agents", [])]
+    except (YAMLError, AttributeError, KeyError, TypeError) as error:
+        raise Invalid(f"{values} should be YAML in which each of `agents` has a `name`: {error}") from None
 
 
 def _required(variable: str) -> str:

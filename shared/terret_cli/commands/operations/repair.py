@@ -1,33 +1,29 @@
 """Finding and mending what is wrong with a running Terret."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import typer
 
 from terret.errors import Invalid, Unavailable
 from terret.projects import enclosing
-from terret.services import SERVICES
+from terret.services import SERVICES, ServiceName
 from terret_cli.commands.base import Answer, command
-from terret_cli.commands.operations.hosting import ServiceName
-from terret_cli.render.console import table
 from terret_cli.session import Session, connect
-from terret_cli.staleness import diagnose_code
+
+if TYPE_CHECKING:
+    from terret.api.operations import FeedPositions
 
 app = typer.Typer()
 PANEL = "Operating"
+DOCTOR_PATIENCE_S = 2
 DOCTOR_TIMEOUT_S = 4
-app.add_typer(
-    parked := typer.Typer(no_args_is_help=True),
-    name="parked",
-    help="Messages that a service could not handle.",
-    rich_help_panel=PANEL,
-)
-AnyService = Annotated[ServiceName | None, typer.Argument(help="By default, all four.")]
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
+    """A problem of a service or of the project, and how to mend it."""
+
     service: str
     problem: str
     remedy: str
@@ -38,76 +34,59 @@ def doctor() -> Answer:
     """Say what is wrong, and how to mend it."""
     try:
         with connect() as session:
-            session.patience_s = 2
-            session.timeout_s = DOCTOR_TIMEOUT_S
-            findings = list(_examine(session))
+            session.api.transport.patience_s = DOCTOR_PATIENCE_S
+            session.api.transport.timeout_s = DOCTOR_TIMEOUT_S
+            diagnoses = list(_examine(session))
     except Invalid as fault:
         if enclosing(Path.cwd()) is None:
             raise
-        findings = [Finding("project", str(fault), "No service was examined. Mend this, and ask again.")]
-    lines = [line for one in findings for line in (f"{one.service}: {one.problem}", f"  {one.remedy}")]
+        diagnoses = [Diagnosis("project", str(fault), "No service was examined. Mend this, and ask again.")]
+    lines = [f"{found.service}: {found.problem}\n  {found.remedy}" for found in diagnoses]
     return Answer(
-        {"ok": not findings, "findings": [one._asdict() for one in findings]},
+        {"ok": not diagnoses, "findings": [found._asdict() for found in diagnoses]},
         lines or ["All four services are ready, every feed is taken in, and nothing is parked."],
-        yes=not findings,
+        yes=not diagnoses,
     )
-
-
-@command(parked, "list")
-def list_parked(service: AnyService = None) -> Answer:
-    """List them, with those that wait behind them."""
-    return _parked("GET", "parked", service)
-
-
-@command(parked)
-def retry(service: AnyService = None) -> Answer:
-    """Try them again in order, and list those that remain."""
-    remaining = _parked("POST", "parked/retry", service)
-    return Answer(remaining.data, remaining.shown, yes=not remaining.data["parked"])
 
 
 @command(app, panel=PANEL)
 def rebuild(service: ServiceName) -> Answer:
     """Make a service's projections again from its log."""
     with connect() as session:
-        rebuilt = session.post("operator", f"/{service}/v1/projections/rebuild")
+        rebuilt = session.api.operations.rebuild(service)
     return Answer(rebuilt, [f"Rebuilt the {service} projections."])
 
 
-def _parked(method: str, path: str, service: str | None) -> Answer:
-    with connect() as session:
-        found = [
-            {"service": name, **one}
-            for name in ([service] if service else SERVICES)
-            for one in session.call("operator", method, f"/{name}/v1/{path}")
-        ]
-    columns = ("service", "id", "source", "agent", "reason")
-    rows = [[str(one[column] or "") for column in columns] for one in found]
-    return Answer({"parked": found}, [table(columns, rows) if found else "Nothing is parked."])
-
-
-def _examine(session: Session) -> Iterator[Finding]:
-    feeds: dict[str, Any] = {}
+def _examine(session: Session) -> Iterator[Diagnosis]:
+    operations = session.api.operations
+    feeds = {}
     for name in SERVICES:
         try:
-            problems = session.get("operator", f"/{name}/v1/problems")
-            feeds[name] = session.get("operator", f"/{name}/v1/feeds")
+            problems = operations.problems(name)
+            feeds[name] = operations.feeds(name)
         except Unavailable as error:
-            yield Finding(name, str(error), "See that it runs and reaches its database; its log says more.")
+            yield Diagnosis(name, str(error), "See that it runs and reaches its database; its log says more.")
         else:
-            yield from (Finding(name, **problem) for problem in problems)
-    for owner, state in feeds.items():
-        for reader in state["logged"].keys() & feeds.keys():
+            yield from (Diagnosis(name, found.problem, found.remedy) for found in problems)
+    yield from _examine_feeds(session, feeds)
+    if session.project_fault:
+        yield Diagnosis("project", str(session.project_fault), "Mend it, and run `terret apply`.")
+    elif "gate" in feeds:
+        stale = session.diagnose_stale_code()
+        if stale:
+            yield Diagnosis("project", stale.problem, stale.remedy)
+
+
+def _examine_feeds(session: Session, feeds: Mapping[str, "FeedPositions"]) -> Iterator[Diagnosis]:
+    """The readers that do not catch up, among the services that answered."""
+    for owner, positions in feeds.items():
+        for reader in positions.logged.keys() & feeds.keys():
             try:
-                session.settle("operator", owner, reader)
+                session.api.operations.wait_for_delivery(owner, to=reader, role="operator")
             except Unavailable:
-                behind = state["logged"][reader] - feeds[reader]["received"].get(owner, 0)
-                yield Finding(
+                behind = positions.logged[reader] - feeds[reader].received.get(owner, 0)
+                yield Diagnosis(
                     reader,
                     f"It is {behind:,} event(s) behind the {owner}.",
                     f"Read its log. If streams were lost, run `terret provision {owner}`.",
                 )
-    if session.project_fault:
-        yield Finding("project", str(session.project_fault), "Mend it, and run `terret apply`.")
-    elif "gate" in feeds and (stale := diagnose_code(session)):
-        yield Finding("project", stale.problem, stale.remedy)

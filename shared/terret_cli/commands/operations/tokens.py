@@ -1,4 +1,4 @@
-"""API tokens. Services read their hashes from a file, and see a change to it at once."""
+"""`terret token`. Services read the tokens' hashes from a file, and see a change to it at once."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,28 +6,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from pydantic import ValidationError
 
 from terret.errors import Invalid, NotFound, explain
 from terret_cli.commands.base import Answer, command
+from terret_cli.console import table
 from terret_cli.project.state import FileLock, StateFolder
-from terret_cli.render.console import table
 
 if TYPE_CHECKING:
     from terret_runtime.web.principals import Token
 
-app = typer.Typer()
-app.add_typer(
-    tokens := typer.Typer(no_args_is_help=True),
-    name="token",
-    help="Create, list and revoke API tokens.",
-    rich_help_panel="Operating",
-)
+app = typer.Typer(help="Create, list and revoke API tokens.", no_args_is_help=True)
 FileOption = Annotated[
     Path | None, typer.Option(help="A deployment's tokens file. By default, this project's.")
 ]
 
 
-@command(tokens)
+@command(app)
 def create(
     name: Annotated[str, typer.Argument(help="Its holder. Tokens with one name are one person.")],
     role: Annotated[
@@ -42,55 +37,54 @@ def create(
 
     secret = new_secret()
     holder = {"name": name, "roles": role, "agent": agent, "machine": machine, "single_operator": not file}
-    with _editing(file) as known:
-        known.append(token := Token.model_validate(holder | {"sha256": hash_token(secret)}))
-    return Answer(_described(token) | {"token": secret}, [secret])
+    token = Token.model_validate(holder | {"sha256": hash_token(secret)})
+    with _editing(file) as tokens:
+        tokens.append(token)
+    return Answer(_token_json(token) | {"token": secret}, [secret])
 
 
-@command(tokens, "list")
+@command(app, "list")
 def list_tokens(file: FileOption = None) -> Answer:
     """List the tokens that `create` has made."""
-    with _editing(file) as known:
-        rows = [(one.id, one.name, ", ".join(sorted(one.roles)), one.agent or "any") for one in known]
-        return Answer(
-            {"tokens": list(map(_described, known))}, [table(["id", "name", "roles", "agent"], rows)]
-        )
+    with _editing(file) as tokens:
+        data = {"tokens": [_token_json(token) for token in tokens]}
+    rows = [(token.id, token.name, ", ".join(sorted(token.roles)), token.agent or "any") for token in tokens]
+    return Answer(data, [table(["id", "name", "roles", "agent"], rows)])
 
 
-@command(tokens)
+@command(app)
 def revoke(which: Annotated[str, typer.Argument(metavar="ID|NAME")], file: FileOption = None) -> Answer:
     """Revoke one token, or all of one holder's."""
-    with _editing(file) as known:
-        if not (revoked := [one for one in known if which.lower() in (one.id, one.name)]):
+    with _editing(file) as tokens:
+        revoked = [token for token in tokens if which.lower() in (token.id, token.name)]
+        if not revoked:
             raise NotFound(f"No token has the id or name {which!r}. See `terret token list`.")
-        known[:] = [one for one in known if one not in revoked]
-    return Answer(
-        {"revoked": [one.id for one in revoked]}, [f"Revoked {one.id} of {one.name}." for one in revoked]
-    )
+        for token in revoked:
+            tokens.remove(token)
+    lines = [f"Revoked {token.id} of {token.name}." for token in revoked]
+    return Answer({"revoked": [token.id for token in revoked]}, lines)
 
 
-def _described(token: "Token") -> dict[str, Any]:
+def _token_json(token: "Token") -> dict[str, Any]:
     return {"id": token.id, **token.model_dump(mode="json", exclude={"sha256"})}
 
 
 @contextmanager
 def _editing(file: Path | None) -> Iterator[list["Token"]]:
-    from pydantic import ValidationError
-
-    from terret_cli.credentials import write_private
+    """The file's tokens, under a lock. The file is written if the block changes the list."""
+    from terret.files import write_atomically
     from terret_runtime.web.principals import TOKENS
 
     if file is None:
-        (state := StateFolder.near(Path.cwd())).create()
+        state = StateFolder.near(Path.cwd())
+        state.create()
         file = state.tokens
     with FileLock(file.with_name(f".{file.name}.lock")).held():
         try:
             before = TOKENS.validate_json(file.read_bytes()) if file.exists() else []
         except ValidationError as error:
             raise Invalid(f"{file}: {explain(error)}") from None
-        try:
-            yield (after := list(before))
-        except ValidationError as error:
-            raise Invalid(explain(error)) from None
+        after = list(before)
+        yield after
         if after != before:
-            write_private(file, TOKENS.dump_json(after, indent=2).decode())
+            write_atomically(file, TOKENS.dump_json(after, indent=2), private=True)

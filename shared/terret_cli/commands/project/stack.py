@@ -1,21 +1,25 @@
-"""Starting, stopping and registering."""
+"""Applying a project, and starting and stopping its embedded stack."""
 
 import signal
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from terret.errors import Unavailable
 from terret_cli.commands.base import Answer, command
+from terret_cli.console import err, short, show
 from terret_cli.project.state import StateFolder
-from terret_cli.render.console import err, short, show
-from terret_cli.session import connect
+from terret_cli.session import connect_to_apply
+
+if TYPE_CHECKING:
+    from terret_cli.embedded.local import LocalStack
 
 app = typer.Typer()
 PANEL = "Projects"
+OUTCOMES = {"registered": "is registered", "unchanged": "is unchanged", "pending": "has a change to review"}
 
 
 @command(app, panel=PANEL)
@@ -23,10 +27,11 @@ def apply(
     again: Annotated[bool, typer.Option("--again", help="Ask for declined controls once more.")] = False,
 ) -> Answer:
     """Register the agent, its suites and its policy. A later change of the controls waits for approval."""
-    with connect(apply=True, again=again) as session:
-        applied = session.applied
-    said = {"registered": "is registered", "unchanged": "is unchanged", "pending": "has a change to review"}
-    return Answer(applied, [f"{session.agent} {said[applied['state']]}. Live: {short(applied['live'])}."])
+    from terret_cli.applying import apply_project
+
+    with connect_to_apply() as (session, project):
+        applied = apply_project(session.api, project, deployed=session.stack is None, again=again)
+    return Answer(applied, [f"{project.agent} {OUTCOMES[applied.state]}. Live: {short(applied.live)}."])
 
 
 @command(app, panel=PANEL)
@@ -34,21 +39,23 @@ def up(
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once it is ready.")] = False,
 ) -> Answer:
     """Start the embedded stack on free loopback ports, and apply the project."""
+    from terret_cli.applying import apply_project
+    from terret_cli.embedded.local import LocalStack
     from terret_cli.embedded.secrets import read_credentials
 
-    state = StateFolder.near(Path.cwd())
-    with connect(apply=True, embedded=True) as session:
-        local = session.local
-        summary = {key: local[key] for key in ("agent", "urls", "pids", "protection")} | {
-            "file": str(state.local),
-            "sign_in": read_credentials(state).sign_in_link(local["urls"]["gate"]),
-        }
+    with connect_to_apply(embedded=True) as (session, project):
+        apply_project(session.api, project, deployed=False)
+        state = project.state
+        stack = LocalStack.read(state)
+        sign_in = read_credentials(state).sign_in_link(stack.urls["gate"])
+        data = stack.model_dump(exclude={"nats", "tokens"}) | {"file": str(state.local), "sign_in": sign_in}
+        lines = _describe(stack, state, sign_in)
         if detach:
             state.detached.touch()
-            return Answer(summary, [*_describe(summary), "Stop it with `terret down`."])
-        show(err, *_describe(summary), "Stop it with Ctrl-C.")
+            return Answer(data, [*lines, "Stop it with `terret down`."])
+        show(err, *lines, "Stop it with Ctrl-C.")
         _wait_for_stop(state)
-    return Answer(summary, ["Stopped."])
+    return Answer(data, ["Stopped."])
 
 
 @command(app, panel=PANEL)
@@ -60,15 +67,15 @@ def down() -> Answer:
     return Answer({"stopped": stopped}, ["Stopped." if stopped else "Nothing was running."])
 
 
-def _describe(summary: dict[str, Any]) -> list[str]:
-    from terret_trials.sandbox.landlock import describe
+def _describe(stack: "LocalStack", state: StateFolder, sign_in: str) -> list[str]:
+    from terret_trials.sandbox import landlock
 
     return [
-        f"Terret is up for {summary['agent']}.",
-        *(f"  {name:<12}{url}/{name}/" for name, url in summary["urls"].items()),
-        f"Sign in to the pages: {summary['sign_in']}",
-        describe(),
-        f"Tokens and the agent's NATS URL are in {summary['file']}.",
+        f"Terret is up for {stack.agent}.",
+        *(f"  {name:<12}{url}/{name}/" for name, url in stack.urls.items()),
+        f"Sign in to the pages: {sign_in}",
+        landlock.describe(),
+        f"Tokens and the agent's NATS URL are in {state.local}.",
     ]
 
 

@@ -1,25 +1,19 @@
-"""Campaigns: the main job, and its report."""
+"""Running a campaign, and reading what it found."""
 
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from terret.errors import Invalid, NotFound, Refused, Unavailable
-from terret_cli.commands.base import AgentOption, Answer, command
-from terret_cli.render import campaigns as words
-from terret_cli.render.campaigns import Json, spend
-from terret_cli.render.console import err, show, table
-from terret_cli.session import Session, connect
-from terret_cli.staleness import check_code
+from terret_cli.commands.base import AgentOption, Answer, command, fields
+from terret_cli.session import connect
+
+if TYPE_CHECKING:
+    from terret_cli.api.campaigns import CampaignResult, ProposalResult
 
 app = typer.Typer()
 PANEL = "Improving"
-GATE, PROPOSER = "/gate/v1/agents/{agent}", "/proposer/v1/agents/{agent}"
-CAMPAIGNS = f"{PROPOSER}/campaigns"
-RAN_TO_ITS_END = ("rounds", "exhausted", "stalled", "budget", "closed")
+NORMAL_ENDINGS = ("rounds", "exhausted", "stalled", "budget", "closed")
 
 CampaignArgument = Annotated[str, typer.Argument(metavar="[CAMPAIGN]", help="By default, the newest.")]
 
@@ -33,48 +27,52 @@ def improve(
     agent: AgentOption = None,
 ) -> Answer:
     """Look for edits that help, and have the gate judge them. Takes up a campaign that was interrupted."""
-    order = {"rounds": rounds, "budget_usd": budget_usd, "seed": seed}
+    from terret.api.proposer import CampaignRequest
+    from terret_cli.improving import preflight, run_campaign
+    from terret_cli.render.campaigns import in_brief, next_step
+
+    request = CampaignRequest(rounds=rounds, budget_usd=budget_usd, seed=seed)
     with connect(agent) as session:
-        check_code(session)
+        session.refuse_stale_code()
         if dry_run:
-            checked = _preflight(session, order)
-            budget = f"${checked['budget_usd']:,.2f} and {checked['rounds']} rounds"
-            strategies = ", ".join(checked["strategies"])
-            return Answer(
-                checked, [f"Ready: {checked['cases']:,} dev cases, at most {budget}; {strategies}."]
-            )
-        answer = improve_agent(session, order)
-    return replace(answer, shown=[*answer.shown, *words.next_step(answer.data)])
+            checked = preflight(session, request)
+            limits = f"at most ${checked.budget_usd:,.2f} and {checked.rounds} rounds"
+            strategies = ", ".join(checked.strategies)
+            return Answer(checked, [f"Ready: {checked.cases:,} dev cases, {limits}; {strategies}."])
+        result = run_campaign(session, request)
+    shown = [*in_brief(result), *next_step(result)]
+    return Answer(campaign_json(result), shown, yes=result.report.stopped in NORMAL_ENDINGS)
 
 
 @command(app, panel=PANEL)
 def report(campaign: CampaignArgument = "latest", agent: AgentOption = None) -> Answer:
     """Show a campaign: each round's edits, claim, verdict and cost."""
+    from terret_cli.api.campaigns import with_verdicts
+    from terret_cli.render.campaigns import in_full, next_step
+
     with connect(agent) as session:
-        data = _with_verdicts(session, session.get("author", _path(campaign)))
-    return Answer(data, [*words.in_full(data), *words.next_step(data)])
+        result = with_verdicts(session.api, session.api.proposer.campaign(campaign))
+    return Answer(campaign_json(result), [*in_full(result), *next_step(result)])
 
 
 @command(app, panel=PANEL)
 def campaigns(agent: AgentOption = None) -> Answer:
     """List the latest campaigns."""
+    from terret_cli.render.campaigns import campaign_table
+
     with connect(agent) as session:
-        listed = session.get("author", CAMPAIGNS)
-    rows = (
-        (c["id"], c["started_at"][:16], c["started_by"]["name"], c["stopped"] or "running", spend(c))
-        for c in listed
-    )
-    return Answer(
-        {"campaigns": listed}, [table(["Campaign", "Started (UTC)", "By", "Stopped", "Spent"], rows)]
-    )
+        listed = session.api.proposer.campaigns()
+    return Answer({"campaigns": listed}, [campaign_table(listed)])
 
 
 @command(app, panel=PANEL)
 def cancel(campaign: CampaignArgument = "latest", agent: AgentOption = None) -> Answer:
     """Stop a campaign. A proposal that is with the gate is still judged."""
+    from terret_cli.render.campaigns import spend
+
     with connect(agent) as session:
-        data = session.post("author", f"{_path(campaign)}/cancel")
-    return Answer(data, [f"The campaign {data['id']} spent {spend(data)}. {data['reason']}"])
+        ended = session.api.proposer.cancel_campaign(campaign)
+    return Answer(ended, [f"The campaign {ended.id} spent {spend(ended)}. {ended.reason}"])
 
 
 @command(app, panel=PANEL)
@@ -87,107 +85,23 @@ def patch(
     """Write what the gate accepted in a campaign as a patch."""
     with connect(agent) as session:
         folder = PurePosixPath(session.project.harness if session.project else ".")
-        params = {"prefix": "".join(f"{part}/" for part in folder.parts)} | (
-            {"proposal": proposal} if proposal else {}
-        )
-        with session.stream("author", "GET", f"{_path(campaign)}/patch", params=params) as response:
-            text = response.read().decode()
+        prefix = "".join(f"{part}/" for part in folder.parts)
+        text = session.api.proposer.patch(campaign, prefix, proposal or None)
     file.write_bytes(text.encode())
     return Answer(
         {"file": str(file), "patch": text}, [f"Wrote {file}. `git apply` takes it in the project's folder."]
     )
 
 
-def improve_agent(session: Session, order: Json | None = None) -> Answer:
-    data = _with_verdicts(session, follow(session, _begin(session, order or {})))
-    shown = list(words.in_brief(data))
-    if data["stopped"] in ("broken", "unavailable", "gate"):
-        if data["proposals"]:
-            show(err, *shown)
-        raise _failure(data)
-    return Answer(data, shown, data["stopped"] in RAN_TO_ITS_END)
+def campaign_json(result: "CampaignResult") -> dict[str, Any]:
+    """What `--json` prints for a campaign: the proposer's report, with the gate's verdicts merged in."""
+    proposals = [_proposal_json(proposal) for proposal in result.proposals]
+    return fields(result.report) | {"proposals": proposals, "best": result.best, "live": result.live}
 
 
-def follow(session: Session, campaign: Json) -> Json:
-    """Show its progress until it ends. Ctrl-C cancels it."""
-    path, said = f"{CAMPAIGNS}/{campaign['id']}", set[str]()
-    try:
-        with err.status("") as status:
-            while not campaign["stopped"]:
-                campaign = session.get("author", path, wait=0.5)
-                now = campaign["progress"]
-                status.update(doing := f"Round {now['round']}: {now['doing']}; {spend(now)} so far")
-                lines = list(words.news(campaign))
-                if not err.is_terminal and now["round"]:
-                    lines.append((f"{now['round']} {now['doing'].split()[0]}", doing))
-                show(err, *(line for key, line in lines if key not in said))
-                said.update(key for key, _ in lines)
-    except KeyboardInterrupt:
-        with suppress(Unavailable):
-            session.post("author", f"{path}/cancel")
-        raise
-    session.settle("author", "proposer", "ledger")
-    return campaign
-
-
-def _begin(session: Session, order: Json) -> Json:
-    with suppress(NotFound):
-        if not (latest := dict(session.get("author", f"{CAMPAIGNS}/latest")))["stopped"]:
-            if (order.get("budget_usd") or latest["budget_usd"]) < latest["budget_usd"]:
-                raise Refused(
-                    f"The campaign {latest['id']} is not over, and may spend ${latest['budget_usd']:,.2f}. "
-                    "Run `terret cancel` first, or take it up without --budget-usd."
-                )
-            show(err, f"Taking up the campaign {latest['id']}.")
-            return latest
-    _preflight(session, order)
-    return dict(session.post("author", CAMPAIGNS, order))
-
-
-def _preflight(session: Session, order: Json) -> Json:
-    _check_drift(session)
-    session.settle("author", "gate", "proposer")
-    checked: Json = session.post("author", f"{PROPOSER}/preflight", order)
-    if cause := session.get("author", f"{GATE}/shortfall", usd_per_run=checked["usd_per_run"])["shortfall"]:
-        raise Invalid(cause)
-    show(err, *checked["warnings"])
-    return checked
-
-
-def _check_drift(session: Session) -> None:
-    """A campaign starts from best. Edits in the folder that the gate has never seen would be ignored."""
-    from terret import harness
-
-    if (project := session.project) and project.agent == session.agent:
-        digest = harness.digest(harness.read(project.folder / project.harness))
-        if not session.get("author", GATE, digest=digest)["known"]:
-            raise Refused(
-                f"{project.harness} has drifted from every known version. Submit it with "
-                f"`terret propose {project.harness}`, or restore it with `terret pull {project.harness}`."
-            )
-
-
-def _path(campaign: str) -> str:
-    if not campaign.isalnum():
-        raise Invalid(f"{campaign!r} is not a campaign's id. `terret campaigns` lists them.")
-    return f"{CAMPAIGNS}/{campaign}"
-
-
-def _with_verdicts(session: Session, campaign: Json) -> Json:
-    """Evidence comes straight from the gate, which gives it only for a reviewer's token."""
-    for proposal in campaign["proposals"]:
-        proposal |= {"measured_gain": None, "evidence": None}
-        if proposal["decision"] != "dropped":
-            with suppress(NotFound):
-                change = session.get("reviewer", f"{GATE}/changes/{proposal['id']}")
-                proposal |= {key: change[key] for key in ("decision", "reason", "evidence", "fault")}
-                proposal["measured_gain"] = (change["evidence"] or {}).get("gain")
-    session.settle("author", "gate", "ledger")
-    state = session.get("author", GATE)
-    return campaign | {"best": state["best"], "live": state["live"]}
-
-
-def _failure(data: Json) -> Exception:
-    faulty = next((one for one in data["proposals"] if one.get("fault")), None)
-    invalid = faulty["fault"] == "invalid" if faulty else data["stopped"] == "broken"
-    return (Invalid if invalid else Unavailable)((faulty or data)["reason"])
+def _proposal_json(result: "ProposalResult") -> dict[str, Any]:
+    evidence = result.evidence
+    data = fields(result.proposal) | {"measured_gain": evidence.gain if evidence else None, "evidence": None}
+    if result.change:
+        data |= result.change.model_dump(mode="json", include={"decision", "reason", "evidence", "fault"})
+    return data

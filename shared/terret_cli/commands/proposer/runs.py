@@ -1,47 +1,28 @@
 """The dev runs, and the weaknesses that they show."""
 
-import json
-from typing import Annotated, Any
-from urllib.parse import quote
+from typing import Annotated
 
 import typer
 
-from terret.errors import Invalid, Unavailable
 from terret_cli.commands.base import AgentOption, Answer, command
-from terret_cli.commands.proposer.campaigns import CAMPAIGNS, PANEL, PROPOSER, follow
-from terret_cli.render.console import short, table
-from terret_cli.session import Session, connect
+from terret_cli.session import connect
 
 app = typer.Typer()
+PANEL = "Improving"
 
 
 @command(app, panel=PANEL)
 def weaknesses(agent: AgentOption = None) -> Answer:
     """Group the best version's failed dev runs by cause. Where it has no runs yet, make some."""
+    from terret_cli.improving import run_survey
+    from terret_cli.render.runs import describe_weaknesses
+
     with connect(agent) as session:
-        if not (found := session.get("author", f"{PROPOSER}/weaknesses"))["runs"]:
-            _survey(session)
-            found = session.get("author", f"{PROPOSER}/weaknesses")
-    rows = [
-        (
-            one["title"] + (" *" if one["outside"] else ""),
-            f"{one['runs']:,}",
-            f"{one['cases']:,}",
-            f"${one['cost_usd']:,.2f}",
-            "".join(one["examples"][:1]),
-        )
-        for one in found["weaknesses"]
-    ]
-    score = f"{found['score'] or 0:.1%} on {found['cases']:,} dev cases, in {found['runs']:,} runs"
-    shown: list[Any] = [f"{short(found['version'])} scores {score}."]
-    if rows:
-        shown.append(table(["Weakness", "Runs", "Cases", "Cost", "terret trace …"], rows))
-    if any(one["outside"] for one in found["weaknesses"]):
-        shown.append("* The cause lies outside the harness. A person must mend it; no wording is proposed.")
-    shown += [
-        f"{one['users']:,} users share a preference: {one['instruction']}" for one in found["preferences"]
-    ]
-    return Answer(found, shown)
+        report = session.api.proposer.weaknesses()
+        if not report.runs:
+            run_survey(session)
+            report = session.api.proposer.weaknesses()
+    return Answer(report, [*describe_weaknesses(report)])
 
 
 @command(app, panel=PANEL)
@@ -54,25 +35,11 @@ def runs(
     agent: AgentOption = None,
 ) -> Answer:
     """List a version's dev runs."""
+    from terret_cli.render.runs import describe_runs
+
     with connect(agent) as session:
-        found = session.get(
-            "author",
-            f"{PROPOSER}/runs",
-            version=version,
-            case=case,
-            failed=failed,
-            limit=limit,
-            offset=offset,
-        )
-    rows = (
-        (run["id"], f"{run['score']:.2g}", f"${run['cost_usd']:,.3f}", f"{run['seconds']:.2f}", run["output"])
-        for run in found["runs"]
-    )
-    grid = table(["Run", "Score", "Cost", "Seconds", "Output"], rows)
-    grid.columns[0].no_wrap = True
-    return Answer(
-        found, [grid, f"{len(found['runs']):,} of {found['total']:,} runs of {short(found['version'])}."]
-    )
+        page = session.api.proposer.runs(version, case, failed=failed, limit=limit, offset=offset)
+    return Answer(page, [*describe_runs(page)])
 
 
 @command(app, panel=PANEL)
@@ -80,25 +47,8 @@ def trace(
     id: Annotated[str, typer.Argument(help="From `terret runs`.")], agent: AgentOption = None
 ) -> Answer:
     """Show one dev run in full."""
+    from terret_cli.render.runs import describe_run
+
     with connect(agent) as session:
-        run = session.get("author", f"{PROPOSER}/runs/{quote(id, safe='')}")
-    parts = [
-        f"{name.capitalize()}: {run[name] if isinstance(run[name], str) else _indented(run[name])}"
-        for name in ("input", "expected", "output", "error", "trace")
-        if run[name] is not None
-    ]
-    heading = f"Scored {run['score']:.2g} in {run['seconds']:.2f} s, for ${run['cost_usd']:,.3f}."
-    return Answer(run, [heading, *parts])
-
-
-def _survey(session: Session) -> None:
-    latest = session.get("author", CAMPAIGNS, limit=1)
-    if latest and not latest[0]["stopped"]:
-        return
-    ended = follow(session, session.post("author", CAMPAIGNS, {"survey_only": True}))
-    if failure := {"broken": Invalid, "unavailable": Unavailable}.get(ended["stopped"]):
-        raise failure(ended["reason"])
-
-
-def _indented(value: Any) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False)
+        run = session.api.proposer.run(id)
+    return Answer(run, [*describe_run(run)])

@@ -1,8 +1,7 @@
 """Judging results that were recorded elsewhere."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from pydantic import ValidationError
@@ -10,21 +9,19 @@ from rich.console import RenderableType
 
 from terret.errors import Invalid, explain
 from terret_cli.commands.base import Answer, command
-from terret_cli.render.console import table
+from terret_cli.console import table
 
 app = typer.Typer()
 
 
-class Claim(StrEnum):
-    BETTER = "better"
-    NO_WORSE = "no-worse"
+Claim = Literal["better", "no-worse"]
 
 
 @command(app, panel="Suites and results")
 def compare(
     a: Annotated[Path, typer.Argument(help="The baseline's results: a file or a folder.")],
     b: Annotated[Path, typer.Argument(help="The candidate's results.")],
-    claim: Annotated[Claim, typer.Option(help="What the candidate must show.")] = Claim.BETTER,
+    claim: Annotated[Claim, typer.Option(help="What the candidate must show.")] = "better",
     min_gain: Annotated[float, typer.Option(help="The smallest gain worth finding.")] = 0.05,
     margin: Annotated[float, typer.Option(help="The loss that `no-worse` must rule out.")] = 0.05,
     alpha: Annotated[float, typer.Option(help="The chance of a false accept.")] = 0.05,
@@ -40,23 +37,21 @@ def compare(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a summary for a pull request.")] = False,
 ) -> Answer:
     """Judge two result files: CSV, JSON Lines, JUnit, Inspect, promptfoo, SWE-bench, Harbor or tau-bench."""
-    from terret_gate import Policy
+    from terret.policy import Policy
     from terret_gate import compare as results
     from terret_gate.compare import summary
 
-    if malformed := [one for one in protect or [] if "=" not in one]:
-        raise Invalid(f"--protect takes a slice and a loss, as in {malformed[0]}=0.2.")
-    protected: dict[str, Any] = dict(one.rsplit("=", 1) for one in protect or [])
     try:
-        policy = Policy(min_gain=min_gain, margin=margin, alpha=alpha, protected=protected)
+        policy = Policy(min_gain=min_gain, margin=margin, alpha=alpha, protected=_protected(protect or []))
     except ValidationError as error:
         raise Invalid(f"{explain(error)}.") from None
-    old, new = results.read_results(a, baseline, metric), results.read_results(b, candidate, metric)
-    report = results.compare(
-        old, new, policy, "better" if claim is Claim.BETTER else "no-worse", deterministic
-    )
+    baseline_results = results.read_results(a, baseline, metric)
+    candidate_results = results.read_results(b, candidate, metric)
+    report = results.compare(baseline_results, candidate_results, policy, claim, deterministic)
     text = results.markdown(report)
-    tables = [table(*summary.sides(report)), *([table(*summary.slices(report))] if report.slices else [])]
+    tables = [table(*summary.sides(report))]
+    if report.slices:
+        tables.append(table(*summary.slices(report)))
     shown: list[RenderableType] = [
         f"{report.decision.capitalize()}. {report.why}",
         summary.headline(report),
@@ -68,3 +63,14 @@ def compare(
         [text] if markdown else shown,
         yes=report.decision == "accepted",
     )
+
+
+def _protected(options: list[str]) -> dict[str, Any]:
+    """The loss to rule out for each slice, as it was typed. The policy checks the numbers."""
+    losses = {}
+    for option in options:
+        name, equals, loss = option.rpartition("=")
+        if not equals:
+            raise Invalid(f"--protect takes a slice and a loss, as in {option}=0.2.")
+        losses[name] = loss
+    return losses

@@ -4,20 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
+from rich.console import RenderableType
 
 from terret.errors import Invalid
 from terret_cli.commands.base import Answer, command
-from terret_cli.render.console import table
+from terret_cli.console import table
 
 if TYPE_CHECKING:
     from terret_trials.suites.cases import Case
 
-app = typer.Typer()
-suite = typer.Typer(help="Check a suite, or split one into dev and held-out.", no_args_is_help=True)
-app.add_typer(suite, name="suite", rich_help_panel="Suites and results")
+app = typer.Typer(help="Check a suite, or split one into dev and held-out.", no_args_is_help=True)
 
 File = Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, JSON or JSON Lines.")]
 Column = Annotated[str | None, typer.Option(metavar="COLUMN", help="Its column, if not a usual name.")]
@@ -25,47 +24,47 @@ Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="For a file that is not Unicode, such as windows-1252.")
 ]
 Output = Annotated[Path, typer.Option(help="The JSON Lines file to write.")]
-SHOWN_CASES, SHOWN_SLICES = 5, 30
+CASES_LISTED = 5
+SLICES_LISTED = 30
 
 
-@command(suite)
+class Repeats(NamedTuple):
+    """The cases that repeat an earlier input."""
+
+    total: int
+    lines: list[str]
+    """What to say of them, if there are any."""
+
+
+@command(app)
 def check(file: File, input: Column = None, expected: Column = None, encoding: Encoding = None) -> Answer:
     """Read a suite as the services would, and show what was understood."""
-    from terret_trials.suites.cases import as_text, digest
+    from terret_trials.suites.cases import digest
 
     cases = _read(file, input, expected, encoding)
-    slices = Counter(name for case in cases for name in case.slices)
-    repeats, repeats_note = _repeats(cases)
-    unanswered = sum(case.expected is None for case in cases)
-    rows = [
-        [
-            _brief(part)
-            for part in (case.id, as_text(case.input), as_text(case.expected), ", ".join(case.slices))
-        ]
-        for case in cases[:SHOWN_CASES]
-    ]
+    slices = _count_slices(cases)
+    repeats = _find_repeats(cases)
     facts = {
-        "Slices": ", ".join(f"{name} ({count:,})" for name, count in slices.most_common(SHOWN_SLICES)),
+        "Slices": ", ".join(f"{name} ({count:,})" for name, count in slices.most_common(SLICES_LISTED)),
         "Kept as metadata": ", ".join(dict.fromkeys(name for case in cases for name in case.metadata)),
-        "Cases with no expected answer": unanswered,
+        "Cases with no expected answer": sum(case.expected is None for case in cases),
     }
-    return Answer(
-        {
-            "cases": [vars(case) for case in cases],
-            "digest": digest(cases),
-            "slices": slices,
-            "repeats": repeats,
-        },
-        [
-            f"{file} has {len(cases):,} {'case' if len(cases) == 1 else 'cases'}.",
-            table(["id", "input", "expected", "slices"], rows),
-            *(f"{name}: {fact}" for name, fact in facts.items() if fact),
-            *repeats_note,
-        ],
-    )
+    data = {
+        "cases": [vars(case) for case in cases],
+        "digest": digest(cases),
+        "slices": slices,
+        "repeats": repeats.total,
+    }
+    shown: list[RenderableType] = [
+        f"{file} has {len(cases):,} {'case' if len(cases) == 1 else 'cases'}.",
+        table(["id", "input", "expected", "slices"], map(_case_row, cases[:CASES_LISTED])),
+        *(f"{name}: {fact}" for name, fact in facts.items() if fact),
+        *repeats.lines,
+    ]
+    return Answer(data, shown)
 
 
-@command(suite)
+@command(app)
 def split(
     file: File,
     dev: Output = Path("dev.jsonl"),
@@ -83,6 +82,27 @@ def split(
     """Make dev and held-out suites from one file, balanced by slice and with no case in both."""
     from terret_trials.suites.split import split
 
+    _check_outputs(file, dev, heldout, force=force)
+    cases = _read(file, input, expected, encoding)
+    dev_cases, heldout_cases = split(cases, share, group_by, seed)
+    _write(dev, dev_cases)
+    _write(heldout, heldout_cases)
+    dev_slices = _count_slices(dev_cases)
+    heldout_slices = _count_slices(heldout_cases)
+    rows = [["all", f"{len(dev_cases):,}", f"{len(heldout_cases):,}"]]
+    for name, _ in (dev_slices + heldout_slices).most_common(SLICES_LISTED):
+        rows.append([name, f"{dev_slices[name]:,}", f"{heldout_slices[name]:,}"])
+    return Answer(
+        {"dev": _side_json(dev, dev_cases), "heldout": _side_json(heldout, heldout_cases)},
+        [
+            table(["cases", str(dev), str(heldout)], rows),
+            *_find_repeats(cases).lines,
+            f"Keep {heldout} and {file} out of git, and away from whoever edits the harness.",
+        ],
+    )
+
+
+def _check_outputs(file: Path, dev: Path, heldout: Path, *, force: bool) -> None:
     if len({path.resolve() for path in (file, dev, heldout)}) < 3:
         raise Invalid("The suite, --dev and --heldout must be three different files.")
     for path in (dev, heldout):
@@ -92,37 +112,27 @@ def split(
             raise Invalid(f"{path} is a folder or the suite itself. Choose another name.")
         if (path.exists() or path.is_symlink()) and not force:
             raise Invalid(f"{path} exists. Choose another name, or replace it with --force.")
-    paths = {"dev": dev, "heldout": heldout}
-    whole = _read(file, input, expected, encoding)
-    sides = dict(zip(paths, split(whole, share, group_by, seed), strict=True))
-    for side, path in paths.items():
-        _write(path, sides[side])
-    repeats = {side: _repeats(cases)[0] for side, cases in sides.items()}
-    slices = {side: Counter(name for case in cases for name in case.slices) for side, cases in sides.items()}
-    names = [name for name, _ in (slices["dev"] + slices["heldout"]).most_common(SHOWN_SLICES)]
-    rows = [["all", *(f"{len(cases):,}" for cases in sides.values())]]
-    rows += [[name, *(f"{counts[name]:,}" for counts in slices.values())] for name in names]
-    return Answer(
-        {
-            side: {
-                "file": paths[side],
-                "cases": len(sides[side]),
-                "slices": slices[side],
-                "repeats": repeats[side],
-            }
-            for side in sides
-        },
-        [
-            table(["cases", str(dev), str(heldout)], rows),
-            *_repeats(whole)[1],
-            f"Keep {heldout} and {file} out of git, and away from whoever edits the harness.",
-        ],
-    )
+
+
+def _side_json(path: Path, cases: Sequence["Case"]) -> dict[str, Any]:
+    repeats = _find_repeats(cases).total
+    return {"file": path, "cases": len(cases), "slices": _count_slices(cases), "repeats": repeats}
+
+
+def _count_slices(cases: Sequence["Case"]) -> Counter[str]:
+    return Counter(name for case in cases for name in case.slices)
+
+
+def _case_row(case: "Case") -> list[str]:
+    from terret_trials.suites.cases import as_text
+
+    cells = (case.id, as_text(case.input), as_text(case.expected), ", ".join(case.slices))
+    return [_shortened(cell) for cell in cells]
 
 
 def _read(file: Path, input: str | None, expected: str | None, encoding: str | None) -> list["Case"]:
-    """One of a project's suites is read with the project's columns, and checked for its scorer."""
-    from terret_cli.project import config as projects
+    """Read a suite. One of a project's is read with the project's columns, and checked for its scorer."""
+    from terret_cli.project import config
     from terret_trials.config import Columns, text_encoding
     from terret_trials.scorers.builtin import check_cases
     from terret_trials.suites.cases import read_suite
@@ -132,7 +142,8 @@ def _read(file: Path, input: str | None, expected: str | None, encoding: str | N
     except ValueError as error:
         raise Invalid(f"--encoding: {error}.") from None
     stated = {part: name for part, name in {"input": input, "expected": expected}.items() if name}
-    if project := projects.find(file.parent) or projects.find(Path.cwd()):
+    project = config.find(file.parent) or config.find(Path.cwd())
+    if project:
         columns = project.suites.columns.model_copy(update=stated)
         for side in ("dev", "heldout"):
             if (project.folder / getattr(project.suites, side)).resolve() == file.resolve():
@@ -144,8 +155,7 @@ def _read(file: Path, input: str | None, expected: str | None, encoding: str | N
     return read_suite(file, Columns(**stated), encoding)
 
 
-def _repeats(cases: Sequence["Case"]) -> tuple[int, list[str]]:
-    """How many cases repeat an earlier input, and a line that says so where any do."""
+def _find_repeats(cases: Sequence["Case"]) -> Repeats:
     from terret_trials.suites.cases import fingerprint
 
     ids = defaultdict(list)
@@ -157,7 +167,7 @@ def _repeats(cases: Sequence["Case"]) -> tuple[int, list[str]]:
         f"Cases that repeat an earlier input: {repeats:,}, so there are {len(ids):,} different inputs. "
         f"The commonest is that of case {commonest[0]}, {len(commonest):,} times."
     )
-    return repeats, [note] if repeats else []
+    return Repeats(repeats, [note] if repeats else [])
 
 
 def _write(path: Path, cases: Sequence["Case"]) -> None:
@@ -165,6 +175,6 @@ def _write(path: Path, cases: Sequence["Case"]) -> None:
     path.write_text("".join(f"{case.model_dump_json(exclude_defaults=True)}\n" for case in cases), "utf-8")
 
 
-def _brief(text: str) -> str:
+def _shortened(text: str) -> str:
     words = " ".join(text[:200].split())
     return words if len(words) <= 60 else f"{words[:59]}…"

@@ -23,12 +23,22 @@ def show(console: Console, *parts: RenderableType) -> None:
 
 
 def table(
-    columns: Sequence[str], rows: Iterable[Sequence[RenderableType]], title: str | None = None
+    columns: Sequence[str],
+    rows: Iterable[Sequence[RenderableType]],
+    title: str | None = None,
+    *,
+    unfolded: str | None = None,
+    right_aligned: Sequence[str] = (),
 ) -> Table:
-    """A table whose cells are folded to fit, and never cut short."""
+    """A table whose cells are folded to fit. The `unfolded` column holds ids, which people copy."""
     grid = Table(box=box.SIMPLE_HEAD, title=title, title_justify="left", pad_edge=False)
     for column in columns:
-        grid.add_column(column, overflow="fold")
+        grid.add_column(
+            column,
+            overflow="fold",
+            no_wrap=column == unfolded,
+            justify="right" if column in right_aligned else "left",
+        )
     for row in rows:
         grid.add_row(*map(_without_control_characters, row))
     return grid

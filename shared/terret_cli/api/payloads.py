@@ -1,0 +1,58 @@
+"""Typed views of what replies carry as plain JSON, because it is kept exactly as it was recorded."""
+
+from collections.abc import Mapping
+from typing import Self
+
+from terret.api.gate.verdicts import ArmTotals, Finding, SliceFinding
+from terret.events import Actor
+from terret.model import Model
+
+
+class Payload(Model):
+    """The part of a payload that the commands show."""
+
+    @classmethod
+    def read(cls, payload: Mapping[str, object]) -> Self:
+        """Take the known fields, and pass over the others."""
+        return cls.model_validate(payload, extra="ignore")
+
+
+class VersionResults(Payload):
+    """Each version's own results. Older verdicts were recorded without them."""
+
+    baseline: ArmTotals | None = None
+    candidate: ArmTotals | None = None
+    fixed: int | None = None
+    broken: int | None = None
+    uncovered: list[str] | None = None
+
+
+class Evidence(Finding, VersionResults):
+    """The `evidence` of a change."""
+
+    slices: dict[str, SliceFinding]
+    exact: bool
+    confidence: float
+    holds_for: str
+    runs: int
+    cost_usd: float
+    added_cost: float | None = None
+    pooled: bool = False
+    """It includes the runs of an earlier judgement of the same version."""
+
+
+class EntryBody(Payload):
+    """The `body` of a ledger entry, of any type."""
+
+    authors: list[Actor] = []
+    actor: Actor | None = None
+    started_by: Actor | None = None
+    proposal: str | None = None
+    change: str | None = None
+    digest: str | None = None
+    decision: str | None = None
+    summary: str | None = None
+    reason: str | None = None
+    ref: str | None = None
+    cases: int | None = None
+    evidence: VersionResults | None = None

@@ -1,0 +1,54 @@
+"""Improving the miner, which infers preferences, as one would any agent."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from terret.errors import Invalid, Refused
+from terret_cli.commands.base import AgentOption, Answer, command
+from terret_cli.project.examples import write_example
+from terret_cli.session import connect
+
+app = typer.Typer()
+
+
+@command(app)
+def miner(folder: Annotated[Path, typer.Argument(metavar="DIR")], agent: AgentOption = None) -> Answer:
+    """Write a project that improves the miner, with suites from this agent's users."""
+    import tomlkit
+
+    with connect(agent) as session:
+        project = session.api.preferences.miner_project()
+    dev_size = len(project.dev)
+    heldout_size = len(project.heldout)
+    if not (dev_size and heldout_size):
+        raise Refused(
+            f"Too few inferences have been tried, corrected or removed: {dev_size + heldout_size} so far. "
+            "`terret init DIR --example miner` has simulated ones."
+        )
+    write_example("miner", folder)
+    (folder / "harness/miner.toml").write_text(tomlkit.dumps(project.settings))
+    for name, cases in (("dev.jsonl", project.dev), ("heldout.jsonl", project.heldout)):
+        (folder / name).write_text("".join(f"{json.dumps(case)}\n" for case in cases))
+    return Answer(
+        {"dir": str(folder.absolute()), "dev": dev_size, "heldout": heldout_size},
+        [
+            f"Wrote {dev_size:,} dev and {heldout_size:,} held-out cases in {folder}.",
+            "Run `terret improve` there.",
+        ],
+    )
+
+
+@command(app)
+def replay() -> Answer:
+    """The miner's runner: play the request on standard input to the settings in it."""
+    from terret_preferences.miner.runner import run
+
+    try:
+        answer = run(json.load(sys.stdin))
+    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+        raise Invalid(f"This is not a runner's request with a case for the miner: {error!r}") from None
+    return Answer(answer, [json.dumps(answer)])

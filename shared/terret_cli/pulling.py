@@ -1,0 +1,103 @@
+"""Bringing a folder up to the live version, without losing anyone's edits."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from terret import harness
+from terret.api.gate.agents import FileHashes
+from terret.errors import Refused, Unavailable
+from terret_cli.api import Api
+from terret_cli.console import short
+from terret_cli.project import harness_files
+
+GATE_TIMEOUT_S: float = 20
+"""A gate that hangs must not keep a rollback from the disk for longer."""
+
+
+class Differences(NamedTuple):
+    """How a folder differs from the live version."""
+
+    digest: str
+    """The live version's."""
+    differing: list[str]
+    """The live version's files that the folder lacks, or has with another content."""
+    leftovers: list[str]
+    """The files that only earlier versions had."""
+
+
+def compare_with_live(api: Api, folder: Path) -> Differences:
+    """Find what a pull would change, and write nothing."""
+    digest, files = _fetch_live(api)
+    return Differences(digest, list(_differing(folder, files)), _leftovers(api, folder, files))
+
+
+def pull_live(api: Api, folder: Path, *, force: bool, copies_in: Path | None) -> Differences:
+    """Write the live version and remove leftovers. Edits that were never proposed stop it, unless `force`.
+
+    Only the gate can tell which files are edits. While it is down, what is replaced is kept in `copies_in`.
+    """
+    digest, files = _fetch_live(api)
+    differing = _differing(folder, files)
+    try:
+        leftovers = _leftovers(api, folder, files)
+        if not force:
+            _refuse_to_lose_edits(api, folder, differing)
+    except Unavailable as error:
+        kept = "" if force else _keep_copies(folder, differing, copies_in)
+        harness_files.write(folder, differing)  # a rollback must not wait for the gate
+        raise Unavailable(
+            f"{short(digest)} is written, but earlier versions' files may remain. {kept}{error}"
+        ) from None
+    harness_files.remove(folder, leftovers)
+    harness_files.write(folder, differing)
+    return Differences(digest, list(differing), leftovers)
+
+
+def _fetch_live(api: Api) -> tuple[str, dict[str, str]]:
+    """The live version's digest and files. All later requests go to the gate, and get its time-out."""
+    live = api.ledger.live()
+    api.transport.timeout_s = GATE_TIMEOUT_S
+    return live.digest, harness.check(live.files)
+
+
+def _differing(folder: Path, files: Mapping[str, str]) -> dict[str, str]:
+    on_disk = harness_files.read_existing(folder, files)
+    return {path: text for path, text in files.items() if on_disk.get(path) != text.encode()}
+
+
+def _leftovers(api: Api, folder: Path, live: Mapping[str, str]) -> list[str]:
+    """The files that are as an earlier version had them. Anything else may be someone's work."""
+    if not folder.is_dir() or not any(folder.iterdir()):
+        return []
+    retired = api.gate.retired_files()
+    inside = [path for path in retired if (folder / path).resolve().is_relative_to(folder.resolve())]
+    on_disk = harness_files.read_existing(folder, (path for path in inside if path not in live))
+    return [path for path, content in on_disk.items() if _sha256(content) in retired[path]]
+
+
+def _refuse_to_lose_edits(api: Api, folder: Path, paths: Iterable[str]) -> None:
+    """A file may be replaced only if some recorded version has it."""
+    on_disk = harness_files.read_existing(folder, paths)
+    if not on_disk:
+        return
+    hashes = {path: _sha256(content) for path, content in on_disk.items()}
+    edited = api.gate.unrecorded_files(FileHashes(files=hashes))
+    if edited:
+        raise Refused(
+            f"Nothing was written: {folder} has edits that were never proposed, in {', '.join(edited)}. "
+            "Propose them or move them away first, or overwrite them with --force."
+        )
+
+
+def _keep_copies(folder: Path, paths: Iterable[str], parent: Path | None) -> str:
+    """Copy the files that are about to be replaced, and say where."""
+    on_disk = harness_files.read_existing(folder, paths)
+    if not on_disk:
+        return ""
+    return f"The files that it replaced are kept in {harness_files.copy_aside(on_disk, parent)}. "
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

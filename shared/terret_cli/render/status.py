@@ -1,0 +1,70 @@
+"""Where an agent stands, and what its budget can detect."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+
+from terret.api.gate.agents import Status
+from terret.api.gate.plans import Noise, Plan
+from terret_cli.console import points, short
+from terret_cli.render.changes import describe_awaiting
+
+
+def describe_status(status: Status) -> Iterator[RenderableType]:
+    """The agent's versions, the gate's allowance, and all that waits."""
+    yield f"{status.agent}: {short(status.live)} is live, and {short(status.best)} is best."
+    if status.frozen:
+        yield "Releases are frozen."
+    if canary := status.canary:
+        yield f"{canary.share:.0%} of users try {short(canary.digest)} ({canary.change})."
+        if canary.evidence:
+            yield canary.evidence.why
+    if allowance := status.allowance:
+        yield (
+            f"The gate has used {allowance.attempts_used} of {allowance.attempts} attempts, "
+            f"and ${allowance.spent_usd:,.2f} of ${allowance.budget_usd:,.2f}."
+        )
+    if not status.open:
+        yield "It is closed until a reviewer runs `terret renew`, or the held-out suite is replaced."
+    if status.queued:
+        judged, *waiting = status.queued
+        more = f", and {len(waiting):,} more wait" if waiting else ""
+        yield f"It is judging {judged}{more}."
+    yield from describe_awaiting(status)
+
+
+def describe_plan(plan: Plan) -> Iterator[str]:
+    """The suite's noise, what the budget can detect, and how to spend it."""
+    yield f"The held-out suite has {plan.cases:,} cases. A verdict will hold for {plan.holds_for}."
+    yield from _describe_noise(plan.noise)
+    yield ""
+    cost = "" if plan.total_usd is None else f", ${plan.total_usd:,.2f}"
+    hours = "" if plan.hours is None else f", {plan.hours:,.1f} hours"
+    yield f"The budget: {plan.total_runs:,} runs{cost}{hours}."
+    if plan.shortfall:
+        yield plan.shortfall
+    elif plan.smallest_gain is not None:
+        yield f"The smallest gain that passes four times in five: {points(plan.smallest_gain)} points."
+    yield (
+        f"A gain of min_gain is accepted {plan.chance:.0%} of the time, "
+        f"in about {plan.runs_to_accept:,} runs. An edit that does nothing takes "
+        f"about {plan.runs_to_reject:,}."
+    )
+    advice = plan.advice
+    on_dev = f"{advice.dev_runs:,} runs on dev and " if advice.dev_runs else ""
+    yield (
+        f"Advice: spend {on_dev}{advice.gate_runs:,} runs at the gate, "
+        f"with attempts = {advice.attempts} and min_gain = {advice.min_gain:g}."
+    )
+
+
+def _describe_noise(noise: Noise) -> Iterator[str]:
+    if noise.runs and noise.score is not None:
+        yield f"In {noise.runs:,} stored runs the best version scores {100 * noise.score:.1f} points."
+    if noise.band is None:
+        yield "A usual amount of noise is assumed. `terret plan --pilot` measures it."
+    elif noise.repeated:
+        yield (
+            f"Of {noise.repeated:,} cases that were run again, {noise.flaky:,} are flaky. "
+            f"With no change, two passes over the suite can differ by {100 * noise.band:.1f} points."
+        )
