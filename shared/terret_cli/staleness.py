@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
-from pydantic_core import to_json
-
 from terret.api.gate.agents import ControlsOutline
 from terret.projects import FILE
 from terret_cli.api import Api
 from terret_cli.project.config import Project
 from terret_cli.project.suite_cache import SuiteCache, sha256
+from terret_trials.gate_api import ProjectTables
 from terret_trials.project_files import runner_files
 
 NAMES_LISTED = 5
@@ -27,8 +26,8 @@ def find_stale_code(api: Api, project: Project | None) -> StaleCode | None:
     """Compare a project with the gate's controls. None where all that this caller may compare is the same."""
     if project is None:
         return None
-    tables = {"runner": project.runner, "policy": project.gate, "editable": project.editable}
-    comparison = api.gate.compare_controls(to_json(tables))
+    tables = ProjectTables(runner=project.runner, policy=project.gate, editable=project.editable)
+    comparison = api.gate.compare_controls(tables)
     changed = _differences(project, comparison.in_force)
     pending = comparison.pending
     if pending and not _differences(project, pending):

@@ -1,5 +1,7 @@
 """The gate's routes."""
 
+from typing import TYPE_CHECKING
+
 from terret.api.gate.agents import Applied, ControlsComparison, FileHashes, Status
 from terret.api.gate.changes import ChangeInReview, Course, Diff, RecheckRequest, Recomputed, Submission
 from terret.api.gate.inspections import Inspection, InspectionRequest
@@ -13,6 +15,9 @@ from terret.api.gate.releases import (
 )
 from terret.errors import Invalid
 from terret_cli.api.transport import Transport
+
+if TYPE_CHECKING:
+    from terret_trials.gate_api import ProjectTables
 
 AGENT = "/gate/v1/agents/{agent}"
 
@@ -31,9 +36,10 @@ class GateApi:
         """Register the agent, or ask for new controls. `project` is the gate's part of one, as JSON."""
         return self._transport.call("operator", "PUT", AGENT, Applied, project, again=again)
 
-    def compare_controls(self, tables: bytes) -> ControlsComparison:
-        """How the tables of a terret.toml, as JSON, compare with the gate's controls."""
-        return self._transport.post("reviewer", f"{AGENT}/controls/compare", ControlsComparison, tables)
+    def compare_controls(self, tables: "ProjectTables") -> ControlsComparison:
+        """How the tables of a terret.toml compare with the gate's controls."""
+        body = tables.model_dump_json().encode()  # with its defaults, which the gate's may differ from
+        return self._transport.post("reviewer", f"{AGENT}/controls/compare", ControlsComparison, body)
 
     def status(self, digest: str | None = None, role: str = "reviewer") -> Status:
         """Where the agent stands, and whether `digest` is that of a recorded version."""
