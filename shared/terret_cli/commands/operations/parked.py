@@ -33,6 +33,22 @@ def retry(service: AnyService = None) -> Answer:
     return _answer(remaining, yes=not any(remaining.values()))
 
 
+@command(app)
+def discard(
+    service: ServiceName,
+    id: Annotated[int, typer.Argument(min=1, help="As `terret parked list` gives it.")],
+    reason: Annotated[str, typer.Option(help="Why, for the record.")],
+) -> Answer:
+    """Give up on one for good, so that those behind it go on, and list those that remain."""
+    from terret.api.operations import DiscardRequest
+
+    request = DiscardRequest(reason=reason)
+    with connect() as session:
+        remaining = session.api.operations.discard_parked(service, id, request)
+    answer = _answer({service: remaining})
+    return Answer(answer.data, [f"Discarded message {id} of the {service}.", *answer.shown])
+
+
 def _chosen(service: str | None) -> Sequence[str]:
     return [service] if service else SERVICES
 

@@ -1,0 +1,49 @@
+"""Commands against one running stack."""
+
+import pytest
+
+from terret import harness
+from tests.gate.test_commands import Quick
+
+FILES = {
+    "terret.toml": """
+agent = "shouter"
+[suites]
+dev = "dev.csv"
+heldout = "heldout.csv"
+[runner]
+python = "agent:run"
+deterministic = true
+concurrency = 1
+""",
+    "agent.py": "def run(request):\n    return {'output': 'ok'}\n",
+    "dev.csv": "input,expected\na question for the proposer to see,ok\n",
+    "heldout.csv": "input,expected\na question about a zebra that only the gate has,ok\n",
+    "harness/prompt.md": "Answer.\nBe brief.\n",
+}
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    with Quick(tmp_path_factory.mktemp("project")) as terminal:
+        harness.write(FILES, terminal.folder)
+        terminal.run("up", "--detach")
+        yield terminal
+
+
+@pytest.fixture
+def terminal(stack):
+    """A running project, whose files are put back after each test."""
+    yield stack
+    harness.write(FILES, stack.folder)
+
+
+def test_an_operator_discards_one_parked_message_with_a_reason(terminal):
+    for id in ("first", "second"):
+        event = {"specversion": "1.0", "id": id, "source": "test", "type": "no.such.type", "data": {}}
+        assert terminal.http("preferences", "agent").post("/v1/feedback", json=event).status_code == 422
+    first, second = terminal.json("parked", "list")["parked"]
+    discard = ("parked", "discard", "preferences", first["id"], "--reason")
+    assert "reason" in terminal.run(*discard, " ", status=2).stderr
+    assert terminal.json(*discard, "A test sent it.")["parked"] == [second]
+    terminal.run(*discard, "Again.", status=2)
