@@ -1,7 +1,7 @@
 """Bringing a folder up to the live version, without losing anyone's edits."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,18 @@ from terret_cli.project import harness_files
 
 GATE_TIMEOUT_S: float = 20
 """A gate that hangs must not keep a rollback from the disk for longer."""
+
+
+def _to_lf(content: bytes) -> bytes:
+    return content.replace(b"\r\n", b"\n")
+
+
+def _to_crlf(content: bytes) -> bytes:
+    return _to_lf(content).replace(b"\n", b"\r\n")
+
+
+LINE_END_CONVERSIONS: tuple[Callable[[bytes], bytes], ...] = (bytes, _to_lf, _to_crlf)
+"""A file as it is, and as it may have been before git converted its line ends, which is nobody's edit."""
 
 
 class Differences(NamedTuple):
@@ -74,16 +86,17 @@ def _leftovers(api: Api, folder: Path, live: Mapping[str, str]) -> list[str]:
     retired = api.gate.retired_files()
     inside = [path for path in retired if (folder / path).resolve().is_relative_to(folder.resolve())]
     on_disk = harness_files.read_existing(folder, (path for path in inside if path not in live))
-    return [path for path, content in on_disk.items() if _sha256(content) in retired[path]]
+    return [path for path, content in on_disk.items() if _is_among(content, retired[path])]
 
 
 def _refuse_to_lose_edits(api: Api, folder: Path, paths: Iterable[str]) -> None:
-    """A file may be replaced only if some recorded version has it."""
+    """A file may be replaced only if some recorded version has it, line ends aside."""
     on_disk = harness_files.read_existing(folder, paths)
-    if not on_disk:
-        return
-    hashes = {path: _sha256(content) for path, content in on_disk.items()}
-    edited = api.gate.unrecorded_files(FileHashes(files=hashes))
+    edited = list(on_disk)
+    for convert in LINE_END_CONVERSIONS:
+        if edited:
+            hashes = {path: _sha256(convert(on_disk[path])) for path in edited}
+            edited = api.gate.unrecorded_files(FileHashes(files=hashes))
     if edited:
         raise Refused(
             f"Nothing was written: {folder} has edits that were never proposed, in {', '.join(edited)}. "
@@ -97,6 +110,10 @@ def _keep_copies(folder: Path, paths: Iterable[str], parent: Path | None) -> str
     if not on_disk:
         return ""
     return f"The files that it replaced are kept in {harness_files.copy_aside(on_disk, parent)}. "
+
+
+def _is_among(content: bytes, hashes: Collection[str]) -> bool:
+    return any(_sha256(convert(content)) in hashes for convert in LINE_END_CONVERSIONS)
 
 
 def _sha256(content: bytes) -> str:

@@ -47,3 +47,12 @@ def test_an_operator_discards_one_parked_message_with_a_reason(terminal):
     assert "reason" in terminal.run(*discard, " ", status=2).stderr
     assert terminal.json(*discard, "A test sent it.")["parked"] == [second]
     terminal.run(*discard, "Again.", status=2)
+
+
+def test_a_pull_takes_converted_line_ends_for_no_edit(terminal):
+    prompt = terminal.folder / "harness/prompt.md"
+    prompt.write_bytes(b"Answer.\r\nBe kind.\r\n")
+    assert "never proposed" in terminal.run("pull", status=1).stderr
+    prompt.write_bytes(b"Answer.\r\nBe brief.\r\n")
+    assert terminal.json("pull")["differing"] == ["prompt.md"]
+    assert prompt.read_bytes() == b"Answer.\nBe brief.\n"
