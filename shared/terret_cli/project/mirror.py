@@ -70,6 +70,8 @@ def _short_digest(files: Mapping[str, str]) -> str:
 
 
 def _is_edited(folder: Path) -> bool:
+    if "-" not in folder.name:  # Terret 0.1 named it at random, so there is no digest to compare with
+        return False
     try:
         return not folder.name.startswith(_short_digest(harness.read(folder)))
     except Invalid:  # it holds something that no harness can
