@@ -56,3 +56,14 @@ def test_a_pull_takes_converted_line_ends_for_no_edit(terminal):
     prompt.write_bytes(b"Answer.\r\nBe brief.\r\n")
     assert terminal.json("pull")["differing"] == ["prompt.md"]
     assert prompt.read_bytes() == b"Answer.\nBe brief.\n"
+
+
+def test_a_dry_run_warns_of_stale_code_and_goes_on(tmp_path):
+    with Quick(tmp_path) as terminal:
+        terminal.run("init", ".")
+        terminal.run("up", "--detach")
+        terminal.edit("agent.py", "def run", "# edited\ndef run")
+        checked = terminal.run("improve", "--dry-run")
+        assert "agent.py" in checked.stderr
+        assert "Ready" in checked.stdout
+        assert "agent.py" in terminal.run("improve", status=1).stderr

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from terret_cli.commands.base import AgentOption, Answer, command, fields
+from terret_cli.console import err, show
 from terret_cli.session import connect
 
 if TYPE_CHECKING:
@@ -33,12 +34,17 @@ def improve(
 
     request = CampaignRequest(rounds=rounds, budget_usd=budget_usd, seed=seed)
     with connect(agent) as session:
-        session.refuse_stale_code()
+        if session.project_fault:
+            raise session.project_fault
         if dry_run:
+            stale = session.diagnose_stale_code()
+            if stale:
+                show(err, f"A campaign would be refused. {stale.problem} {stale.remedy}")
             checked = preflight(session, request)
             limits = f"at most ${checked.budget_usd:,.2f} and {checked.rounds} rounds"
             strategies = ", ".join(checked.strategies)
             return Answer(checked, [f"Ready: {checked.cases:,} dev cases, {limits}; {strategies}."])
+        session.refuse_stale_code()
         result = run_campaign(session, request)
     shown = [*in_brief(result), *next_step(result)]
     return Answer(campaign_json(result), shown, yes=result.report.stopped in NORMAL_ENDINGS)
