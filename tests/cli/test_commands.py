@@ -67,3 +67,13 @@ def test_a_dry_run_warns_of_stale_code_and_goes_on(tmp_path):
         assert "agent.py" in checked.stderr
         assert "Ready" in checked.stdout
         assert "agent.py" in terminal.run("improve", status=1).stderr
+
+
+def test_a_proposal_that_gets_no_verdict_still_gives_its_id(tmp_path):
+    broken = "def run(request):\n    return {'output': 'ok', 'cost_usd': 'a lot'}\n"
+    with Quick(tmp_path) as terminal:
+        harness.write(FILES | {"agent.py": broken}, tmp_path)
+        terminal.run("up", "--detach")
+        terminal.edit("harness/prompt.md", "brief", "kind")
+        failed = terminal.json("propose", status=2)
+        assert terminal.json("review", failed["id"])["reason"] == failed["error"]

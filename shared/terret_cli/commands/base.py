@@ -38,6 +38,14 @@ class Answer:
     """False gives the exit status 1."""
 
 
+class Failure(Exception):
+    """An error, with more fields for `--json` to print beside it."""
+
+    def __init__(self, error: TerretError, **details: object) -> None:
+        self.error = error
+        self.details = details
+
+
 def fields(reply: BaseModel) -> dict[str, Any]:
     """A reply as JSON data, with the fields that the service sent and no defaults added."""
     return reply.model_dump(mode="json", by_alias=True, exclude_unset=True)
@@ -56,6 +64,8 @@ def command(app: typer.Typer, name: str | None = None, panel: str | None = None)
                 raise _report(Invalid(cause), as_json) from None
             except ValidationError as error:  # an argument does not fit a request's body
                 raise _report(Invalid(explain(error)), as_json) from None
+            except Failure as failure:
+                raise _report(failure.error, as_json, **failure.details) from None
             except TerretError as error:
                 raise _report(error, as_json) from None
             if as_json:
@@ -80,11 +90,11 @@ def _encode(value: object) -> object:
     return fields(value) if isinstance(value, BaseModel) else str(value)
 
 
-def _report(error: TerretError, as_json: bool) -> typer.Exit:
+def _report(error: TerretError, as_json: bool, **details: object) -> typer.Exit:
     status = _exit_status(error)
     show(err, f"terret: {error}")
     if as_json:
-        print(json.dumps({"error": str(error), "status": status}))
+        print(json.dumps({"error": str(error), "status": status, **details}))
     return typer.Exit(status)
 
 

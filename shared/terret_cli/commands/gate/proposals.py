@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from terret.errors import Forbidden, Invalid, NotFound, Unavailable
-from terret_cli.commands.base import AgentOption, Answer, HarnessArgument, command
+from terret_cli.commands.base import AgentOption, Answer, Failure, HarnessArgument, command
 from terret_cli.commands.gate.options import RefOption
 from terret_cli.console import err, show
 from terret_cli.session import Session, connect
@@ -94,10 +94,9 @@ def wait_for_verdict(session: Session, id: str) -> "ChangeInReview":
                 paused = course.paused
             change = gate.change(id, wait_s=1)
     session.wait_until_recorded("reviewer")
-    if change.fault == "invalid":
-        raise Invalid(change.reason)
     if change.fault:
-        raise Unavailable(change.reason)
+        error = Invalid(change.reason) if change.fault == "invalid" else Unavailable(change.reason)
+        raise Failure(error, id=change.id)
     return change
 
 
