@@ -61,7 +61,7 @@ class Transport:
 
     def get(self, role: str, path: str, reply: type[Reply], **params: object) -> Reply:
         """Read something. A parameter that is None is left out."""
-        return _parse(path, reply, self.send(role, "GET", path, **params))
+        return _parse(path, reply, self.send(role, "GET", path, None, **params))
 
     def post(self, role: str, path: str, reply: type[Reply], body: Body = None) -> Reply:
         """Give a command."""
