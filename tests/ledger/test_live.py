@@ -60,7 +60,7 @@ async def test_a_poll_gets_a_body_only_when_the_version_or_the_canary_changed(sq
     assert (served["digest"], served.get("canary")) == (digest(1), None)
 
 
-async def test_a_release_without_grounds_is_recorded_but_not_served(sqlite_stage):
+async def test_a_release_that_fails_its_checks_is_recorded_but_not_served(sqlite_stage):
     await sqlite_stage.tell(registered(), proposed(1), judged(1), released(1))
     assert (await sqlite_stage.live())["digest"] == digest(0)
     [breach] = (await sqlite_stage.get("/exceptions"))["exceptions"]
