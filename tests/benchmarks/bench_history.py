@@ -61,8 +61,10 @@ def suite(name, size):
 
 class Bench:
     def __init__(self, terminal):
-        self.terminal, self.edits = terminal, 0
-        self.author, self.reviewer = (terminal.http("gate", role) for role in ("author", "reviewer"))
+        self.terminal = terminal
+        self.edits = 0
+        self.author = terminal.http("gate", "author")
+        self.reviewer = terminal.http("gate", "reviewer")
 
     def propose(self):
         self.edits += 1
@@ -83,7 +85,8 @@ class Bench:
         await log.database.close()
 
     async def _release(self, transaction, files, verdict):
-        best, digest = (await transaction.load(AGENT, agent_stream("bench"))).best, harness.digest(files)
+        best = (await transaction.load(AGENT, agent_stream("bench"))).best
+        digest = harness.digest(files)
         fields = {"authors": [Actor(name="author")], "parent": best, "summary": "", "claim": "no-worse"}
         received = ProposalReceived(
             agent="bench", at=now(), proposal=new_id(), digest=digest, files=files, **fields
@@ -102,7 +105,8 @@ class Bench:
         self.reviewer.post(GATE + path, json={}).raise_for_status()
 
     def first_status(self):
-        os.kill(pid := self.terminal.local["pids"]["gate"], signal.SIGTERM)
+        pid = self.terminal.local["pids"]["gate"]
+        os.kill(pid, signal.SIGTERM)
         while self.terminal.local["pids"]["gate"] == pid:
             time.sleep(0.05)
         self.reviewer = self.terminal.http("gate", "reviewer")
@@ -112,7 +116,8 @@ class Bench:
 
     def cost(self, action, times):
         """The gate's own CPU time, which a busy machine hardly changes, and the median wait."""
-        gate, waits = psutil.Process(self.terminal.local["pids"]["gate"]), []
+        gate = psutil.Process(self.terminal.local["pids"]["gate"])
+        waits = []
         before = sum(gate.cpu_times()[:2])
         for _ in range(times):
             began = time.perf_counter()
@@ -121,7 +126,8 @@ class Bench:
         return f"{1e3 * (sum(gate.cpu_times()[:2]) - before) / times:,.0f} / {1e3 * median(waits):,.0f}"
 
     def column(self):
-        run, cost = self.terminal.run, self.cost
+        run = self.terminal.run
+        cost = self.cost
         column = {
             "Propose, judge and release": cost(self.propose, 5),
             "Status": cost(self.get, 20),

@@ -95,7 +95,9 @@ class Witness:
     """The gate's part as a witness."""
 
     def __init__(self, bus):
-        self._bus, self._exits, self.stored = bus, AsyncExitStack(), None
+        self._bus = bus
+        self._exits = AsyncExitStack()
+        self.stored = None
 
     async def start(self):
         await self._exits.enter_async_context(
@@ -116,7 +118,8 @@ class Stage:
     """A ledger, and stand-ins for the services that feed it."""
 
     def __init__(self, world):
-        self.world, self.owners = world, {}
+        self.world = world
+        self.owners = {}
 
     async def __aenter__(self):
         self.owners["gate"] = await self.world.stand_in("gate")
@@ -180,7 +183,8 @@ class Stage:
 
     async def verify(self, **trust):
         """As an auditor does, outside the service."""
-        note, keys = Note.parse(await self.text("/checkpoint")), parse_keys(await self.text("/key"))
+        note = Note.parse(await self.text("/checkpoint"))
+        keys = parse_keys(await self.text("/key"))
         lines = (await self.http.get("/v1/export")).content.splitlines()
         return verify_stream(lines, note, keys, Trust(**trust))
 
