@@ -12,6 +12,7 @@ from terret_gate.application import scanner, screening
 from terret_runtime.tables import events, parked
 from tests.gate.support import SECRET, cases, digest, version
 from tests.gate.test_proposals import submitted
+from tests.support.world import eventually
 
 
 def suite(count=12):
@@ -124,6 +125,25 @@ async def test_reasons_and_emergencies_are_refused_but_nothing_blocks_a_stop(gat
     assert screening.WITHHELD in declined["ending"]
     assert (await gate.post("/freeze", reason=CASE))["frozen"]
     assert (await gate.post("/rollback", reason=CASE))["live"] == digest()
+    assert SECRET not in await recorded(gate)
+
+
+async def test_the_reason_of_an_inspection_is_refused_and_that_of_a_discard_withheld(gate):
+    await gate.apply(suite=suite())
+    change = await gate.propose(version(0.5))
+    with pytest.raises(Invalid, match="the reason holds a held-out case"):
+        await gate.post(f"/changes/{change['id']}/inspections", "inspector", reason=f"Why did {CASE} break?")
+
+    proposer = await gate.world.stand_in("proposer")
+    await proposer.tell(submitted(change["id"], version(1)))
+    operator = gate.node.http("operator")
+
+    async def parked_messages():
+        return (await operator.get("/v1/parked")).json()
+
+    [message] = await eventually(parked_messages)
+    assert (await operator.post(f"/v1/parked/{message['id']}/discard", json={"reason": CASE})).is_success
+    assert screening.WITHHELD in await recorded(gate)
     assert SECRET not in await recorded(gate)
 
 

@@ -30,6 +30,7 @@ async def wire(runtime: Runtime, settings: GateSettings) -> Wiring:
     return Wiring(
         routers=[api.router(service), pages.router(service)],
         handlers={"proposer": each(handlers.from_proposer), "preferences": handlers.from_preferences},
+        record_discard=handlers.record_discard,
         projections=PROJECTIONS,
         leader_tasks=leader_tasks,
         replica_tasks=[partial(witness_checkpoints, runtime), recovery.run],

@@ -12,7 +12,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from terret.errors import Invalid
 from terret.events.gate import AgentRegistered, Controls, ControlsProposed
+from terret.events.operations import MessageDiscarded
 from terret_gate.application.scanner import Scanner, encoded, load_scanner, read_document
+from terret_gate.domain import AGENT, agent_stream
 from terret_gate.domain.commands import (
     ApplyControls,
     DropProposal,
@@ -28,6 +30,7 @@ from terret_gate.domain.decide.judgements import TOOK_ATTEMPT, closed_reason
 from terret_gate.domain.state import Agent, Proposal
 from terret_gate.projections.versions import is_recorded, read_files
 from terret_runtime.eventlog.decider import Command
+from terret_runtime.eventlog.transaction import Transaction
 from terret_trials.runners.snapshot import Runner
 from terret_trials.suites.cases import texts
 
@@ -84,6 +87,17 @@ async def _check_emergency(sql: AsyncConnection, agent: Agent, command: RequestE
     live = await read_files(sql, command.agent, agent.live)
     if place := await asyncio.to_thread(scanner.file_adding_to, command.files, live):
         raise _refusal(place)
+
+
+async def screen_discard(transaction: Transaction, record: MessageDiscarded) -> MessageDiscarded:
+    """The record of a discarded message, without its reason if that holds one of its agent's cases."""
+    agent = await transaction.load(AGENT, agent_stream(record.agent))
+    if not agent.registered:
+        return record
+    scanner = await _scanner_for(transaction.sql, agent)
+    if await asyncio.to_thread(scanner.finds, record.reason):
+        return record.model_copy(update={"reason": WITHHELD})
+    return record
 
 
 async def _scanner_for(sql: AsyncConnection, agent: Agent) -> Scanner:
