@@ -7,9 +7,7 @@ from terret.events import Actor
 from terret.events.gate import ProposalAnswered
 from terret.events.proposer import ProposalSubmitted
 from terret.model import now
-from terret_gate.application.parents import find_parent
 from terret_gate.domain import missing_edits
-from terret_gate.store import GateStore
 from tests.gate.support import digest, version
 
 
@@ -88,8 +86,7 @@ async def test_an_edit_released_from_another_folder_is_missed_too(gate):
 async def test_only_its_author_may_go_without_an_accepted_edit(gate):
     await gate.apply()
     hers = await gate.propose(version(0.5), "ann")
-    service = GateStore(gate.node.runtime)
     stale = version(note="Be brief.")
-    assert await find_parent(service, "support", stale, None, "ann") == hers["digest"]
     with pytest.raises(Refused, match="behind"):
-        await find_parent(service, "support", stale, None, "bob")
+        await gate.submit(stale, "bob")
+    assert (await gate.submit(stale, "ann"))["parent"] == hers["digest"]

@@ -33,12 +33,12 @@ class HistoryStep(NamedTuple):
 
 
 async def find_parent(
-    store: GateStore, name: str, files: dict[str, str], stated: str | None, author: str | None = None
+    store: GateStore, name: str, files: dict[str, str], stated: str | None, author: str
 ) -> str:
     """The harness's parent: the stated version, or else best, against which it is then judged whole.
 
     A harness that holds a rolled-back edit has that version as its parent, so that the edit does not return.
-    One that is behind best is refused. With no `author`, every edit that was made by hand counts as theirs.
+    One that is behind best is refused.
     """
     agent = await store.agent(name)
     if stated in ("best", "live"):
@@ -142,7 +142,7 @@ def _behind_message(paths: list[str], best: str, parent: str, *, is_live: bool) 
     )
 
 
-async def _steps(store: GateStore, name: str, agent: Agent, author: str | None) -> list[HistoryStep]:
+async def _steps(store: GateStore, name: str, agent: Agent, author: str) -> list[HistoryStep]:
     """The latest steps that led to best, newest first."""
     steps = []
     for proposal in reversed(agent.unreleased[-LATEST_STEPS:]):
@@ -155,15 +155,15 @@ async def _steps(store: GateStore, name: str, agent: Agent, author: str | None) 
     return steps
 
 
-async def _are_own(store: GateStore, name: str, ids: Sequence[str], author: str | None) -> bool:
+async def _are_own(store: GateStore, name: str, ids: Sequence[str], author: str) -> bool:
     query = select(tables.changes.c.body).filter_by(agent=name).where(tables.changes.c.id.in_(ids))
     async with store.database.read() as sql:
         bodies = await sql.scalars(query)
     return all(_is_by_hand_of(Change.model_validate_json(body), author) for body in bodies)
 
 
-def _is_by_hand_of(change: Change, author: str | None) -> bool:
-    return change.campaign is None and author in (None, *(actor.name for actor in change.authors))
+def _is_by_hand_of(change: Change, author: str) -> bool:
+    return change.campaign is None and any(actor.name == author for actor in change.authors)
 
 
 async def _holds(files: dict[str, str], old: dict[str, str], new: dict[str, str]) -> bool:

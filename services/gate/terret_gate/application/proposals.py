@@ -24,7 +24,7 @@ PATHS_IN_SUMMARY = 3
 async def propose_by_hand(service: GateService, name: str, author: Actor, submission: Submission) -> str:
     """Queue a harness that someone has edited, and return the proposal's id."""
     files = submission.files
-    parent = await find_parent(service.store, name, files, submission.parent, None)
+    parent = await find_parent(service.store, name, files, submission.parent, author.name)
     edited = harness.changed(await service.store.files(name, parent), files)
     received = ProposalReceived(
         agent=name,
