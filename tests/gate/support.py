@@ -9,9 +9,14 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+import msgspec
+
 from terret import harness
 from terret.errors import from_response
+from terret.ledger.history import Reply
 from terret_gate.service import SERVICE
+from terret_runtime.messaging.topology import HISTORY
+from terret_runtime.tasks import in_background
 from terret_trials.queue.worker import work
 
 AGENT = "/v1/agents/support"
@@ -76,17 +81,33 @@ class SimulatedAgent:
         writer.close()
 
 
+async def start_agreeing_ledger(world):
+    """A gate that starts again waits for the ledger. This one has no events to give back."""
+
+    async def answer(request):
+        return msgspec.msgpack.encode(Reply())
+
+    ledger = await world.stand_in("ledger")
+    await ledger.exits.enter_async_context(
+        in_background([partial(ledger.runtime.bus.answer, HISTORY.subject, answer)])
+    )
+
+
 class GateClient:
     """The gate as people use it. A token is its holder's name."""
 
     def __init__(self, world, agent):
-        self.world, self.agent = world, agent
+        self.world = world
+        self.agent = agent
+        self.node = None
 
     async def start(self, workers=1, **settings):
         async def wire(runtime, settings):
             wiring = await SERVICE.wire(runtime, settings)
             return replace(wiring, replica_tasks=[*wiring.replica_tasks, *[partial(work, runtime)] * workers])
 
+        if self.node and all(node.runtime.name != "ledger" for node in self.world.nodes):
+            await start_agreeing_ledger(self.world)
         self.node = await self.world.start(replace(SERVICE, wire=wire), **settings)
         return self
 

@@ -9,6 +9,7 @@ from terret_gate.application.recovery import Recovery
 from terret_gate.projections import PROJECTIONS
 from terret_gate.queries.agents import find_problems
 from terret_gate.settings import GateSettings, signing_key
+from terret_gate.tasks.compare_with_ledger import compare_with_ledger
 from terret_gate.tasks.deliver_notices import deliver_notices
 from terret_gate.tasks.run_judgements import run_judgements
 from terret_gate.tasks.watch_canaries import watch_canaries
@@ -22,7 +23,7 @@ async def wire(runtime: Runtime, settings: GateSettings) -> Wiring:
     """The gate's routes, handlers, projections, tasks and checks."""
     service = GateService(runtime, settings)
     recovery = Recovery(service)
-    await recovery.begin()
+    await recovery.guard_log()
     leader_tasks: list[Task] = [partial(run_judgements, service), partial(watch_canaries, service)]
     if settings.webhook_url and settings.webhook_secret:
         key = signing_key(settings.webhook_secret)
@@ -33,8 +34,15 @@ async def wire(runtime: Runtime, settings: GateSettings) -> Wiring:
         record_discard=handlers.record_discard,
         projections=PROJECTIONS,
         leader_tasks=leader_tasks,
-        replica_tasks=[partial(witness_checkpoints, runtime), recovery.run],
-        checks=[partial(find_problems, service.store), service.store.trials.problems, recovery.problems],
+        replica_tasks=[
+            partial(witness_checkpoints, runtime),
+            partial(compare_with_ledger, service, recovery),
+        ],
+        checks=[
+            partial(find_problems, service.store),
+            service.store.trials.problems,
+            service.agreement.problems,
+        ],
     )
 
 

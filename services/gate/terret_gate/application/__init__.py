@@ -6,8 +6,10 @@ from prometheus_client import Counter
 
 from terret.events import Event
 from terret.events.gate import BestMoved, ProposalJudged
+from terret_gate.application.agreement import LedgerAgreement
 from terret_gate.application.screening import screen, screened_alike
 from terret_gate.domain import AGENT, NOTICES_STREAM, agent_stream, announcements, announcements_stream
+from terret_gate.domain.commands import only_stops
 from terret_gate.domain.state import Agent
 from terret_gate.projections.versions import read_files
 from terret_gate.settings import GateSettings
@@ -26,6 +28,7 @@ class GateService:
         self.runtime = runtime
         self.settings = settings
         self.store = GateStore(runtime)
+        self.agreement = LedgerAgreement()
 
     async def execute(self, command: Command) -> Sequence[Event]:
         """Execute a command. It is screened first, so that a long scan holds up no other writer."""
@@ -33,7 +36,10 @@ class GateService:
         screened_for = await self.store.log.load(AGENT, stream)
         async with self.store.database.read() as sql:
             screened = await screen(sql, screened_for, command)
-        async with self.store.log.transaction() as transaction:
+        is_stop = only_stops(command)
+        if is_stop:
+            await self.agreement.allow_stop()
+        async with self.store.log.transaction(guarded=not is_stop) as transaction:
             agent = await transaction.load(AGENT, stream)
             if not screened_alike(agent, screened_for):
                 screened = await screen(transaction.sql, agent, command)

@@ -1,38 +1,36 @@
 """Compares the gate's log with the ledger at each start, and takes back what a restore has lost."""
 
-import asyncio
 import logging
-import time
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 
 import msgspec
 from sqlalchemy import select
 
 from terret.api.operations import Problem
-from terret.errors import DatabaseDown, Refused, Unavailable
+from terret.errors import Unavailable
 from terret.events import Event, parse_event
-from terret.events.gate import AdmissionChanged, BestMoved, RunsInspected, VersionRechecked
+from terret.events.gate import AdmissionChanged, BestMoved, RunsInspected
+from terret.events.operations import MessageDiscarded
 from terret.ledger.history import Reply, Request
 from terret.model import now
+from terret.retry import retrying
 from terret_gate.application import GateService
 from terret_gate.domain import AGENT, agent_stream, announcements, announcements_stream, inspections_stream
-from terret_gate.domain.events import RecheckRequested
-from terret_gate.domain.state import ids
+from terret_gate.domain.restoring import restore_event
 from terret_gate.projections.versions import read_files
 from terret_runtime.database import upsert
 from terret_runtime.eventlog.decider import Stamp
 from terret_runtime.eventlog.store import last_sequence, skip_sequences
 from terret_runtime.eventlog.transaction import Transaction
+from terret_runtime.messaging.parked import DISCARDS_STREAM
 from terret_runtime.messaging.topology import HISTORY, Feed
 from terret_runtime.tables import events, service_state
 
 logger = logging.getLogger("terret.gate")
 
-GRACE_S = 3.0
-"""How long after a start writes wait for the ledger. After that they go on, since it may be down."""
-ASK_S = 0.25
+FIRST_TIMEOUT_S = 0.25
+LONGEST_TIMEOUT_S = 3.0
 
 BEHIND = Problem(
     "The ledger has events that the gate's database lacks, so the gate changes nothing.",
@@ -48,49 +46,32 @@ UNRECOVERABLE = Problem(
 )
 
 
-class Disagrees(Refused, DatabaseDown):
-    """The gate's log is not the one that the ledger has recorded. Background work waits, as in an outage."""
-
-
 class Recovery:
-    """Holds back the gate's writes for as long as its log is known to disagree with the ledger."""
+    """Compares the two logs, and refills the gate's where it is behind."""
 
     def __init__(self, service: GateService) -> None:
         self._runtime = service.runtime
-        self._problem: Problem | None = None
-        self._compared = asyncio.Event()
+        self._agreement = service.agreement
         self._logged_at_start = 0
-        self._deadline = 0.0
 
-    async def begin(self) -> None:
-        """Guard the log. A new database has nothing to lose, so its writes do not wait."""
+    async def guard_log(self) -> None:
+        """Hold back writes from now on. A new database has nothing to lose, so its writes do not wait."""
         self._logged_at_start = await self._logged()
         if self._logged_at_start:
-            self._deadline = time.monotonic() + GRACE_S
-        self._runtime.log.guard = self._guard
+            self._agreement.require()
+        self._runtime.log.guard = self._agreement.allow_write
 
-    async def run(self) -> None:
-        """Compare the two logs once the ledger answers, and refill the gate's if it is behind."""
+    async def compare(self) -> Problem | None:
+        """Wait for the ledger to answer, refill the log, and return any disagreement that is left."""
         received = await self._received("ledger")
         logged = await self._logged()
         if received > logged:
-            self._problem = BEHIND
+            self._agreement.problem = BEHIND
         if await self._has_forked(min(received, logged)):
-            self._problem = FORKED
-        elif received > logged:
-            self._problem = await self._refill(logged, received)
-        self._compared.set()
-
-    async def problems(self) -> list[Problem]:
-        """A check for `terret doctor`."""
-        return [self._problem] if self._problem else []
-
-    async def _guard(self) -> None:
-        if not self._compared.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._compared.wait(), self._deadline - time.monotonic())
-        if self._problem:
-            raise Disagrees(f"{self._problem.problem} {self._problem.remedy}")
+            return FORKED
+        if received > logged:
+            return await self._refill(logged, received)
+        return None
 
     async def _refill(self, logged: int, received: int) -> Problem | None:
         """Append the lost events under their old numbers. Gives the reason where that cannot be done."""
@@ -158,46 +139,40 @@ class Recovery:
 
     async def _ask(self, subject: str, request: bytes) -> bytes:
         """Ask until there is an answer. A request to a service that is starting is lost with no sign."""
-        patience = ASK_S
-        while True:
-            began = time.monotonic()
-            with suppress(Unavailable):
-                return await self._runtime.bus.ask(subject, request, patience)
-            await asyncio.sleep(began + patience - time.monotonic())
-            patience = min(1.25 * patience, GRACE_S)
+        async for attempt in retrying(Unavailable, longest_wait_s=0.5):
+            with attempt:
+                timeout_s = min(attempt.num * FIRST_TIMEOUT_S, LONGEST_TIMEOUT_S)
+                answer = await self._runtime.bus.ask(subject, request, timeout_s)
+        return answer
 
 
 async def _append_lost(transaction: Transaction, lost: Sequence[Event]) -> None:
     """Append the events in their order, and tell the other services where each agent now stands."""
-    names = dict.fromkeys(event.agent for event in lost)
+    names = dict.fromkeys(event.agent for event in lost if not isinstance(event, MessageDiscarded))
     before = {name: await transaction.load(AGENT, agent_stream(name)) for name in names}
-    by_agent = defaultdict(list)
+    by_agent: dict[str, list[Event]] = defaultdict(list)
     for event in lost:
+        await _append_one(transaction, event, by_agent[event.agent])
         by_agent[event.agent].append(event)
-        await _append_one(transaction, event)
     for name in names:
         after = await transaction.load(AGENT, agent_stream(name))
         stamp = Stamp(agent=name, at=now())
         files = await read_files(transaction.sql, name, after.best)
-        news = [
+        for_services = [
             BestMoved(**stamp, digest=after.best, files=files),
             *announcements.for_proposer(before[name], by_agent[name], after, stamp),
             AdmissionChanged(**stamp, open=after.open),
             *announcements.for_preferences(before[name], after, stamp),
         ]
-        await transaction.append(announcements_stream(name), news)
+        await transaction.append(announcements_stream(name), for_services)
 
 
-async def _append_one(transaction: Transaction, event: Event) -> None:
-    """The request for a recheck never left the gate, so it is made again from its result."""
-    if isinstance(event, RunsInspected):
+async def _append_one(transaction: Transaction, event: Event, earlier: Sequence[Event]) -> None:
+    if isinstance(event, MessageDiscarded):
+        await transaction.append(DISCARDS_STREAM, [event])
+    elif isinstance(event, RunsInspected):
         await transaction.append(inspections_stream(event.agent), [event])
-        return
-    agent = await transaction.load(AGENT, agent_stream(event.agent))
-    if isinstance(event, VersionRechecked) and event.change not in ids(agent.queue):
-        fields = event.model_dump(include={"agent", "at", "change", "actor", "digest", "against"})
-        claim = (event.evidence or {}).get("claim", "better")
-        await transaction.append(
-            agent_stream(event.agent), [RecheckRequested.model_validate(fields | {"claim": claim})]
-        )
-    await transaction.append(agent_stream(event.agent), [event])
+    else:
+        stream = agent_stream(event.agent)
+        agent = await transaction.load(AGENT, stream)
+        await transaction.append(stream, restore_event(agent, event, earlier))

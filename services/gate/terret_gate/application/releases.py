@@ -37,7 +37,8 @@ async def request_rollback(service: GateService, name: str, actor: Actor, reques
 async def roll_back(service: GateService, command: RollBack) -> None:
     """Roll back, and send the target's files along, since the ledger may have erased its own copy."""
     await service.store.agent(command.agent)
-    async with service.store.log.transaction() as transaction:
+    await service.agreement.allow_stop()
+    async with service.store.log.transaction(guarded=False) as transaction:
         agent = await transaction.load(AGENT, agent_stream(command.agent))
         if target := rollback_target(agent, command):
             command = replace(command, files=await read_files(transaction.sql, command.agent, target.digest))

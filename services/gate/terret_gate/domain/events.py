@@ -125,6 +125,14 @@ class RunsWrittenOff(Event, name="gate.runs.written_off"):
         return started.model_copy(update={"max_usd": started.max_usd - self.cost_usd})
 
 
+class UsageRestored(Event, name="gate.usage.restored"):
+    """A verdict that the ledger gave back after a restore had used this much of the allowance."""
+
+    attempt: int
+    """The number of the attempt that it took, or 0."""
+    cost_usd: float
+
+
 class FaultFound(Event, name="gate.fault.found"):
     """Nothing could be judged, for a cause that is no verdict on the candidate."""
 

@@ -60,6 +60,9 @@ def _allowance(agent: Agent, event: Event) -> Agent:
             return replace(_restart_attempts(agent), questions=questions, spent_usd=0.0, out_of_budget=False)
         case private.AttemptForfeited():
             return replace(agent, attempts=agent.attempts + 1, alpha_share=1.0)
+        case private.UsageRestored():
+            attempts = max(agent.attempts, event.attempt)
+            return replace(agent, attempts=attempts, spent_usd=agent.spent_usd + event.cost_usd)
         case private.BudgetSpent():
             return replace(agent, out_of_budget=True)
     return agent

@@ -17,6 +17,7 @@ _agents_with_queues = select(changes.c.agent).where(changes.c.state.in_(UNDECIDE
 async def run_judgements(service: GateService) -> None:
     """Judge whatever is queued, for as long as this replica leads."""
     store = service.store
+    await service.agreement.established.wait()
     # Each agent gets one visit: a judgement whose change was declined while nobody led has yet to end.
     unvisited = set(await store.agent_names())
 
