@@ -13,6 +13,7 @@ from terret_gate.queries.agents import find_problems
 from terret_gate.service import SERVICE
 from terret_gate.store import GateStore
 from terret_runtime.host import connected
+from terret_trials.runners import comparing
 from tests.gate.support import SECRET, GateClient, cases, digest, version
 from tests.gate.test_judgements import QUICK, hold_after, recomputes
 from tests.support.world import eventually
@@ -225,6 +226,27 @@ async def test_nothing_of_older_rules_is_resumed_or_reused(gate, agent, monkeypa
     assert (evidence["attempt"], evidence["pooled"], evidence["reused"]) == (2, False, 0)
     assert await recomputes(gate, rejected)
     assert not (await gate.propose(version(0.1)))["evidence"]["pooled"]
+
+
+@pytest.mark.parametrize(("output", "state"), [("look it up", "closed"), ("ok", "waiting")])
+async def test_a_waiting_verdict_is_judged_again_if_its_scores_have_changed(
+    gate, agent, monkeypatch, output, state
+):
+    async def answer_in_words(request, settings, answer):
+        return {"output": output if answer["passed"] else "no"}
+
+    agent.twist = answer_in_words
+    with monkeypatch.context() as old:
+        for module in (events, questions):
+            old.setattr(module, "RUN_RULES", 1)
+        old.setattr(comparing, "contains", lambda text, expected, labels: expected in text)
+        await gate.apply(suite=[case | {"expected": "ok"} for case in cases()], runner={"scorer": "contains"})
+        change = await gate.propose(version(0.75))
+        assert change["state"] == "waiting"
+    await gate.restart()
+    await gate.post("/unfreeze")  # it changes nothing, and waits for the checks of a start
+    change = await gate.decided(change)
+    assert (change["state"], change["rejudged"]) == (state, state == "closed")
 
 
 async def test_cases_that_repeat_each_other_are_counted(gate):

@@ -8,11 +8,12 @@ from terret.errors import Refused
 from terret.model import now
 from terret_gate.application import GateService, execute_in
 from terret_gate.domain import AGENT, agent_stream
-from terret_gate.domain.commands import DropProposal, RebaseProposal, StartJudgement
+from terret_gate.domain.commands import DropProposal, ExpireVerdict, RebaseProposal, StartJudgement
 from terret_gate.domain.events import JudgementStarted, QuestionTerms
 from terret_gate.domain.questions import new_question, next_terms
 from terret_gate.domain.state import Agent, Proposal, Recheck
 from terret_gate.judging.questions import load_question
+from terret_gate.judging.rescoring import scores_have_changed
 from terret_gate.judging.runner import JudgementRunner
 from terret_gate.judging.runs import QuestionRuns
 from terret_gate.statistics import Budget, Question, shortfall
@@ -41,6 +42,18 @@ async def resume_judgement(service: GateService, started: JudgementStarted) -> N
     runs = await QuestionRuns.load(service.store, started.agent, started.asked)
     runs.lost = runs.question.concurrency  # a worker may have stopped with the gate
     await _run_judgement(service, started, runs)
+
+
+async def expire_outdated_verdicts(service: GateService) -> None:
+    """Queue again what awaits release on scores that an upgrade has changed. It runs before other writes."""
+    store = service.store
+    for name in await store.agent_names():
+        agent = await store.agent(name)
+        for proposal in agent.accepted:
+            if await scores_have_changed(store, name, proposal.id):
+                async with store.log.transaction(guarded=False) as transaction:
+                    await execute_in(transaction, ExpireVerdict(name, proposal.id))
+                break
 
 
 async def _rebase_or_drop(

@@ -153,6 +153,13 @@ class EndJudgement(Command):
     """What confined its runs."""
 
 
+@dataclass(frozen=True)
+class ExpireVerdict(Command):
+    """Judge an accepted proposal again, with all that is built on it."""
+
+    change: str
+
+
 # Reviewing and releasing
 
 

@@ -133,6 +133,12 @@ class UsageRestored(Event, name="gate.usage.restored"):
     cost_usd: float
 
 
+class VerdictsExpired(Event, name="gate.verdicts.expired"):
+    """Accepted proposals are judged again, since their scorer has changed its meaning."""
+
+    stale: list[str]
+
+
 class FaultFound(Event, name="gate.fault.found"):
     """Nothing could be judged, for a cause that is no verdict on the candidate."""
 

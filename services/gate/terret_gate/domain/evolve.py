@@ -79,6 +79,8 @@ def _queue(agent: Agent, event: Event) -> Agent:
             return _accept(agent, event)
         case public.ProposalJudged():
             return _dequeue(agent, event.proposal)
+        case private.VerdictsExpired():
+            return _requeue(agent, event.stale)
         case private.RecheckRequested():
             recheck = Recheck(event.change, event.actor, event.digest, event.against, event.claim)
             return replace(agent, queue=(*agent.queue, recheck))

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from terret.events import Event
 from terret.events.gate import ProposalJudged, VersionRechecked
 from terret.model import Model, read_settings
+from terret_gate.domain.commands import ExpireVerdict
 from terret_gate.domain.decide.judgements import TOOK_ATTEMPT
+from terret_gate.domain.decide.queue import expire_verdict
 from terret_gate.domain.events import AttemptForfeited, RecheckRequested, UsageRestored
 from terret_gate.domain.state import Agent, ids
 
@@ -25,7 +27,9 @@ def restore_event(agent: Agent, event: Event, earlier: Sequence[Event]) -> list[
         case VersionRechecked():
             return _restore_recheck(agent, event)
         case ProposalJudged():
-            return _restore_verdict(event, earlier)
+            # A second verdict on an accepted proposal shows that its first had expired.
+            expired = expire_verdict(agent, ExpireVerdict(event.agent, event.proposal, at=event.at))
+            return [*expired, *_restore_verdict(event, earlier)]
     return [event]
 
 

@@ -101,6 +101,8 @@ def _judging_updates(event: Event) -> list[Update]:
             return [Update(event.proposal, {"parent": event.parent, "digest": event.digest, "rebased": True})]
         case private.JudgementStarted():
             return [Update(event.change, {"state": "judging"})]
+        case private.VerdictsExpired():
+            return _set(event.stale, QUEUED_AGAIN)
         case private.FaultFound():
             return [Update(event.change, {"fault": event.fault, "fault_detail": event.detail})]
         case public.ProposalJudged():

@@ -59,6 +59,8 @@ def _decide_command(agent: Agent, command: Command) -> list[Event]:  # noqa: C90
             return judgements.write_off_runs(agent, command)
         case commands.EndJudgement():
             return judgements.end_judgement(agent, command)
+        case commands.ExpireVerdict():
+            return queue.expire_verdict(agent, command)
         case commands.ApproveChange():
             return reviews.approve_change(agent, command)
         case commands.DeclineChange():

@@ -8,14 +8,21 @@ from terret.events import Event
 from terret.events.gate import Decision, ProposalJudged, ProposalRebased, VersionRechecked
 from terret_gate.domain.commands import (
     DropProposal,
+    ExpireVerdict,
     RebaseProposal,
     RefuseProposal,
     RequestPilot,
     RequestRecheck,
     SubmitProposal,
 )
-from terret_gate.domain.events import AttemptForfeited, PilotEnded, PilotRequested, RecheckRequested
-from terret_gate.domain.state import Agent, Pilot, Proposal, Queued, Recheck
+from terret_gate.domain.events import (
+    AttemptForfeited,
+    PilotEnded,
+    PilotRequested,
+    RecheckRequested,
+    VerdictsExpired,
+)
+from terret_gate.domain.state import Agent, Pilot, Proposal, Queued, Recheck, ids
 from terret_runtime.eventlog.decider import Stamp
 
 MAX_QUEUE = 1_000
@@ -91,6 +98,14 @@ def drop_proposal(agent: Agent, command: DropProposal) -> list[Event]:
     if command.costs_attempt:
         events.append(AttemptForfeited(**command.stamp, change=head.id))
     return events
+
+
+def expire_verdict(agent: Agent, command: ExpireVerdict) -> list[Event]:
+    """Send the proposal back to the queue with all that is built on it, if it still awaits its release."""
+    accepted = ids(agent.accepted)
+    if command.change not in accepted:
+        return []
+    return [VerdictsExpired(**command.stamp, stale=accepted[accepted.index(command.change) :])]
 
 
 def answer(
