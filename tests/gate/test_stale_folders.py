@@ -90,3 +90,14 @@ async def test_only_its_author_may_go_without_an_accepted_edit(gate):
     with pytest.raises(Refused, match="behind"):
         await gate.submit(stale, "bob")
     assert (await gate.submit(stale, "ann"))["parent"] == hers["digest"]
+
+
+async def test_an_emergency_from_a_folder_that_is_behind_says_what_it_undoes(gate):
+    await gate.apply()
+    await gate.release(version(0.5, "Be brief."))
+    behind = await gate.post("/emergencies", files=version(0.75), reason="Urgent.")
+    [caution] = behind["cautions"]
+    assert "undoes released edits in prompt.md." in caution["text"]
+    assert (await gate.post("/emergencies", files=version(0.75, "Be brief."), reason="Urgent."))[
+        "cautions"
+    ] == []

@@ -111,6 +111,19 @@ def test_only_the_judgement_under_way_can_give_a_verdict():
     given(AGENT, *judging()).when(replace(end, judgement=2)).then()
 
 
+def test_a_rejection_that_is_only_replayed_says_so():
+    rejection = VERDICT.model_copy(update={"decision": "rejected"})
+    end = commands.EndJudgement("support", judgement=1, runs=24, cost_usd=3, verdict=rejection)
+    ended, first = given(AGENT, *judging()).when(end).then(private.JudgementEnded, public.ProposalJudged)
+    history = [*judging(), ended, first, received("p2")]
+    queued = given(AGENT, *history)
+    [resumed] = queued.when(start_of(queued.state)).then(private.JudgementStarted)
+    scenario = given(AGENT, *history, resumed).when(replace(end, judgement=2))
+    _, second = scenario.then(private.JudgementEnded, public.ProposalJudged)
+    assert "terret renew" in second.reason
+    assert "terret renew" not in first.reason
+
+
 @pytest.mark.parametrize("candidates_own", [False, True])
 def test_a_failure_costs_an_attempt_only_if_it_is_the_candidates_own(candidates_own):
     failure = commands.JudgementFailure("invalid", "It broke.", candidates_own=candidates_own)

@@ -10,8 +10,8 @@ from terret.events.gate import ProposalReceived
 from terret.events.proposer import ProposalSubmitted
 from terret.model import new_id, now
 from terret_gate.application import GateService, execute_in
-from terret_gate.application.parents import find_parent
 from terret_gate.domain.commands import SubmitProposal
+from terret_gate.parents import find_parent
 from terret_gate.projections.versions import read_files
 from terret_gate.tables import changes
 from terret_runtime.eventlog.transaction import Transaction

@@ -62,7 +62,7 @@ async def find_problems(store: GateStore) -> list[Problem]:
             problems.append(Problem(closed, HOW_TO_RENEW))
         latest = await store.latest_event(name, JudgementStarted, FaultFound)
         if isinstance(latest, FaultFound):
-            what = f"The latest judgement for {name}, of {latest.change}, gave no verdict. {latest.detail}"
+            what = f"The latest judgement for {name} gave no verdict on {latest.change}. {latest.detail}"
             problems.append(Problem(what, AFTER_A_FAULT))
         if agent.judging:
             change = agent.judging.change

@@ -15,6 +15,7 @@ from terret_gate.domain import INSPECTIONS, inspections_stream
 from terret_gate.domain.approvals import revisions
 from terret_gate.domain.state import Agent
 from terret_gate.domain.totals import MeasuredChange, running_totals
+from terret_gate.parents import released_edits_lacking
 from terret_gate.projections.judgements import read_start
 from terret_gate.queries.visibility import sees_evidence, visible_part
 from terret_gate.store import GateStore
@@ -44,13 +45,17 @@ async def in_review(
         inspections = await store.log.load(INSPECTIONS, inspections_stream(name))
 
     cautions = _Cautions(turned_down, inspections)
-    chain_cautions = cautions.along(unreleased)
+    cautions_by_change = cautions.along(unreleased)
+    for change in changes:
+        if change.id in agent.emergencies:
+            undoing = await _undoing_cautions(store, name, agent, change.id)
+            cautions_by_change[change.id] = (*cautions.about(change), *undoing)
     revision_of = revisions(agent)
     return [
         ChangeInReview(
             **dict(visible_part(change, caller)),
             release=totals.get(change.id),
-            cautions=chain_cautions.get(change.id) or tuple(cautions.about(change)),
+            cautions=cautions_by_change.get(change.id) or tuple(cautions.about(change)),
             revision=revision_of.get(change.id),
         )
         for change in changes
@@ -63,6 +68,18 @@ async def unreleased_changes(sql: AsyncConnection, name: str, agent: Agent) -> l
     if any(proposal.id not in by_id for proposal in agent.unreleased):
         return []
     return [by_id[proposal.id] for proposal in agent.unreleased]
+
+
+async def _undoing_cautions(store: GateStore, name: str, agent: Agent, emergency: str) -> list[Caution]:
+    """An emergency release may mean to undo edits, so one from a folder that is behind is not refused."""
+    paths = await released_edits_lacking(store, name, agent, agent.emergencies[emergency].digest)
+    if not paths:
+        return []
+    text = (
+        f"{emergency} undoes released edits in {', '.join(paths)}. "
+        "If that is not meant, its folder is behind: decline it, and start from `terret pull`."
+    )
+    return [Caution(kind="undoing", change=emergency, earlier=[], text=text)]
 
 
 class _Cautions:

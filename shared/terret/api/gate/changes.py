@@ -114,8 +114,8 @@ class Totals(Model):
 class Caution(Model):
     """A cause for care that no verdict shows."""
 
-    kind: Literal["repeat", "inspection"]
-    """The same was declined, rolled back or voided before, or an author had read held-out cases."""
+    kind: Literal["repeat", "inspection", "undoing"]
+    """It repeats what was turned down, an author had read held-out cases, or it undoes released edits."""
     change: str
     """The change under review, or one that it is built on."""
     earlier: list[str]

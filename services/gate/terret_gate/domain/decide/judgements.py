@@ -34,6 +34,10 @@ FAULT_REASONS = {
 TOOK_ATTEMPT = "took an attempt."
 """How the reason ends for any proposal that was dropped at the cost of an attempt."""
 BROKE_ALONE = f"Only this version broke it, so that {TOOK_ATTEMPT}"
+REPEATED_REJECTION = (
+    "This repeats an earlier verdict from its stored runs, and nothing new was run. "
+    "If something was mended since, `terret renew` has it judged afresh."
+)
 
 
 def closed_reason(agent: Agent) -> str | None:
@@ -116,9 +120,13 @@ def _end_with_verdict(
     agent: Agent, started: JudgementStarted, ended: JudgementEnded, command: EndJudgement, verdict: Verdict
 ) -> list[Event]:
     evidence = _evidence(started, verdict) | {"protection": " and ".join(command.protection)}
+    reason = verdict.why
+    earlier = agent.questions.get(started.asked.terms.key)
+    if started.resumes and earlier and earlier.rejected and earlier.concluded_runs == command.runs:
+        reason += f" {REPEATED_REJECTION}"
     events = [
         ended.model_copy(update={"verdict": verdict}),
-        answer(agent.queue[0], command.stamp, verdict.decision, verdict.why, evidence),
+        answer(agent.queue[0], command.stamp, verdict.decision, reason, evidence),
     ]
     if verdict.limit == "budget_usd":
         events.append(BudgetSpent(**command.stamp))

@@ -52,6 +52,17 @@ async def find_parent(
     return agent.best
 
 
+async def released_edits_lacking(store: GateStore, name: str, agent: Agent, digest: str) -> list[str]:
+    """The files in which a version lacks an edit that the live one has."""
+    releases = agent.history()[: LATEST_STEPS + 1]
+    steps = [
+        HistoryStep(previous.digest, release.digest, is_released=True, is_own=False)
+        for release, previous in pairwise(releases)
+    ]
+    live = await store.files(name, agent.live)
+    return await _lacking(store, name, steps, live, await store.files(name, digest), by_words=True)
+
+
 async def _find_version(store: GateStore, name: str, start: str) -> str:
     versions = tables.versions
     query = select(versions.c.digest).where(versions.c.agent == name, versions.c.digest.startswith(start))
