@@ -79,7 +79,8 @@ class ModelReader:
             raise Unavailable(f"The message could not be read. {error}") from None
         grounded = [wish for wish in reply.value.wishes if _is_said(wish.words, text, voice)]
         honest = [wish for wish in grounded if not _offends(wish)]
-        signals = [signal for wish in honest if (signal := _signal(wish, here))]
+        read_wishes = [_signal(wish, here) for wish in honest]
+        signals = [signal for signal in read_wishes if signal]
         return settled(signals, reply.value.otherwise, refused=len(honest) < len(grounded))
 
     async def close(self) -> None:
