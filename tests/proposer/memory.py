@@ -5,14 +5,14 @@ from random import Random
 
 from terret import harness
 from terret_proposer import strategies as installed
-from terret_proposer.report import Plan
-from terret_proposer.search import Materials, Search, Situation
+from terret_proposer.domain.values import Plan, RoundContext
+from terret_proposer.search import Search, SearchInputs
 from terret_trials.config import ProposerConfig, RunnerConfig
 from terret_trials.runs import Run, Setup
 from terret_trials.surface.rules import Editable
 
 
-class MemoryDesk:
+class MemoryPort:
     """`agent(files, case, chance)` gives a score, or a run's fields. `gate(parent, files, claim)` decides."""
 
     def __init__(self, files, cases, agent, gate=lambda *_: True, seed=0):
@@ -22,7 +22,7 @@ class MemoryDesk:
         self.proposals, self.diffs, self.rounds, self.history, self.pauses = {}, {}, {}, {}, []
         self.campaigns = 0
 
-    async def play(
+    async def run_campaign(
         self,
         surface,
         *,
@@ -46,10 +46,10 @@ class MemoryDesk:
             history=self.steps.setdefault("history", list(self.history.values())),
         )
         runner = RunnerConfig(python="agent:run", deterministic=deterministic)
-        materials = Materials(
+        inputs = SearchInputs(
             list(self.cases.values()), runner, strategies or installed.load(None), code, model
         )
-        ending = await Search(plan, materials, self).run()
+        ending = await Search(plan, inputs, self).run()
         self.campaigns, self.steps = self.campaigns + 1, {}
         return ending
 
@@ -61,14 +61,14 @@ class MemoryDesk:
     def dropped(self):
         return {one.summary: one.reason for one in self.proposals.values() if one.decision == "dropped"}
 
-    async def situation(self):
-        return Situation(best=self.best, **self.news)
+    async def round_context(self):
+        return RoundContext(best=self.best, **self.news)
 
-    async def save(self, files):
+    async def save_harness(self, files):
         self.harnesses[digest := harness.digest(files)] = files
         return digest
 
-    async def files(self, digest):
+    async def load_harness(self, digest):
         return self.harnesses[digest]
 
     async def run(self, asks):
@@ -82,13 +82,13 @@ class MemoryDesk:
     async def cut_off(self, asks):
         return 0
 
-    async def stored(self, digest):
+    async def stored_runs(self, digest):
         return [run for run in self.runs.values() if run.harness == digest]
 
-    async def recall(self, name):
+    async def load_step(self, name):
         return self.steps.get(name)
 
-    async def remember(self, name, step):
+    async def save_step(self, name, step):
         self.steps[name] = step
 
     async def drop(self, dropped):
@@ -104,11 +104,11 @@ class MemoryDesk:
             self.best = proposal.digest if accepted else self.best
         return self.proposals[proposal.id].decision == "accepted"
 
-    async def conclude(self, round, attempts):
+    async def conclude_round(self, round, attempts):
         self.rounds[round.number] = round
         self.history |= {attempt.edit.id: attempt for attempt in attempts}
 
-    async def show(self, progress):
+    async def report_progress(self, progress):
         pass
 
     async def pause(self, seconds):

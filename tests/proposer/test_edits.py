@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from terret.api.proposer import Edit, Replace, SetValue
-from terret_proposer.search import Step
+from terret_proposer.domain.values import StepResult
 from terret_trials.suites.cases import Case
-from tests.proposer.memory import MemoryDesk
+from tests.proposer.memory import MemoryPort
 
 keys = st.lists(st.text() | st.integers(0, 99), min_size=1, max_size=3).map(tuple)
 scalars = st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
@@ -19,7 +19,7 @@ edits = st.builds(Edit, changes=st.lists(set_values | replaces, min_size=1), sum
 
 @given(edits)
 def test_any_edit_survives_storing_and_reading(edit):
-    step = Step.model_validate_json(Step(value=edit.model_dump(mode="json")).model_dump_json())
+    step = StepResult.model_validate_json(StepResult(value=edit.model_dump(mode="json")).model_dump_json())
     for read in (Edit.model_validate(step.value), Edit.model_validate_json(edit.model_dump_json())):
         assert repr(read.changes) == repr(edit.changes)  # equality would take True for 1
         assert read.id == edit.id
@@ -42,6 +42,6 @@ async def test_a_replacement_inside_a_value_reaches_the_gate():
 
     cases = [Case(id=str(n), input=n) for n in range(20)]
     files = {"s.json": '{"prompt": "Answer briefly."}'}
-    desk = MemoryDesk(files, cases, lambda files, case, _: case.input % 2 or "full" in files["s.json"])
-    await desk.play([{"file": "s.json", "key": "prompt"}], strategies={"reword": reword}, rounds=1)
-    assert json.loads(desk.harnesses[desk.best]["s.json"]) == {"prompt": "Answer in full."}
+    port = MemoryPort(files, cases, lambda files, case, _: case.input % 2 or "full" in files["s.json"])
+    await port.run_campaign([{"file": "s.json", "key": "prompt"}], strategies={"reword": reword}, rounds=1)
+    assert json.loads(port.harnesses[port.best]["s.json"]) == {"prompt": "Answer in full."}

@@ -5,11 +5,11 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from terret_proposer.critic import REVIEW
+from terret_proposer.search.critic.critic import REVIEW
 from terret_proposer.strategies import load
 from terret_trials.models import Chat
 from terret_trials.suites.cases import Case
-from tests.proposer.memory import MemoryDesk
+from tests.proposer.memory import MemoryPort
 from tests.support.model_server import Fail, ModelServer, Say
 
 RULE = "Write in capitals."
@@ -36,24 +36,24 @@ def shouter(files, case, chance):
     return {"score": float(RULE in files["prompt.md"]), "output": "word", "trace": [{"thought": "softly"}]}
 
 
-async def campaign(*script, agent=shouter, provider="openai:gpt-4o-mini", desk=None, **config):
-    desk = desk or MemoryDesk({"prompt.md": "Repeat the word.\n"}, CASES, agent)
+async def campaign(*script, agent=shouter, provider="openai:gpt-4o-mini", port=None, **config):
+    port = port or MemoryPort({"prompt.md": "Repeat the word.\n"}, CASES, agent)
     with ModelServer(*script) as server:
         url = server.url if provider.startswith("openai") else server.anthropic_url
         async with AsyncExitStack() as exits:
             exits.push_async_callback((chat := Chat(provider, url, retries=1)).close)
             options = {"rounds": 1, "edits": 4, "deterministic": True} | config
-            ending = await desk.play(
+            ending = await port.run_campaign(
                 [{"file": "prompt.md"}], strategies=load(["reflection"]), model=chat, **options
             )
-    return desk, ending, server.asked
+    return port, ending, server.asked
 
 
 @pytest.mark.parametrize("provider", ["openai:gpt-4o-mini", "anthropic:claude-opus-4-6"])
 async def test_a_model_reads_the_failures_and_its_edit_is_accepted(provider):
-    desk, ending, asked = await campaign(Fail(429), model(suggesting(RULE, "Smile.")), provider=provider)
-    assert desk.judged == [(RULE, "accepted")]
-    [edit] = next(one.edits for one in desk.proposals.values() if one.decision == "accepted")
+    port, ending, asked = await campaign(Fail(429), model(suggesting(RULE, "Smile.")), provider=provider)
+    assert port.judged == [(RULE, "accepted")]
+    [edit] = next(one.edits for one in port.proposals.values() if one.decision == "accepted")
     assert (edit.mechanism, edit.weakness, edit.evidence) == ("It whispers.", "Wrong answers", ("c1",))
     shown = json.loads(asked[1].prompt)
     assert shown["texts"][0]["text"] == "Repeat the word.\n"
@@ -62,8 +62,8 @@ async def test_a_model_reads_the_failures_and_its_edit_is_accepted(provider):
 
 
 async def test_it_sees_earlier_edits_and_their_fate():
-    desk = MemoryDesk({"prompt.md": "Repeat the word.\n"}, CASES, shouter, gate=lambda *_: False)
-    _, _, asked = await campaign(model(suggesting(RULE)), desk=desk, rounds=2)
+    port = MemoryPort({"prompt.md": "Repeat the word.\n"}, CASES, shouter, gate=lambda *_: False)
+    _, _, asked = await campaign(model(suggesting(RULE)), port=port, rounds=2)
     [earlier] = json.loads(asked[-1].prompt)["earlier_edits"]
     assert (earlier["edit"], earlier["fate"]) == (RULE, "not accepted by the reviewer")
 
@@ -77,9 +77,9 @@ async def test_it_sees_earlier_edits_and_their_fate():
     ],
 )
 async def test_a_reply_that_is_no_edit_gives_no_proposal_and_its_cause_is_recorded(reply, cause):
-    desk, ending, _ = await campaign(reply)
-    assert (desk.proposals, ending.runs) == ({}, len(CASES))
-    assert cause in desk.rounds[1].notes[0]
+    port, ending, _ = await campaign(reply)
+    assert (port.proposals, ending.runs) == ({}, len(CASES))
+    assert cause in port.rounds[1].notes[0]
     assert ending.cost_usd > 0
 
 
@@ -94,11 +94,11 @@ async def test_a_reply_that_is_no_edit_gives_no_proposal_and_its_cause_is_record
     ],
 )
 async def test_the_critic_drops_an_edit_before_any_run_is_paid_for(script, cause):
-    desk, _, _ = await campaign(script)
-    [reason] = desk.dropped.values()
+    port, _, _ = await campaign(script)
+    [reason] = port.dropped.values()
     assert cause in reason
-    assert {ask.harness for ask in desk.runs} == {desk.best}
-    assert all(desk.diffs.values())
+    assert {ask.harness for ask in port.runs} == {port.best}
+    assert all(port.diffs.values())
 
 
 async def test_no_wording_is_proposed_for_a_cause_outside_the_harness():
@@ -123,8 +123,8 @@ async def test_a_model_that_never_answers_stops_the_campaign(status, stopped):
 
 
 async def test_a_later_outage_is_waited_out():
-    desk, _, _ = await campaign("Hm.", *[Fail(503)] * 4, model(suggesting(RULE)), rounds=2)
-    assert (desk.pauses, desk.judged) == ([1, 2], [(RULE, "accepted")])
+    port, _, _ = await campaign("Hm.", *[Fail(503)] * 4, model(suggesting(RULE)), rounds=2)
+    assert (port.pauses, port.judged) == ([1, 2], [(RULE, "accepted")])
 
 
 async def test_a_resumed_campaign_repeats_no_call():
@@ -134,10 +134,10 @@ async def test_a_resumed_campaign_repeats_no_call():
     def killer(*_):
         raise Killed
 
-    desk = MemoryDesk({"prompt.md": "Repeat the word.\n"}, CASES, shouter, killer)
+    port = MemoryPort({"prompt.md": "Repeat the word.\n"}, CASES, shouter, killer)
     with pytest.raises(Killed):
-        await campaign(model(suggesting(RULE)), desk=desk)
-    desk.gate = lambda *_: True
-    _, ending, asked = await campaign(Fail(400), desk=desk)
-    assert (asked, desk.judged) == ([], [(RULE, "accepted")])
+        await campaign(model(suggesting(RULE)), port=port)
+    port.gate = lambda *_: True
+    _, ending, asked = await campaign(Fail(400), port=port)
+    assert (asked, port.judged) == ([], [(RULE, "accepted")])
     assert ending == (await campaign(model(suggesting(RULE))))[1]

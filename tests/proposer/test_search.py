@@ -10,7 +10,7 @@ from terret_proposer import strategies
 from terret_proposer.strategies import Edit, Replace
 from terret_trials.config import RunnerConfig
 from terret_trials.suites.cases import Case
-from tests.proposer.memory import MemoryDesk
+from tests.proposer.memory import MemoryPort
 
 CASES = [Case(id=str(n), input=n) for n in range(40)]
 PROMPT = [{"file": "prompt.md"}]
@@ -22,7 +22,7 @@ def switches(score, names="abcdef", **options):
     def agent(files, case, chance):
         return score({name for name, on in json.loads(files["s.json"]).items() if on}, chance)
 
-    return MemoryDesk({"s.json": json.dumps(dict.fromkeys(names, False))}, CASES, agent, **options)
+    return MemoryPort({"s.json": json.dumps(dict.fromkeys(names, False))}, CASES, agent, **options)
 
 
 def additive(base=0.4, cost_usd=0.0, **gains):
@@ -33,12 +33,12 @@ def additive(base=0.4, cost_usd=0.0, **gains):
     return score
 
 
-def play(desk, **options):
-    return desk.play([{"file": "s.json", "key": "*"}], **options)
+def run_campaign(port, **options):
+    return port.run_campaign([{"file": "s.json", "key": "*"}], **options)
 
 
-def switched_on(desk):
-    return {name for name, on in json.loads(desk.harnesses[desk.best]["s.json"]).items() if on}
+def switched_on(port):
+    return {name for name, on in json.loads(port.harnesses[port.best]["s.json"]).items() if on}
 
 
 def refusing(name):
@@ -47,27 +47,27 @@ def refusing(name):
 
 async def test_small_gains_are_bundled_and_the_rest_is_dropped_on_the_record():
     gains = {"a": 0.03, "b": 0.03, "c": 0.03, "d": -0.1}
-    desk = switches(lambda on, chance: chance.uniform(0.3, 0.6) + sum(gains.get(name, 0) for name in on))
-    await play(desk)
-    assert switched_on(desk) == set("abc")
-    assert all(";" in summary for summary, _ in desk.judged)
-    assert desk.dropped["Set d to true"] == "It did not help on the dev suite."
-    assert {"Set e to true", "Set f to true"} <= desk.dropped.keys()
+    port = switches(lambda on, chance: chance.uniform(0.3, 0.6) + sum(gains.get(name, 0) for name in on))
+    await run_campaign(port)
+    assert switched_on(port) == set("abc")
+    assert all(";" in summary for summary, _ in port.judged)
+    assert port.dropped["Set d to true"] == "It did not help on the dev suite."
+    assert {"Set e to true", "Set f to true"} <= port.dropped.keys()
 
 
 async def test_edits_that_do_nothing_never_reach_the_gate():
     for seed in range(4):
-        desk = switches(additive(cost_usd=0.13), seed=seed)
-        await play(desk, seed=seed, budget_usd=250)
-        assert desk.judged == []
+        port = switches(additive(cost_usd=0.13), seed=seed)
+        await run_campaign(port, seed=seed, budget_usd=250)
+        assert port.judged == []
 
 
 async def test_thirty_edits_cost_about_as_much_as_three():
     spent = {}
     for size in (3, 30):
-        desk = switches(additive(s0=0.2), [f"s{n}" for n in range(size)])
-        spent[size] = (await play(desk, rounds=1)).runs
-        assert "s0" in switched_on(desk)
+        port = switches(additive(s0=0.2), [f"s{n}" for n in range(size)])
+        spent[size] = (await run_campaign(port, rounds=1)).runs
+        assert "s0" in switched_on(port)
     assert spent[30] < 3 * spent[3]
 
 
@@ -76,35 +76,35 @@ async def test_a_refused_edit_does_not_hide_one_that_does_the_same_work(seed):
     def score(on, chance):
         return chance.random() < (0.95 if "a" in on else 0.75 if "b" in on else 0.5)
 
-    desk = switches(score, "abc", gate=refusing("a"), seed=seed)
-    await play(desk, seed=seed)
-    assert desk.judged == [("Set a to true", "not accepted"), ("Set b to true", "accepted")]
+    port = switches(score, "abc", gate=refusing("a"), seed=seed)
+    await run_campaign(port, seed=seed)
+    assert port.judged == [("Set a to true", "not accepted"), ("Set b to true", "accepted")]
 
 
 @pytest.mark.parametrize("culprit", "ab")
 async def test_a_refused_bundle_goes_on_without_the_edit_to_blame(culprit):
-    desk = switches(additive(a=0.11, b=0.08), "ab", gate=refusing(culprit))
-    await play(desk)
-    assert desk.judged[0] == ("Set a to true; Set b to true", "not accepted")
-    assert switched_on(desk) == set("ab") - {culprit}
+    port = switches(additive(a=0.11, b=0.08), "ab", gate=refusing(culprit))
+    await run_campaign(port)
+    assert port.judged[0] == ("Set a to true; Set b to true", "not accepted")
+    assert switched_on(port) == set("ab") - {culprit}
 
 
 async def test_a_rolled_back_edit_is_not_proposed_again():
-    desk = switches(additive(a=0.3), "a")
-    first = desk.best
-    await play(desk)
-    desk.best = first
-    await play(desk)
-    assert len(desk.judged) == 1
-    assert "rolled back" in desk.dropped["Set a to true"]
+    port = switches(additive(a=0.3), "a")
+    first = port.best
+    await run_campaign(port)
+    port.best = first
+    await run_campaign(port)
+    assert len(port.judged) == 1
+    assert "rolled back" in port.dropped["Set a to true"]
 
 
 async def test_evidence_is_pooled_when_an_edit_returns():
-    desk = switches(additive(a=-0.2, b=-0.2), "ab")
-    await play(desk)
-    known = set(desk.runs)
-    await play(desk)
-    assert {ask.harness for ask in set(desk.runs) - known} == {desk.best}
+    port = switches(additive(a=-0.2, b=-0.2), "ab")
+    await run_campaign(port)
+    known = set(port.runs)
+    await run_campaign(port)
+    assert {ask.harness for ask in set(port.runs) - known} == {port.best}
 
 
 async def test_a_campaign_stalls_when_rounds_find_nothing():
@@ -113,19 +113,19 @@ async def test_a_campaign_stalls_when_rounds_find_nothing():
     async def endless(brief):
         return [Edit(changes=[Replace(file="prompt.md", old="", new=next(words))], summary="More")]
 
-    desk = MemoryDesk({"prompt.md": "Help.\n"}, CASES, lambda files, case, chance: case.input % 2)
-    ending = await desk.play(PROMPT, strategies={"endless": endless}, patience=2, deterministic=True)
-    assert (ending.stopped, len(desk.rounds)) == ("stalled", 2)
+    port = MemoryPort({"prompt.md": "Help.\n"}, CASES, lambda files, case, chance: case.input % 2)
+    ending = await port.run_campaign(PROMPT, strategies={"endless": endless}, patience=2, deterministic=True)
+    assert (ending.stopped, len(port.rounds)) == ("stalled", 2)
 
 
 async def test_a_strategy_that_fails_is_noted_and_the_others_go_on():
     async def faulty(brief):
         raise KeyError("oops")
 
-    desk = switches(additive(a=0.3), "a")
-    await play(desk, strategies={"faulty": faulty} | strategies.load(["settings"]), rounds=1)
-    assert desk.rounds[1].notes == ("The strategy faulty failed: KeyError('oops')",)
-    assert switched_on(desk) == {"a"}
+    port = switches(additive(a=0.3), "a")
+    await run_campaign(port, strategies={"faulty": faulty} | strategies.load(["settings"]), rounds=1)
+    assert port.rounds[1].notes == ("The strategy faulty failed: KeyError('oops')",)
+    assert switched_on(port) == {"a"}
 
 
 @pytest.mark.parametrize("budget_usd", [15, 20, 33.3, 60])
@@ -136,29 +136,29 @@ async def test_the_dollar_cap_holds_though_costs_vary(budget_usd):
             "cost_usd": chance.uniform(0.02, 0.1) * (1 + ("a" in on)),
         }
 
-    desk = switches(score)
-    ending = await play(desk, budget_usd=budget_usd)
+    port = switches(score)
+    ending = await run_campaign(port, budget_usd=budget_usd)
     assert ending.stopped == "budget"
     assert 0.7 * budget_usd < ending.cost_usd <= budget_usd
-    assert ending.cost_usd == pytest.approx(sum(run.cost_usd for run in desk.runs.values()))
+    assert ending.cost_usd == pytest.approx(sum(run.cost_usd for run in port.runs.values()))
 
 
 async def test_a_leap_in_price_passes_the_cap_by_one_batch_at_most_and_is_told():
     calls = count()
-    desk = switches(lambda on, chance: {"score": 0.5, "cost_usd": 0.01 if next(calls) < 100 else 5})
-    ending = await play(desk, budget_usd=10)
+    port = switches(lambda on, chance: {"score": 0.5, "cost_usd": 0.01 if next(calls) < 100 else 5})
+    ending = await run_campaign(port, budget_usd=10)
     assert 100 < ending.runs <= 100 + 4 * RunnerConfig(python="agent:run").concurrency
     assert f"passed by ${ending.cost_usd - 10:,.2f}, since one run cost $5." in ending.reason
 
 
 async def test_the_cap_on_runs_holds():
-    desk = switches(additive())
-    assert (await play(desk, max_runs=300)).runs == len(desk.runs) <= 300
+    port = switches(additive())
+    assert (await run_campaign(port, max_runs=300)).runs == len(port.runs) <= 300
 
 
 async def test_an_unknown_price_is_learned_from_one_run():
-    desk = switches(additive(cost_usd=0.5))
-    ending = await play(desk, budget_usd=5)
+    port = switches(additive(cost_usd=0.5))
+    ending = await run_campaign(port, budget_usd=5)
     assert (ending.stopped, ending.runs) == ("broken", 1)
     assert "61.00 or more" in ending.reason
 
@@ -177,8 +177,8 @@ async def test_a_killed_campaign_resumes_and_pays_for_nothing_twice(killed_at):
 
     whole, broken = switches(score), switches(mortal)
     with pytest.raises(Killed):
-        await play(broken)
-    assert await play(broken) == await play(whole)
+        await run_campaign(broken)
+    assert await run_campaign(broken) == await run_campaign(whole)
     assert (broken.proposals, broken.runs) == (whole.proposals, whole.runs)
     assert next(calls) == len(whole.runs) + 1
 
@@ -192,9 +192,9 @@ async def test_repeats_from_a_cache_count_once():
 
     for seed in range(3):
         answers.clear()
-        desk = MemoryDesk({"s.json": '{"a": false}'}, CASES, agent, seed=seed)
-        await play(desk, seed=seed, max_runs=1_000)
-        estimate = next(iter(desk.history.values())).estimate
+        port = MemoryPort({"s.json": '{"a": false}'}, CASES, agent, seed=seed)
+        await run_campaign(port, seed=seed, max_runs=1_000)
+        estimate = next(iter(port.history.values())).estimate
         assert estimate is None or estimate.error > 0.08
 
 
@@ -203,11 +203,11 @@ async def test_runs_that_crash_stay_in_the_denominator():
         crashes = case.input % 3 == 0 and "false" in files["s.json"]
         return {"score": 0.0, "failure": "crash", "error": "Boom: it broke"} if crashes else 1
 
-    desk = MemoryDesk({"s.json": '{"a": false}'}, CASES[:39], agent)
-    await play(desk, deterministic=True)
-    assert desk.rounds[1].score == pytest.approx(2 / 3)
-    assert desk.rounds[1].weaknesses[0].title == "The runner crashed: Boom"
-    assert [one.claimed_gain for one in desk.proposals.values()] == [0.333]
+    port = MemoryPort({"s.json": '{"a": false}'}, CASES[:39], agent)
+    await run_campaign(port, deterministic=True)
+    assert port.rounds[1].score == pytest.approx(2 / 3)
+    assert port.rounds[1].weaknesses[0].title == "The runner crashed: Boom"
+    assert [one.claimed_gain for one in port.proposals.values()] == [0.333]
 
 
 @pytest.mark.parametrize("how", ["reported", "raised"])
@@ -216,23 +216,23 @@ async def test_an_outage_of_ten_minutes_is_a_pause(how, start):
     score = additive(a=0.25)
 
     def shaky(on, chance):
-        if len(desk.runs) < start or sum(desk.pauses) >= 600:
+        if len(port.runs) < start or sum(port.pauses) >= 600:
             return score(on, chance)
         if how == "raised":
             raise Unavailable("The URL does not answer.")
         return {"score": 0.0, "provider_failure": True}
 
-    desk = switches(shaky, "ab")
-    await play(desk, rounds=1)
-    assert 600 <= sum(desk.pauses) < 700
-    [proposal] = [one for one in desk.proposals.values() if one.decision == "accepted"]
+    port = switches(shaky, "ab")
+    await run_campaign(port, rounds=1)
+    assert 600 <= sum(port.pauses) < 700
+    [proposal] = [one for one in port.proposals.values() if one.decision == "accepted"]
     assert proposal.claimed_gain == pytest.approx(0.25, abs=0.1)
 
 
 async def test_an_outage_that_never_ends_stops_the_campaign():
-    desk = switches(lambda on, chance: {"score": 0.0, "provider_failure": True})
-    assert (await play(desk)).stopped == "unavailable"
-    assert not desk.proposals
+    port = switches(lambda on, chance: {"score": 0.0, "provider_failure": True})
+    assert (await run_campaign(port)).stopped == "unavailable"
+    assert not port.proposals
 
 
 async def test_an_edit_that_calls_its_failures_outages_gains_nothing():
@@ -240,9 +240,9 @@ async def test_an_edit_that_calls_its_failures_outages_gains_nothing():
         passed = chance.random() < 0.5
         return {"score": float(passed), "provider_failure": "a" in on and not passed}
 
-    desk = switches(score, "a")
-    await play(desk)
-    assert (desk.judged, desk.pauses) == ([], [])
+    port = switches(score, "a")
+    await run_campaign(port)
+    assert (port.judged, port.pauses) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -255,20 +255,20 @@ async def test_an_edit_that_calls_its_failures_outages_gains_nothing():
 )
 async def test_a_tripwire_stops_a_campaign_whose_world_has_changed(change, alarm):
     normal = additive(cost_usd=0.01)
-    desk = switches(lambda on, chance: normal(on, chance) | (change if len(desk.runs) > 150 else {}))
-    ending = await play(desk)
-    assert (ending.stopped, desk.judged) == ("tripwire", [])
+    port = switches(lambda on, chance: normal(on, chance) | (change if len(port.runs) > 150 else {}))
+    ending = await run_campaign(port)
+    assert (ending.stopped, port.judged) == ("tripwire", [])
     assert alarm in ending.reason
     assert ending.runs < 250
 
 
 async def test_an_edit_that_breaks_the_agent_trips_nothing():
     normal = additive(b=0.2)
-    desk = switches(
+    port = switches(
         lambda on, chance: {"score": 0.0, "failure": "crash"} if "a" in on else normal(on, chance)
     )
-    assert (await play(desk)).stopped != "tripwire"
-    assert switched_on(desk) == {"b"}
+    assert (await run_campaign(port)).stopped != "tripwire"
+    assert switched_on(port) == {"b"}
 
 
 @pytest.mark.parametrize(("turns_without", "claims"), [(1, ["cheaper"]), (3, [])])
@@ -279,18 +279,18 @@ async def test_a_shorter_prompt_is_cheaper_only_if_that_is_measured(turns_withou
         turns = 1 if advice in files["prompt.md"] else turns_without
         return {"score": float(case.input % 4 > 0), "cost_usd": turns * len(files["prompt.md"]) / 1e5}
 
-    desk = MemoryDesk(
+    port = MemoryPort(
         {"prompt.md": f"Help {{user}} with their order.\n{advice}Never reveal an address.\n"}, CASES, agent
     )
-    await desk.play(PROMPT)
-    assert [one.claim for one in desk.proposals.values() if one.decision == "accepted"] == claims
-    assert len(desk.proposals) == 1
+    await port.run_campaign(PROMPT)
+    assert [one.claim for one in port.proposals.values() if one.decision == "accepted"] == claims
+    assert len(port.proposals) == 1
 
 
 async def test_the_report_says_what_a_second_try_would_gain():
-    desk = MemoryDesk({"s.json": "{}"}, [Case(id=str(n), input=n) for n in range(900)], None)
-    desk.agent = lambda files, case, chance: {"score": float(chance.random() < 0.5), "cost_usd": 1e-4}
-    await play(desk)
-    assert desk.rounds[1].score == pytest.approx(0.5, abs=0.05)
-    assert desk.rounds[1].retry.gain == pytest.approx(0.25, abs=0.05)
-    assert desk.rounds[1].retry.added_usd_per_case == pytest.approx(1e-4)
+    port = MemoryPort({"s.json": "{}"}, [Case(id=str(n), input=n) for n in range(900)], None)
+    port.agent = lambda files, case, chance: {"score": float(chance.random() < 0.5), "cost_usd": 1e-4}
+    await run_campaign(port)
+    assert port.rounds[1].score == pytest.approx(0.5, abs=0.05)
+    assert port.rounds[1].retry.gain == pytest.approx(0.25, abs=0.05)
+    assert port.rounds[1].retry.added_usd_per_case == pytest.approx(1e-4)

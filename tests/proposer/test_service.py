@@ -12,7 +12,8 @@ from terret import harness
 from terret.events import gate, preferences
 from terret.events.proposer import CampaignFinished, CampaignStarted, ProposalDropped, ProposalSubmitted
 from terret.model import now
-from terret_proposer import conductor, proposer, tables
+from terret_proposer import tables
+from terret_proposer.application import campaign_runner, service
 from terret_proposer.service import SERVICE
 from terret_runtime.telemetry import span
 from terret_trials.queue import tables as schema
@@ -211,7 +212,7 @@ async def test_runs_that_a_restart_and_a_cancel_cut_off_are_charged(scene):
 
 async def test_an_upgrade_of_the_rules_ends_a_campaign_and_keeps_its_runs_readable(scene, monkeypatch):
     with monkeypatch.context() as earlier:
-        for module in (proposer, conductor):
+        for module in (service, campaign_runner):
             earlier.setattr(module, "RUN_RULES", 1)
         await scene.open()
         await scene.begin()
@@ -220,7 +221,7 @@ async def test_an_upgrade_of_the_rules_ends_a_campaign_and_keeps_its_runs_readab
         await scene.node.stop()
     await scene.start()
     report = await scene.end()
-    assert (report["stopped"], report["reason"]) == ("cancelled", conductor.UPGRADED)
+    assert (report["stopped"], report["reason"]) == ("cancelled", campaign_runner.UPGRADED)
     assert await scene.get("/runs") == old_runs
     assert (await scene.get("/weaknesses"))["runs"] == old_runs["total"]
 

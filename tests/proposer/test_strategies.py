@@ -6,8 +6,8 @@ import pytest
 from terret.api.proposer import Edit, Replace, SharedPreference
 from terret.errors import Invalid
 from terret_proposer import strategies
-from terret_proposer.critic import Critic, Leaks
-from terret_proposer.edits import apply
+from terret_proposer.search.critic.critic import Critic, LeakFinder
+from terret_proposer.search.edits import apply
 from terret_proposer.strategies import mining, preferences, pruning, settings
 from terret_trials.suites.cases import Case
 from terret_trials.surface.rules import Editable
@@ -65,7 +65,7 @@ async def test_mining_finds_the_words_that_descriptions_lack(files, rule):
     ]
     rule = {"file": "**", **rule}
     edits = await mining.propose(told := brief(files, [rule], cases, runs=[run(cases[0].id)]))
-    critic = Critic(told, [Editable(**rule)], Leaks(cases), code="", campaign="")
+    critic = Critic(told, [Editable(**rule)], LeakFinder(cases), code="", campaign="")
     weather, table = sorted((change.new for change in edits[0].changes), key=lambda new: "rain" not in new)
     assert "rain" in weather
     assert "reserve" in table or "dinner" in table

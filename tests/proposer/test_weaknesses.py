@@ -1,7 +1,7 @@
 import pytest
 
-from terret_proposer import weaknesses
-from terret_proposer.weaknesses import Outcomes
+from terret_proposer.diagnosis import weaknesses
+from terret_proposer.domain.values import Outcomes
 from terret_trials.suites.cases import Case
 from tests.proposer.briefs import run
 

@@ -1,39 +1,40 @@
-"""Takes in what the gate and the preferences service tell."""
-
-from typing import Any
-
-from sqlalchemy import select
+"""Turns the events of the gate and of the preferences service into commands."""
 
 from terret.api.proposer import SharedPreference
 from terret.events import Event, gate, preferences
-from terret_proposer import agent, campaign, events
-from terret_proposer.tables import proposals
-from terret_proposer.weaknesses import Outcomes
+from terret.model import read_settings
+from terret_proposer.application import ProposerService
+from terret_proposer.domain.agent import commands
+from terret_proposer.domain.campaign.commands import RecordAnswer
+from terret_proposer.domain.values import Outcomes
 from terret_runtime.eventlog.transaction import Transaction
+from terret_trials.surface.rules import Editable
 
 
-async def hear(transaction: Transaction, event: Event) -> None:
-    stamp: dict[str, Any] = {"agent": event.agent, "at": event.at}
+async def handle_event(service: ProposerService, transaction: Transaction, event: Event) -> None:
+    """Record what an event tells of a proposal or of an agent."""
     if isinstance(event, gate.ProposalAnswered):
-        mine = select(proposals.c.campaign).where(proposals.c.id == event.proposal)
-        if owner := await transaction.sql.scalar(mine):
-            await transaction.append(campaign.stream(owner), [events.AnswerNoted(**dict(event))])
-    elif note := _note(event, stamp):
-        await transaction.handle(agent.AGENT, agent.stream(event.agent), note)
+        answer = RecordAnswer(event.agent, event.proposal, event.accepted, event.fault, at=event.at)
+        await service.record_answer(transaction, answer)
+        return
+    command = _agent_command(event)
+    if command:
+        await service.record_fact(transaction, command)
 
 
-def _note(event: Event, stamp: dict[str, Any]) -> Event | None:
+def _agent_command(event: Event) -> commands.AgentCommand | None:
     match event:
         case gate.AgentAnnounced():
-            return events.ControlsNoted.model_validate(dict(event, surface=event.editable))
+            surface = [read_settings(Editable, rule) for rule in event.editable]
+            return commands.RecordControls(event.agent, surface, event.min_gain, at=event.at)
         case gate.BestMoved():
-            return events.BestNoted(**stamp, digest=event.digest, files=event.files)
+            return commands.RecordBest(event.agent, event.digest, event.files, at=event.at)
         case gate.AdmissionChanged():
-            return events.AdmissionNoted(**stamp, open=event.open)
+            return commands.RecordAdmission(event.agent, event.open, at=event.at)
         case preferences.OutcomesCounted():
             outcomes = Outcomes(count=event.count, score=event.score, cost_usd=event.cost_usd)
-            return events.OutcomesNoted(**stamp, task=event.task, outcomes=outcomes)
+            return commands.RecordOutcomes(event.agent, event.task, outcomes, at=event.at)
         case preferences.PreferenceShared():
-            preference = SharedPreference(**event.model_dump(include=set(SharedPreference.model_fields)))
-            return events.PreferenceNoted(**stamp, preference=preference)
+            preference = SharedPreference.model_validate(event, from_attributes=True)
+            return commands.RecordPreference(event.agent, preference, at=event.at)
     return None

@@ -1,21 +1,28 @@
+"""Wires the proposer together."""
+
 from functools import partial
 from pathlib import Path
 
-from terret_proposer import api, conductor, handlers, pages, projections
-from terret_proposer.proposer import Proposer
+from terret_proposer import api, pages
+from terret_proposer.application import ProposerService
+from terret_proposer.handlers import handle_event
+from terret_proposer.projections import CAMPAIGN_INDEX
+from terret_proposer.tasks.run_campaigns import run_campaigns
 from terret_runtime.messaging.consumer import each
 from terret_runtime.service import Runtime, Service, Wiring
 from terret_runtime.settings import Settings
 
 
 async def wire(runtime: Runtime, settings: Settings) -> Wiring:
-    proposer = Proposer(runtime)
+    """The proposer's parts, for the host to run. It has no settings beyond those of every service."""
+    service = ProposerService(runtime)
+    handler = each(partial(handle_event, service))
     return Wiring(
-        routers=[api.agent_routes(proposer), api.campaign_routes(proposer), pages.router(proposer)],
-        handlers=dict.fromkeys(("gate", "preferences"), each(handlers.hear)),
-        projections=[projections.INDEX],
-        checks=[proposer.trials.problems],
-        leader_tasks=[partial(conductor.conduct, proposer)],
+        routers=[api.router(service), pages.router(service)],
+        handlers={"gate": handler, "preferences": handler},
+        projections=[CAMPAIGN_INDEX],
+        checks=[service.trials.problems],
+        leader_tasks=[partial(run_campaigns, service)],
     )
 
 

@@ -1,3 +1,5 @@
+"""The proposer's own tables."""
+
 from sqlalchemy import Boolean, Column, Index, Integer, MetaData, Table, Text
 
 metadata = MetaData()
@@ -12,6 +14,7 @@ campaigns = Table(
     Index("campaigns_by_agent", "agent", "number", unique=True),
     Index("campaigns_running", "running"),
 )
+"""Each agent's campaigns, by their number."""
 
 proposals = Table(
     "proposals",
@@ -19,7 +22,7 @@ proposals = Table(
     Column("id", Text, primary_key=True),
     Column("campaign", Text, nullable=False),
 )
-"""Those that went to the gate, whose answer names no campaign."""
+"""The proposals that went to the gate, whose answer names no campaign."""
 
 batches = Table(
     "batches",
@@ -30,11 +33,3 @@ batches = Table(
     Column("finished", Boolean, nullable=False),
 )
 """Each batch of dev runs that a campaign has begun, with how many of its runs never reported."""
-
-progress = Table(
-    "progress",
-    metadata,
-    Column("campaign", Text, primary_key=True),
-    Column("body", Text, nullable=False),
-)
-"""What each campaign is doing now. It changes too often to be worth an event."""

@@ -9,7 +9,7 @@ from terret_proposer.strategies import Edit, Replace, combining
 from terret_trials.config import ProposerConfig
 from terret_trials.suites.cases import Case
 from tests.benchmarks.campaign.world import DEV, FIRST_LINE, HELDOUT, USD_PER_RUN, Shipped
-from tests.proposer.memory import MemoryDesk
+from tests.proposer.memory import MemoryPort
 
 DEV_SHARE = ProposerConfig().budget_usd / 250
 """The default budget is the proposer's part of $250. The gate has the rest."""
@@ -42,9 +42,9 @@ class Gate:
         return self.left > 16 and self.attempt <= self.policy.attempts
 
 
-class Desk(MemoryDesk):
-    async def situation(self):
-        return (await super().situation()).model_copy(update={"open": self.gate.open})
+class GatedPort(MemoryPort):
+    async def round_context(self):
+        return (await super().round_context()).model_copy(update={"open": self.gate.open})
 
 
 def terret(world, runs, dev_share=DEV_SHARE):
@@ -58,7 +58,7 @@ def terret(world, runs, dev_share=DEV_SHARE):
     dev_runs, policy = round(runs * dev_share), Policy()
     gate = Gate(world, runs - dev_runs, policy)
     cases = [Case(id=str(case), input=case) for case in range(DEV.stop)]
-    campaign = Desk({"prompt.md": FIRST_LINE}, cases, agent, gate).play(
+    campaign = GatedPort({"prompt.md": FIRST_LINE}, cases, agent, gate).run_campaign(
         [{"file": "prompt.md"}],
         strategies={"combining": combining.propose, "source": source},
         min_gain=policy.min_gain,

@@ -1,3 +1,5 @@
+"""Creates the event log, the queue of runs and the index of campaigns."""
+
 from alembic import op
 from sqlalchemy import Boolean, Column, Integer, Text
 

@@ -1,3 +1,5 @@
+"""Adds the runtime's tables for snapshots, progress and state."""
+
 from terret_runtime.migrations.steps import extend_log
 
 revision = "0002"

@@ -1,3 +1,5 @@
+"""Adds the table that counts runs which were cut off."""
+
 from alembic import op
 from sqlalchemy import Boolean, Column, Integer, Text
 

@@ -1,169 +1,220 @@
-"""Races many edits at once, and confirms the winners.
+"""Races many edits at once.
 
-Each pair of runs deals the edits out between two versions. So every run says something of every edit, and
-thirty are measured for about the price of one.
+Each pair of runs splits the edits at random between two versions. So every run says something of every edit,
+and thirty are measured for about the price of one.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle, islice
-from math import sqrt
-from statistics import fmean, pvariance
 from typing import NamedTuple
 
 import numpy as np
 
 from terret.api.proposer import Edit
 from terret.errors import Refused
-from terret_proposer.edits import Estimate, apply, collide
-from terret_proposer.report import Plan
-from terret_proposer.search.effects import Effects, Floats, regret
-from terret_proposer.search.lab import Lab, failed
-from terret_trials.runs import Run
+from terret_proposer.domain.values import Estimate, Plan
+from terret_proposer.search.edits import apply, collide
+from terret_proposer.search.effects import EffectModel, Floats, regret
+from terret_proposer.search.evaluator import DevEvaluator, PairJob, RunPair
+from terret_proposer.search.health import failed
 from terret_trials.surface.changes import check_change
 
-# Gains are in units of the gate's `min_gain`.
-WORTH = 0.4
-"""An edit leaves the race when it is unlikely to gain this much."""
-VISIBLE = 3.0
-"""An edit that gains this much is judged alone, so that it carries nothing else past the gate."""
-UNLIKELY, LIKELY, SURE = 0.05, 0.8, 0.99
-CLARITY = 12
-"""CLARITY / gain² pairs measure a gain to about a sixth of itself."""
-SMALLEST_STAGE, MOST_DEALS = 24, 48
+WORTHWHILE_GAIN = 0.4
+"""An edit leaves the race when it is unlikely to gain this many times the gate's `min_gain`."""
+STANDALONE_GAIN = 3.0
+"""An edit that gains this many times `min_gain` is judged alone, so that it carries nothing past the gate."""
+UNLIKELY = 0.05
+LIKELY = 0.8
+SURE = 0.99
+SMALLEST_STAGE = 24
+"""In pairs of runs."""
+MAX_SPLITS = 48
 STAGE_BYTES = 8 * 2**20
-"""Each version is stored, so a large harness is dealt out in fewer ways."""
-SAVING = 0.1
-REGRET = 0.03
+"""Each version is stored, so the edits of a large harness are split in fewer ways."""
+MIN_SAVING = 0.1
+MAX_REGRET = 0.03
 """The share of its gain that a bundle may forgo, on average, because the race was cut short."""
 
 
-class Confirmation(NamedTuple):
-    gain: float
-    error: float
-    saving: float
-    """As a share of the parent's cost, measured."""
-    pairs: int
+class Version(NamedTuple):
+    """A stored version, and the indices of the edits in it."""
+
+    digest: str
+    indices: Sequence[int]
+
+
+class Split(NamedTuple):
+    """Two versions by their digests, and the regression's row for a pair of their runs."""
+
+    first: str
+    second: str
+    design: Floats
 
 
 class Race:
+    """Measures edits in stages, and stops running those that cannot help. An edit is known by its index."""
+
     def __init__(
-        self, lab: Lab, plan: Plan, files: Mapping[str, str], entrants: Sequence[tuple[Edit, Estimate | None]]
+        self,
+        evaluator: DevEvaluator,
+        plan: Plan,
+        files: Mapping[str, str],
+        edits: Sequence[Edit],
+        earlier: Sequence[Estimate | None],
     ) -> None:
-        self._lab, self._files, self._surface, self._unit = lab, files, plan.surface, plan.min_gain
-        self.edits = [edit for edit, _ in entrants]
-        self.gains = Effects([earlier for _, earlier in entrants], self._unit)
-        self._costs = Effects([None] * len(entrants), SAVING)
-        self._rivals = [
-            {other for other, rival in enumerate(self.edits) if rival is not edit and collide(edit, rival)}
-            for edit in self.edits
-        ]
-        self._most_deals = max(4, min(MOST_DEALS, STAGE_BYTES // (1 + 2 * sum(map(len, files.values())))))
-        self._built: dict[tuple[int, ...], tuple[str, tuple[int, ...]]] = {}
+        self.edits = edits
+        self.gains = EffectModel(earlier, plan.min_gain)
         self.met_blank_stage = False
         """Whether every run of some full stage scored 0, as when the agent catches an outage."""
+        self._evaluator = evaluator
+        self._files = files
+        self._surface = plan.surface
+        self._min_gain = plan.min_gain
+        self._costs = EffectModel([None] * len(edits), MIN_SAVING)
+        self._rivals = [_rivals_of(edit, edits) for edit in edits]
+        harness_size = sum(map(len, files.values()))
+        self._max_splits = max(4, min(MAX_SPLITS, STAGE_BYTES // (1 + 2 * harness_size)))
+        self._versions: dict[frozenset[int], Version] = {}
 
-    async def run(self, allowance: int, reserve: int) -> None:
-        """Spend up to `allowance` pairs, and leave `reserve` runs of the budget."""
-        lab, drawn = self._lab, 0
-        cases = lab.cases()
-        while not self._is_decided(drawn):
-            running = self.running()
-            size = max(SMALLEST_STAGE, drawn // 5)
-            if (size := int(min(size, allowance - drawn, (lab.purse.affordable() - reserve) / 2))) < 1:
+    async def run(self, max_pairs: int, reserved_runs: int) -> None:
+        """Race until the result is clear. Spend up to `max_pairs`, and leave `reserved_runs` in the budget."""
+        evaluator = self._evaluator
+        cases = evaluator.shuffled_cases()
+        spent_pairs = 0
+        while not self._is_decided(has_run=spent_pairs > 0):
+            wanted_pairs = max(SMALLEST_STAGE, spent_pairs // 5)
+            affordable_pairs = (evaluator.budget.affordable_runs() - reserved_runs) / 2
+            size = int(min(wanted_pairs, max_pairs - spent_pairs, affordable_pairs))
+            if size < 1:
                 return
-            await lab.journal.show(f"racing {len(running)} of {len(self.edits)} edits")
-            deals = [await self._deal(running) for _ in range(min(size, self._most_deals))]
-            dealt = list(islice(cycle(deals), size))
-            pairs = await lab.pairs([(one, other, next(cases)) for one, other, _ in dealt])
-            self._observe(
-                [(design, *pair) for (_, _, design), pair in zip(dealt, pairs, strict=True) if pair]
+            contenders = self.contenders()
+            await evaluator.progress.report(f"racing {len(contenders)} of {len(self.edits)} edits")
+            distinct_splits = [await self._draw_split(contenders) for _ in range(min(size, self._max_splits))]
+            splits = list(islice(cycle(distinct_splits), size))
+            pairs = await evaluator.run_pairs(
+                [PairJob(split.first, split.second, next(cases)) for split in splits]
             )
-            self.met_blank_stage |= size >= SMALLEST_STAGE and _is_blank(pairs)
-            drawn += size
+            self._observe(splits, pairs)
+            if size >= SMALLEST_STAGE and is_blank(pairs):
+                self.met_blank_stage = True
+            spent_pairs += size
 
-    def running(self) -> list[int]:
-        chances = self.gains.chance_above(WORTH * self._unit)
+    def contenders(self) -> list[int]:
+        """The edits that may still be worth having."""
+        chances = self.gains.chance_above(WORTHWHILE_GAIN * self._min_gain)
         return [index for index, chance in enumerate(chances) if chance > UNLIKELY]
 
     def bundle(self) -> list[int]:
         """All that probably help, strongest first, or the strongest alone if the gate will see it at once."""
-        gains, likely = self.gains.mean, self.gains.chance_above(0) >= LIKELY
-        chosen = self._compatible(i for i in _ranked(gains) if likely[i] and gains[i] >= self._unit / 5)
-        return self._fitting(chosen[:1] if chosen and self._stands_alone(chosen[0]) else chosen)[1]
+        gains = self.gains.mean
+        chance_of_gain = self.gains.chance_above(0)
+        helpful = [
+            i for i in _ranked(gains) if chance_of_gain[i] >= LIKELY and gains[i] >= self._min_gain / 5
+        ]
+        chosen = self._without_rivals(helpful)
+        if chosen and self._stands_alone(chosen[0]):
+            chosen = chosen[:1]
+        _, fitting = self._apply_what_fits(chosen)
+        return fitting
 
     def savers(self) -> list[int]:
         """Edits that were measured to lower the cost, and seem not to lower the score."""
-        dearer, harmless = self._costs.chance_above(0), self.gains.chance_above(-self._unit / 2)
-        saving = (i for i in _ranked(-self._costs.mean) if dearer[i] < 1 - SURE and harmless[i] >= LIKELY)
-        chosen = self._fitting(self._compatible(saving))[1]
-        return chosen if self._costs.of(self._weights(chosen)).gain <= -SAVING else []
+        chance_dearer = self._costs.chance_above(0)
+        chance_harmless = self.gains.chance_above(-self._min_gain / 2)
+        cheapest_first = _ranked(-self._costs.mean)
+        saving = [i for i in cheapest_first if chance_dearer[i] < 1 - SURE and chance_harmless[i] >= LIKELY]
+        _, chosen = self._apply_what_fits(self._without_rivals(saving))
+        cost_change = self._costs.estimate(self._weights(chosen))
+        return chosen if cost_change.gain <= -MIN_SAVING else []
 
-    def total(self, indices: Sequence[int]) -> Estimate:
-        return self.gains.of(self._weights(indices))
+    def total_gain(self, indices: Sequence[int]) -> Estimate:
+        """The gain of these edits together."""
+        return self.gains.estimate(self._weights(indices))
+
+    def edits_at(self, indices: Iterable[int]) -> list[Edit]:
+        """These edits, in the order in which they are applied."""
+        return [self.edits[index] for index in sorted(indices)]
 
     def _stands_alone(self, index: int) -> bool:
-        return bool(self.gains.mean[index] >= VISIBLE * self._unit)
+        return bool(self.gains.mean[index] >= STANDALONE_GAIN * self._min_gain)
 
-    def _is_decided(self, drawn: int) -> bool:
-        running, gains = self.running(), self.gains
-        hope = gains.mean + 2 * gains.error
-        if sum(hope[self._compatible(i for i in _ranked(hope) if i in running)]) < self._unit:
-            return not running or drawn > 0 or all(gains.evidence(index) for index in running)
-        if not (bundle := self.bundle()):
+    def _is_decided(self, has_run: bool) -> bool:
+        contenders = self.contenders()
+        if self._optimistic_gain(contenders) < self._min_gain:
+            return has_run or all(self.gains.evidence(index) for index in contenders)
+        bundle = self.bundle()
+        if not bundle:
             return False
-        total, sure = self.total(bundle), gains.chance_above(0)
-        enough = self._stands_alone(bundle[0]) and total.gain - 3 * total.error >= self._unit
-        if not enough and any(sure[index] < SURE for index in running):
+        total = self.total_gain(bundle)
+        has_clear_winner = self._stands_alone(bundle[0]) and total.gain - 3 * total.error >= self._min_gain
+        chance_of_gain = self.gains.chance_above(0)
+        if not has_clear_winner and any(chance_of_gain[index] < SURE for index in contenders):
             return False
         # No edit that is left out may turn out to be much better than one that displaced it.
-        leads = (
-            gains.of(self._weights([member]) - self._weights([other]))
-            for other in running
+        left_out = [index for index in contenders if index not in bundle]
+        return all(
+            self._regret(member, other) < MAX_REGRET * total.gain
+            for other in left_out
             for member in bundle
-            if other not in bundle and (enough or other in self._rivals[member])
+            if has_clear_winner or other in self._rivals[member]
         )
-        return all(regret(lead) < REGRET * total.gain for lead in leads)
 
-    async def _deal(self, running: Sequence[int]) -> tuple[str, str, Floats]:
-        random, sides = self._lab.random, (list[int](), list[int]())
+    def _optimistic_gain(self, contenders: Sequence[int]) -> float:
+        upper_bounds = self.gains.mean + 2 * self.gains.error
+        best = self._without_rivals(index for index in _ranked(upper_bounds) if index in contenders)
+        return float(sum(upper_bounds[best]))
+
+    def _regret(self, chosen: int, other: int) -> float:
+        return regret(self.gains.estimate(self._weights([chosen]) - self._weights([other])))
+
+    async def _draw_split(self, contenders: Sequence[int]) -> Split:
+        random = self._evaluator.random
+        sides: list[list[int]] = [[], []]
         while not any(sides):
-            for index in random.sample(running, len(running)):
+            for index in random.sample(contenders, len(contenders)):
                 # Rivals often sit out, or none of them would ever meet the version that has none.
-                if random.random() < 2 / (2 + len(self._rivals[index].intersection(running))):
+                rivals = self._rivals[index].intersection(contenders)
+                if random.random() < 2 / (2 + len(rivals)):
                     random.choice(sides).append(index)
-        (one, first), (other, second) = [await self._build(self._compatible(side)) for side in sides]
-        return one, other, self._weights(first) - self._weights(second)
+        first = await self._build_version(self._without_rivals(sides[0]))
+        second = await self._build_version(self._without_rivals(sides[1]))
+        return Split(
+            first.digest, second.digest, self._weights(first.indices) - self._weights(second.indices)
+        )
 
-    async def _build(self, indices: Sequence[int]) -> tuple[str, tuple[int, ...]]:
-        if (key := tuple(sorted(indices))) not in self._built:
-            files, kept = self._fitting(indices)
-            digest = await self._lab.save(files, [self.edits[index] for index in kept])
-            self._built[key] = (digest, tuple(kept))
-        return self._built[key]
+    async def _build_version(self, indices: Sequence[int]) -> Version:
+        key = frozenset(indices)
+        if key not in self._versions:
+            files, fitting = self._apply_what_fits(indices)
+            digest = await self._evaluator.save_version(files, self.edits_at(fitting))
+            self._versions[key] = Version(digest, fitting)
+        return self._versions[key]
 
-    def _fitting(self, indices: Sequence[int]) -> tuple[Mapping[str, str], list[int]]:
-        """Edits that are each sound may together be too long, so the last ones give way."""
+    def _apply_what_fits(self, indices: Sequence[int]) -> tuple[Mapping[str, str], list[int]]:
+        """The edited files, and the edits in them. Where they are too long together, the last give way."""
         for size in range(len(indices), 0, -1):
             try:
-                files = self.applied(indices[:size])
+                files = apply(self.edits_at(indices[:size]), self._files)
                 check_change(self._surface, self._files, files)
-                return files, list(indices[:size])
             except Refused:
                 continue
+            return files, list(indices[:size])
         return self._files, []
 
-    def applied(self, indices: Iterable[int]) -> dict[str, str]:
-        return apply([self.edits[index] for index in sorted(indices)], self._files)
+    def _observe(self, splits: Sequence[Split], pairs: Sequence[RunPair | None]) -> None:
+        rows = [(split.design, pair) for split, pair in zip(splits, pairs, strict=True) if pair]
+        score_differences = [pair.first.score - pair.second.score for _, pair in rows]
+        self.gains.observe([design for design, _ in rows], score_differences)
+        usd_per_run = self._evaluator.budget.usd_per_run
+        if usd_per_run:
+            priced = [(design, pair) for design, pair in rows if is_priced(pair)]
+            cost_differences = [
+                (pair.first.cost_usd - pair.second.cost_usd) / usd_per_run for _, pair in priced
+            ]
+            self._costs.observe([design for design, _ in priced], cost_differences)
 
-    def _observe(self, rows: Sequence[tuple[Floats, Run, Run]]) -> None:
-        designs = [design for design, _, _ in rows]
-        self.gains.observe(designs, [one.score - other.score for _, one, other in rows])
-        if usual := self._lab.purse.usd_per_run:
-            priced = [(design, one, other) for design, one, other in rows if _is_priced((one, other))]
-            differences = [(one.cost_usd - other.cost_usd) / usual for _, one, other in priced]
-            self._costs.observe([design for design, _, _ in priced], differences)
-
-    def _compatible(self, indices: Iterable[int]) -> list[int]:
+    def _without_rivals(self, indices: Iterable[int]) -> list[int]:
+        """These edits, but for each that collides with an earlier one."""
         chosen: list[int] = []
         for index in indices:
             if self._rivals[index].isdisjoint(chosen):
@@ -176,39 +227,20 @@ class Race:
         return weights
 
 
-async def confirm(lab: Lab, parent: str, digest: str, size: int, expected: Estimate | None) -> Confirmation:
-    """Measure a version against its parent on fresh runs, and weigh that with what the race `expected`."""
-    if lab.deterministic and size >= lab.size:
-        size = lab.size
-    elif expected and expected.gain > 0:  # a large gain shows in few runs
-        size = min(size, max(SMALLEST_STAGE, int(CLARITY / expected.gain**2)))
-    size = max(size, 1)
-    pairs = [
-        pair for pair in await lab.pairs([(digest, parent, c) for c in islice(lab.cases(), size)]) if pair
-    ]
-    if _is_blank(pairs):
-        return Confirmation(0, 0, 0, 0)
-    differences = [new.score - old.score for new, old in pairs]
-    gain, variance = fmean(differences), (pvariance(differences) + 0.5 / len(pairs)) / len(pairs)
-    if lab.deterministic:
-        variance *= 1 - len(pairs) / lab.size
-    if expected:
-        # Edits may not add up, so the race counts for less the more it promised, and for nothing if belied.
-        doubt = expected.error**2 + (expected.gain / 4) ** 2
-        if abs(gain - expected.gain) < 3 * sqrt(variance + doubt):
-            gain += (expected.gain - gain) * variance / (variance + doubt)
-    before, after = (sum(pair[side].cost_usd for pair in pairs if _is_priced(pair)) for side in (1, 0))
-    return Confirmation(gain, sqrt(variance), 1 - after / before if before else 0, len(pairs))
+def is_blank(pairs: Iterable[RunPair | None]) -> bool:
+    """Whether no run of these pairs scored anything."""
+    return not any(pair.first.score or pair.second.score for pair in pairs if pair)
 
 
-def _is_blank(pairs: Iterable[tuple[Run, Run] | None]) -> bool:
-    return not any(run.score for pair in pairs if pair for run in pair)
-
-
-def _is_priced(pair: tuple[Run, Run]) -> bool:
-    """A run that fails reports no cost, which is no saving."""
+def is_priced(pair: RunPair) -> bool:
+    """Whether both runs show their cost. One that fails reports none, which is no saving."""
     return not any(map(failed, pair))
 
 
+def _rivals_of(edit: Edit, edits: Sequence[Edit]) -> set[int]:
+    return {index for index, other in enumerate(edits) if other is not edit and collide(edit, other)}
+
+
 def _ranked(values: Floats) -> list[int]:
+    """The indices, from the greatest value down."""
     return [int(index) for index in np.argsort(-values, kind="stable")]

@@ -4,18 +4,17 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from terret.api.proposer import Edit, Round
 from terret.errors import Invalid, TerretError, Unavailable
-from terret_proposer import weaknesses
-from terret_proposer.critic import Critic, Leaks
-from terret_proposer.report import Ending, Plan
-from terret_proposer.search.desk import Desk, Materials, Situation, Stop
-from terret_proposer.search.journal import Journal, MeteredModel
-from terret_proposer.search.lab import Lab
-from terret_proposer.search.purse import Purse
-from terret_proposer.search.record import Record
+from terret_proposer.diagnosis import weaknesses
+from terret_proposer.domain.values import Ending, Fate, Plan, RoundContext
+from terret_proposer.search.critic import Critic, LeakFinder
+from terret_proposer.search.evaluator import DevEvaluator
+from terret_proposer.search.history import Drop, EditHistory
+from terret_proposer.search.metered_model import MeteredModel
+from terret_proposer.search.port import GATE_IS_CLOSED, SearchInputs, SearchPort, StopCampaign
 from terret_proposer.search.selection import Selection
 from terret_proposer.strategies import Brief, Strategy
 from terret_trials.runs import Run
@@ -25,151 +24,177 @@ logger = logging.getLogger("terret.proposer")
 
 
 class Search:
-    def __init__(self, plan: Plan, materials: Materials, desk: Desk) -> None:
-        self._plan, self._materials, self._desk = plan, materials, desk
-        self._purse = Purse(plan.config, plan.usd_per_run)
-        self._journal = Journal(desk, self._purse)
-        self._lab = Lab(plan, materials, desk, self._purse, self._journal)
-        self._record = Record(plan, desk)
-        self._model = MeteredModel(materials.model, self._journal, self._purse) if materials.model else None
-        self._cases = {case.id: case for case in materials.cases}
-        self._leaks = Leaks(materials.cases)
+    """One campaign's search for edits that the gate will accept."""
+
+    def __init__(self, plan: Plan, inputs: SearchInputs, port: SearchPort) -> None:
+        self._plan = plan
+        self._inputs = inputs
+        self._port = port
+        self._evaluator = DevEvaluator(plan, inputs, port)
+        self._budget = self._evaluator.budget
+        self._steps = self._evaluator.steps
+        self._progress = self._evaluator.progress
+        self._history = EditHistory(plan, port)
+        self._model = None
+        if inputs.model:
+            self._model = MeteredModel(inputs.model, self._budget, self._steps, self._progress)
+        self._cases = {case.id: case for case in inputs.cases}
+        self._leaks = LeakFinder(inputs.cases)
         self._survey: Sequence[Run] = ()
 
     async def run(self) -> Ending:
+        """Run rounds until something stops the campaign."""
         try:
-            await self._play()
-            stop = Stop("rounds", f"All {self._journal.round} rounds are done.")
-        except Stop as raised:
-            stop = raised
+            await self._run_rounds()
+        except StopCampaign as stop:
+            return await self.end(stop)
         except Invalid as error:
-            stop = Stop("broken", str(error))
-        return await self.end(stop)
+            return await self.end(StopCampaign("broken", str(error)))
+        return await self.end(StopCampaign("rounds", f"All {self._steps.round} rounds are done."))
 
-    async def end(self, stop: Stop) -> Ending:
-        await self._record.drop_open("No gain large enough for the gate was shown. It may return later.")
-        purse = self._purse
-        purse.pay([], cut_off=purse.in_flight)
-        spend = {"runs": purse.runs, "cost_usd": purse.cost_usd, "usd_per_run": purse.usd_per_run}
-        reason = f"{stop}{purse.overdraft()}"
-        return Ending.model_validate({"stopped": stop.stopped, "reason": reason, **spend})
+    async def end(self, stop: StopCampaign) -> Ending:
+        """Record the edits that are still open, and charge for the runs that are in flight."""
+        await self._history.drop_undecided()
+        budget = self._budget
+        budget.charge([], cut_off=budget.in_flight)
+        return Ending(
+            stopped=stop.stopped,
+            reason=f"{stop}{budget.overspend_note()}",
+            runs=budget.runs,
+            cost_usd=budget.cost_usd,
+            usd_per_run=budget.usd_per_run,
+        )
 
-    async def _play(self) -> None:
-        config, idle = self._plan.config, 0
+    async def _run_rounds(self) -> None:
+        config = self._plan.config
+        idle_rounds = 0
         for number in range(1, config.rounds + 1):
-            self._journal.round, self._journal.notes = number, []
-            situation = await self._journal.once("situation", Situation, self._desk.situation)
-            if not (situation.open or self._plan.survey_only):
-                raise Stop(
-                    "closed", "The gate has spent its attempts or its budget. A reviewer can renew them."
+            self._steps.start_round(number)
+            context = await self._steps.once("situation", RoundContext, self._port.round_context)
+            if not (context.open or self._plan.survey_only):
+                raise StopCampaign("closed", GATE_IS_CLOSED)
+            if number > 1 and self._budget.affordable_runs() < self._evaluator.fewest_runs / 2:
+                raise self._budget.exhausted()
+            submitted = await self._run_round(context)
+            idle_rounds = 0 if submitted else idle_rounds + 1
+            if idle_rounds >= config.patience:
+                raise StopCampaign(
+                    "stalled", f"{idle_rounds} rounds in a row found nothing worth the gate's time."
                 )
-            if number > 1 and self._purse.affordable() < self._lab.fewest_runs / 2:
-                raise self._purse.spent()
-            idle = 0 if await self._round(situation) else idle + 1
-            if idle >= config.patience:
-                raise Stop("stalled", f"{idle} rounds in a row found nothing worth the gate's time.")
 
-    async def _round(self, situation: Situation) -> bool:
-        """Gives whether something went to the gate."""
-        purse, record = self._purse, self._record
-        runs, cost_usd = purse.runs, purse.cost_usd
-        brief = await self._brief(situation)
-
-        async def conclude() -> None:
-            summary = Round(
-                number=brief.round,
-                parent=record.parent,
-                score=weaknesses.score(brief.runs),
-                retry=weaknesses.second_try(brief.runs),
-                weaknesses=tuple(brief.weaknesses),
-                notes=tuple(self._journal.notes),
-                runs=purse.runs - runs,
-                cost_usd=purse.cost_usd - cost_usd,
-            )
-            await self._desk.conclude(summary, record.take_changes())
-
+    async def _run_round(self, context: RoundContext) -> bool:
+        """Returns whether something went to the gate. A round that stops the campaign is still recorded."""
+        runs_before = self._budget.runs
+        usd_before = self._budget.cost_usd
+        brief = await self._survey_and_brief(context)
         try:
-            if self._plan.survey_only:
-                raise Stop("rounds", "The survey is done.")
-            known, surveyed = len(record.history), purse.runs
-            sound = await self._criticise(await self._gather(brief), brief)
-            sent = await Selection(self._plan, self._lab, record, sound).run()
-            if not (sent or len(record.history) > known or purse.runs > surveyed or self._journal.notes):
-                raise Stop("exhausted", self._why_nothing(brief))
-        except (Stop, Invalid):
-            await conclude()
+            submitted = await self._try_edits(brief)
+        except (StopCampaign, Invalid):
+            await self._conclude_round(brief, runs_before, usd_before)
             raise
-        await conclude()
-        return sent
+        await self._conclude_round(brief, runs_before, usd_before)
+        return submitted
 
-    async def _brief(self, situation: Situation) -> Brief:
-        record = self._record
-        record.round = self._journal.round
-        if situation.best != record.parent:
-            await self._journal.show("looking for weaknesses")
-            self._survey = await self._lab.survey(situation.best)
-            record.parent, record.files = situation.best, await self._desk.files(situation.best)
+    async def _survey_and_brief(self, context: RoundContext) -> Brief:
+        history = self._history
+        history.round = self._steps.round
+        if context.best != history.parent:
+            await self._progress.report("looking for weaknesses")
+            self._survey = await self._evaluator.survey(context.best)
+            history.files = await self._port.load_harness(context.best)
+            history.parent = context.best
         return Brief(
-            round=record.round,
+            round=history.round,
             wanted=self._plan.config.edits,
-            files=record.files,
-            spots=edit_targets(self._plan.surface, record.files),
+            files=history.files,
+            spots=edit_targets(self._plan.surface, history.files),
             cases=self._cases,
             runs=self._survey,
-            weaknesses=weaknesses.find(self._survey, self._cases, situation.tasks),
-            history=dict(record.history),
-            preferences=situation.preferences,
+            weaknesses=weaknesses.find(self._survey, self._cases, context.tasks),
+            history=dict(history.attempts),
+            preferences=context.preferences,
             model=self._model,
         )
 
-    async def _gather(self, brief: Brief) -> list[Edit]:
+    async def _try_edits(self, brief: Brief) -> bool:
+        if self._plan.survey_only:
+            raise StopCampaign("rounds", "The survey is done.")
+        runs_before = self._budget.runs
+        edits = await self._gather_edits(brief)
+        sound_edits = await self._criticise(edits, brief)
+        submitted = await Selection(self._plan, self._port, self._evaluator, self._history, sound_edits).run()
+        tried_something = len(self._history.attempts) > len(brief.history) or self._budget.runs > runs_before
+        if not (submitted or tried_something or self._steps.notes):
+            raise StopCampaign("exhausted", self._why_nothing_is_left(brief))
+        return submitted
+
+    async def _conclude_round(self, brief: Brief, runs_before: int, usd_before: float) -> None:
+        round = Round(
+            number=brief.round,
+            parent=self._history.parent,
+            score=weaknesses.score(brief.runs),
+            retry=weaknesses.retry_gain(brief.runs),
+            weaknesses=tuple(brief.weaknesses),
+            notes=tuple(self._steps.notes),
+            runs=self._budget.runs - runs_before,
+            cost_usd=self._budget.cost_usd - usd_before,
+        )
+        await self._port.conclude_round(round, self._history.take_changes())
+
+    async def _gather_edits(self, brief: Brief) -> list[Edit]:
         """New edits from each strategy in turn, as many as there is room for, and those that return."""
         offers = []
-        for name, strategy in self._materials.strategies.items():
-            await self._journal.show(f"gathering edits: {name}")
-            offers.append(
-                await self._journal.once(name, list[Edit], partial(self._offer, name, strategy, brief))
-            )
-        edits = {edit.id: edit for turn in zip_longest(*offers) for edit in turn if edit}
-        unsettled = [edit for edit in edits.values() if not self._record.is_settled(edit)]
+        for name, strategy in self._inputs.strategies.items():
+            await self._progress.report(f"gathering edits: {name}")
+            ask_strategy = partial(self._ask_strategy, name, strategy, brief)
+            offers.append(await self._steps.once(name, list[Edit], ask_strategy))
+        interleaved = chain.from_iterable(zip_longest(*offers))
+        edits = {edit.id: edit for edit in interleaved if edit}
+        unsettled = [edit for edit in edits.values() if not self._history.is_settled(edit)]
         new = [edit for edit in unsettled if edit.id not in brief.history]
         returning = [edit for edit in unsettled if edit.id in brief.history]
         return new[: brief.wanted] + returning[: 2 * brief.wanted]
 
-    async def _offer(self, name: str, strategy: Strategy, brief: Brief) -> list[Edit]:
+    async def _ask_strategy(self, name: str, strategy: Strategy, brief: Brief) -> list[Edit]:
         try:
-            return [
-                edit.model_copy(update={"strategy": edit.strategy or name}) for edit in await strategy(brief)
-            ]
-        except (Stop, Invalid, Unavailable):
+            edits = await strategy(brief)
+            return [edit.model_copy(update={"strategy": edit.strategy or name}) for edit in edits]
+        except (StopCampaign, Invalid, Unavailable):
             raise
         except Exception as error:
             if not isinstance(error, TerretError):
                 logger.exception("The strategy %s failed.", name)
-            self._journal.notes.append(f"The strategy {name} failed: {error!r}")
+            self._steps.notes.append(f"The strategy {name} failed: {error!r}")
             return []
 
     async def _criticise(self, edits: Sequence[Edit], brief: Brief) -> list[Edit]:
-        await self._journal.show(f"criticising {len(edits)} edits")
-        plan, record = self._plan, self._record
-        critic = Critic(brief, plan.surface, self._leaks, self._materials.code, plan.campaign)
-        sound = []
+        """Drop the edits that the critic objects to, and return the rest."""
+        await self._progress.report(f"criticising {len(edits)} edits")
+        critic = Critic(brief, self._plan.surface, self._leaks, self._inputs.code, self._plan.campaign)
+        sound_edits = []
         for edit in edits:
-            fate = earlier.fate if (earlier := brief.history.get(edit.id)) else None
-            objection = await asyncio.to_thread(critic.objection, edit)
-            if self._model and not objection and fate in (None, "dropped"):
-                review = partial(critic.review, edit, self._model)
-                objection = await self._journal.once(f"review/{edit.id}", str | None, review)
+            earlier = brief.history.get(edit.id)
+            fate = earlier.fate if earlier else None
+            objection = await self._objection(critic, edit, fate)
             if objection:
                 if fate in (None, "open", "dropped"):
-                    record.mark(edit, "dropped", objection)
-                await record.drop([([edit], objection, None)])
+                    self._history.mark(edit, "dropped", objection)
+                await self._history.drop([Drop([edit], objection)])
             elif fate != "suspect":
-                record.mark(edit, "open")
-                sound.append(edit)
-        return sound
+                self._history.mark(edit, "open")
+                sound_edits.append(edit)
+        return sound_edits
 
-    def _why_nothing(self, brief: Brief) -> str:
+    async def _objection(self, critic: Critic, edit: Edit, fate: Fate | None) -> str | None:
+        objection = await asyncio.to_thread(critic.objection, edit)
+        has_passed_review = fate not in (None, "dropped")
+        if objection or has_passed_review or not self._model:
+            return objection
+        return await self._steps.once(
+            f"review/{edit.id}", str | None, partial(critic.review, edit, self._model)
+        )
+
+    def _why_nothing_is_left(self, brief: Brief) -> str:
         if not brief.weaknesses:
             return "Every dev case that was run passes. Harder cases would give it something to find."
         if all(weakness.outside for weakness in brief.weaknesses):

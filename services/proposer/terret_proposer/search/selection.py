@@ -1,137 +1,173 @@
-"""Chooses what the gate is sent, and draws the lesson from its answer."""
+"""Chooses what the gate is sent, and learns from its answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from terret.api.proposer import Edit
 from terret.events.gate import Claim
-from terret_proposer.edits import NO_EVIDENCE, Estimate, apply, fits
-from terret_proposer.report import Plan
-from terret_proposer.search.lab import Lab
-from terret_proposer.search.race import SAVING, Confirmation, Race, confirm
-from terret_proposer.search.record import Record, halved
+from terret_proposer.domain.values import NO_EVIDENCE, Estimate, Plan
+from terret_proposer.search.confirmation import Confirmation, confirm
+from terret_proposer.search.edits import apply, fits
+from terret_proposer.search.evaluator import DevEvaluator
+from terret_proposer.search.history import Drop, EditHistory, with_half_the_runs
+from terret_proposer.search.port import SearchPort
+from terret_proposer.search.race import MIN_SAVING, Race
 
 ROUND_SHARE = 0.9
 """Of the runs that the budget still buys. The rest lets the next round go on after a refusal."""
-CONFIRM_SHARE = 0.12
+CONFIRMATION_SHARE = 0.12
 SMALLEST_CONFIRMATION = 16
 PRECISION = 4.0
 """A round of PRECISION / min_gain² pairs measures each edit to about a quarter of `min_gain`."""
-MOST_PAIRS = 10_000
+MAX_PAIRS = 10_000
 
 
-class Option(NamedTuple):
+class Candidate(NamedTuple):
+    """Edits that become a proposal if fresh runs confirm their claim."""
+
     edits: list[Edit]
     claim: Claim
     expected: Estimate | None
 
 
 class Selection:
-    """One round's. At most one proposal goes to the gate, since an acceptance moves the parent."""
+    """One round's race and confirmations. It submits at most once, since an acceptance moves the parent."""
 
-    def __init__(self, plan: Plan, lab: Lab, record: Record, edits: Sequence[Edit]) -> None:
-        self._lab, self._record, self._edits, self._unit = lab, record, edits, plan.min_gain
-        entrants = [(edit, record.estimate(edit)) for edit in edits if edit.claim == "better"]
-        self._race = Race(lab, plan, record.files, entrants)
-        self._pairs = int(
-            min(PRECISION / self._unit**2, MOST_PAIRS, ROUND_SHARE * lab.purse.affordable() / 2)
-        )
-        self._confirmation = max(SMALLEST_CONFIRMATION, int(CONFIRM_SHARE * self._pairs))
+    def __init__(
+        self,
+        plan: Plan,
+        port: SearchPort,
+        evaluator: DevEvaluator,
+        history: EditHistory,
+        edits: Sequence[Edit],
+    ) -> None:
+        self._port = port
+        self._evaluator = evaluator
+        self._history = history
+        self._edits = edits
+        self._min_gain = plan.min_gain
+        raced = [edit for edit in edits if edit.claim == "better"]
+        self._race = Race(evaluator, plan, history.files, raced, [history.estimate(edit) for edit in raced])
+        affordable_pairs = ROUND_SHARE * evaluator.budget.affordable_runs() / 2
+        pairs = int(min(PRECISION / plan.min_gain**2, MAX_PAIRS, affordable_pairs))
+        self._confirmation_pairs = max(SMALLEST_CONFIRMATION, int(CONFIRMATION_SHARE * pairs))
+        self._race_pairs = pairs - self._confirmation_pairs
 
     async def run(self) -> bool:
-        """Gives whether anything was worth the gate's time."""
-        await self._race.run(self._pairs - self._confirmation, reserve=2 * self._confirmation)
+        """Race the edits, and submit the first candidate that is confirmed. Returns whether there was one."""
+        await self._race.run(self._race_pairs, reserved_runs=2 * self._confirmation_pairs)
         await self._drop_losers()
-        for option in list(self._options()):
-            if await self._send(option):
+        for candidate in self._candidates():
+            if await self._confirm_and_submit(candidate):
                 return True
         return False
 
     async def _drop_losers(self) -> None:
         race = self._race
-        hopeful = {*race.running(), *race.bundle()}
+        hopeful = {*race.contenders(), *race.bundle()}
         savers = race.savers()
-        leaving: list[tuple[list[Edit], str, float | None]] = []
+        drops = []
         for index, edit in enumerate(race.edits):
             if index in hopeful:
-                self._record.mark(edit, "open", estimate=race.gains.evidence(index))
+                self._history.mark(edit, "open", estimate=race.gains.evidence(index))
             elif race.met_blank_stage:
-                self._record.mark(edit, "dropped", NO_EVIDENCE)
-                leaving.append(([edit], NO_EVIDENCE, None))
+                self._history.mark(edit, "dropped", NO_EVIDENCE)
+                drops.append(Drop([edit], NO_EVIDENCE))
             else:
-                self._record.mark(edit, "lost", estimate=race.gains.evidence(index))
+                self._history.mark(edit, "lost", estimate=race.gains.evidence(index))
                 if index not in savers:
-                    gain = float(race.gains.mean[index])
-                    leaving.append(([edit], "It did not help on the dev suite.", gain))
+                    drops.append(
+                        Drop([edit], "It did not help on the dev suite.", float(race.gains.mean[index]))
+                    )
         if race.met_blank_stage:
-            self._lab.journal.notes.append(
-                "Every version scored 0 in a stretch of dev runs. `terret runs --failed` may show why."
-            )
-        await self._record.drop(leaving)
+            note = "Every version scored 0 in a stretch of dev runs. `terret runs --failed` may show why."
+            self._evaluator.steps.notes.append(note)
+        await self._history.drop(drops)
 
-    def _options(self) -> Iterator[Option]:
-        race, record = self._race, self._record
-        if race.total(bundle := race.bundle()).gain >= self._unit:
-            yield Option([race.edits[index] for index in sorted(bundle)], "better", race.total(bundle))
-        yield from (Option([edit], "no-worse", None) for edit in self._edits if edit.claim == "no-worse")
+    def _candidates(self) -> list[Candidate]:
+        """In the order in which they get their chance."""
+        race = self._race
+        history = self._history
+        candidates = []
+        bundle = race.bundle()
+        expected = race.total_gain(bundle)
+        if expected.gain >= self._min_gain:
+            candidates.append(Candidate(race.edits_at(bundle), "better", expected))
+        candidates += [
+            Candidate([edit], "no-worse", None) for edit in self._edits if edit.claim == "no-worse"
+        ]
         # A suspect may not have been to blame. Once the others have had their turn, it is judged alone.
-        for edit in (attempt.edit for attempt in record.history.values() if attempt.fate == "suspect"):
-            if record.gain(edit) >= self._unit and fits(edit, record.files):
-                yield Option([edit], "better", record.estimate(edit))
-        if savers := race.savers():
-            yield Option([race.edits[index] for index in sorted(savers)], "cheaper", race.total(savers))
+        suspects = [attempt.edit for attempt in history.attempts.values() if attempt.fate == "suspect"]
+        for edit in suspects:
+            if history.gain(edit) >= self._min_gain and fits(edit, history.files):
+                candidates.append(Candidate([edit], "better", history.estimate(edit)))
+        savers = race.savers()
+        if savers:
+            candidates.append(Candidate(race.edits_at(savers), "cheaper", race.total_gain(savers)))
+        return candidates
 
-    async def _send(self, option: Option) -> bool:
-        lab, record = self._lab, self._record
-        files = apply(option.edits, record.files)
-        digest = await lab.save(files, option.edits)
-        await lab.journal.show("confirming on fresh runs")
-        size = int(min(self._confirmation, lab.purse.affordable() / 2))
-        found = await confirm(lab, record.parent, digest, size, option.expected)
-        if doubt := self._doubt(option.claim, found):
-            await self._unconfirmed(option, found, doubt)
+    async def _confirm_and_submit(self, candidate: Candidate) -> bool:
+        """Returns whether it went to the gate."""
+        evaluator = self._evaluator
+        history = self._history
+        files = apply(candidate.edits, history.files)
+        digest = await evaluator.save_version(files, candidate.edits)
+        await evaluator.progress.report("confirming on fresh runs")
+        max_pairs = int(min(self._confirmation_pairs, evaluator.budget.affordable_runs() / 2))
+        measured = await confirm(evaluator, history.parent, digest, max_pairs, candidate.expected)
+        reason = self._why_unconfirmed(candidate.claim, measured)
+        if reason:
+            await self._drop_unconfirmed(candidate, measured, reason)
             return False
-        await lab.journal.show("waiting for the gate")
-        if await lab.desk.submit(record.proposal(option.edits, option.claim, found.gain, digest), files):
-            for edit in option.edits:
-                record.mark(edit, "accepted")
-            await record.drop_open("Another edit has taken its place.", unless_it_fits=files)
+        await evaluator.progress.report("waiting for the gate")
+        proposal = history.make_proposal(candidate.edits, candidate.claim, measured.gain, digest)
+        if await self._port.submit(proposal, files):
+            for edit in candidate.edits:
+                history.mark(edit, "accepted")
+            await history.drop_displaced(files)
         else:
-            self._refused(option)
+            self._learn_from_refusal(candidate)
         return True
 
-    def _doubt(self, claim: Claim, found: Confirmation) -> str | None:
-        if not found.pairs:
+    def _why_unconfirmed(self, claim: Claim, measured: Confirmation) -> str | None:
+        if not measured.pairs:
             return "Its fresh runs all came from a cache, failed or scored 0, so they confirm nothing."
-        if found.gain < (self._unit if claim == "better" else -self._unit - found.error):
-            return f"Fresh dev runs put its gain at {100 * found.gain:+.1f} points, too little for the gate."
-        if claim == "cheaper" and found.saving < SAVING:
-            return f"Fresh dev runs put its saving at {found.saving:.0%}, too little for the gate."
+        needed_gain = self._min_gain if claim == "better" else -self._min_gain - measured.error
+        if measured.gain < needed_gain:
+            return (
+                f"Fresh dev runs put its gain at {100 * measured.gain:+.1f} points, too little for the gate."
+            )
+        if claim == "cheaper" and measured.saving < MIN_SAVING:
+            return f"Fresh dev runs put its saving at {measured.saving:.0%}, too little for the gate."
         return None
 
-    async def _unconfirmed(self, option: Option, found: Confirmation, doubt: str) -> None:
-        """Edits from the race go back to it, each marked down by as much as their bundle fell short."""
-        record = self._record
-        # Runs that confirm nothing leave each edit as it stood.
-        for edit in option.edits if found.pairs else ():
-            estimate, raced = record.estimate(edit), record.history[edit.id].fate == "open"
-            if option.claim == "better" and raced and estimate and option.expected:
-                gain = estimate.gain * max(found.gain, 0) / option.expected.gain
-                record.mark(edit, "open", doubt, Estimate(gain=gain, error=estimate.error))
-            else:
-                record.mark(edit, "dropped", doubt)
-        await record.drop([(option.edits, doubt, found.gain)])
+    async def _drop_unconfirmed(self, candidate: Candidate, measured: Confirmation, reason: str) -> None:
+        if measured.pairs:  # runs that confirm nothing leave each edit as it stood
+            for edit in candidate.edits:
+                self._mark_down(edit, candidate, measured, reason)
+        await self._history.drop([Drop(candidate.edits, reason, measured.gain)])
 
-    def _refused(self, option: Option) -> None:
-        record = self._record
-        if option.claim == "better" and len(option.edits) > 1:
-            # The gate names no culprit. An edit that wins on dev alone is most likely the biggest winner.
-            record.mark(max(option.edits, key=record.gain), "suspect")
+    def _mark_down(self, edit: Edit, candidate: Candidate, measured: Confirmation, reason: str) -> None:
+        """An edit from the race goes back to it, marked down by as much as its bundle fell short."""
+        estimate = self._history.estimate(edit)
+        was_raced = self._history.attempts[edit.id].fate == "open"
+        if candidate.claim == "better" and was_raced and estimate and candidate.expected:
+            gain = estimate.gain * max(measured.gain, 0) / candidate.expected.gain
+            self._history.mark(edit, "open", reason, Estimate(gain=gain, error=estimate.error))
         else:
-            for edit in option.edits:
-                record.mark(edit, "refused")
-        if option.edits[0] in self._race.edits:
+            self._history.mark(edit, "dropped", reason)
+
+    def _learn_from_refusal(self, candidate: Candidate) -> None:
+        history = self._history
+        if candidate.claim == "better" and len(candidate.edits) > 1:
+            # The gate names no culprit. An edit that wins on dev alone is most likely the biggest winner.
+            history.mark(max(candidate.edits, key=history.gain), "suspect")
+        else:
+            for edit in candidate.edits:
+                history.mark(edit, "refused")
+        if candidate.edits[0] in self._race.edits:
             # The others were measured beside an edit that is now gone, and that may have done their work.
-            for attempt in (record.history[edit.id] for edit in self._race.edits):
+            for edit in self._race.edits:
+                attempt = history.attempts[edit.id]
                 if attempt.fate in ("open", "lost") and attempt.estimate:
-                    record.mark(attempt.edit, attempt.fate, estimate=halved(attempt.estimate))
+                    history.mark(attempt.edit, attempt.fate, estimate=with_half_the_runs(attempt.estimate))

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 from pydantic import BaseModel
 
 from terret.api.proposer import Edit, SharedPreference, Weakness
-from terret_proposer.edits import Attempt
+from terret_proposer.domain.values import Attempt
 from terret_trials.runs import Run
 from terret_trials.suites.cases import Case
 from terret_trials.surface.rules import EditTarget
@@ -15,7 +15,7 @@ from terret_trials.surface.rules import EditTarget
 M = TypeVar("M", bound=BaseModel)
 
 
-class Adviser(Protocol):
+class LanguageModel(Protocol):
     async def ask(self, kind: type[M], instructions: str, prompt: str, *, patient: bool = True) -> M:
         """The campaign's model, within its budget. A patient call waits out an outage.
 
@@ -38,7 +38,7 @@ class Brief:
     history: Mapping[str, Attempt]
     """Earlier edits by id, oldest first, with their fate."""
     preferences: Sequence[SharedPreference] = ()
-    model: Adviser | None = None
+    model: LanguageModel | None = None
 
 
 class Strategy(Protocol):

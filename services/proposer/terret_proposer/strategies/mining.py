@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from terret.api.proposer import Edit, SetValue
 from terret_proposer.strategies.brief import Brief
-from terret_proposer.strategies.lexicon import Lexicon, words
+from terret_proposer.strategies.keywords import Lexicon, words
 from terret_trials.suites.records import normalize_name
 from terret_trials.surface import documents
 from terret_trials.surface.documents import Key, values_if_valid

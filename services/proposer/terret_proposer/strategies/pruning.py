@@ -3,8 +3,8 @@
 import re
 
 from terret.api.proposer import Edit, Replace
+from terret_proposer.diagnosis.traces import clipped
 from terret_proposer.strategies.brief import Brief
-from terret_proposer.traces import clipped
 from terret_trials.surface import documents
 from terret_trials.surface.rules import PLACEHOLDER, EditTarget
 

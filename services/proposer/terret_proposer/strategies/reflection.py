@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import BaseModel, Field, create_model
 
 from terret.api.proposer import Edit, Replace, Weakness
-from terret_proposer.edits import Attempt
+from terret_proposer.diagnosis.traces import clipped
+from terret_proposer.diagnosis.weaknesses import run_id
+from terret_proposer.domain.values import Attempt
 from terret_proposer.strategies.brief import Brief
-from terret_proposer.traces import clipped
-from terret_proposer.weaknesses import run_id
 from terret_trials.models import BadReply
 from terret_trials.runs import Run
 from terret_trials.surface.documents import dotted

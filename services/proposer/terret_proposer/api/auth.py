@@ -1,0 +1,13 @@
+"""Who may do what. Each permission is a route's dependency, and gives the caller."""
+
+from typing import Annotated
+
+from fastapi import Depends
+
+from terret_runtime.web.auth import Requires
+from terret_runtime.web.principals import Principal
+
+CanConfigure = Annotated[Principal, Depends(Requires("operator"))]
+CanStartCampaign = Annotated[Principal, Depends(Requires("author"))]
+CanCancelCampaign = Annotated[Principal, Depends(Requires("author", "operator"))]
+CanRead = Annotated[Principal, Depends(Requires("author", "reviewer", "auditor", "operator"))]

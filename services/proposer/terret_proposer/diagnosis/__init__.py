@@ -1,0 +1,1 @@
+"""Reads from dev runs what went wrong, and groups the failures by their cause."""
