@@ -52,12 +52,14 @@ async def running_campaigns(sql: AsyncConnection) -> list[CampaignKey]:
 
 async def campaign_numbered(sql: AsyncConnection, agent: str, number: int) -> str | None:
     """The id of an agent's campaign with this number."""
-    return await sql.scalar(select(campaigns.c.id).filter_by(agent=agent, number=number))
+    campaign: str | None = await sql.scalar(select(campaigns.c.id).filter_by(agent=agent, number=number))
+    return campaign
 
 
 async def campaign_of_proposal(sql: AsyncConnection, proposal: str) -> str | None:
     """The id of the campaign that submitted a proposal."""
-    return await sql.scalar(select(proposals.c.campaign).filter_by(id=proposal))
+    campaign: str | None = await sql.scalar(select(proposals.c.campaign).filter_by(id=proposal))
+    return campaign
 
 
 async def agents_with_campaigns(sql: AsyncConnection) -> list[str]:

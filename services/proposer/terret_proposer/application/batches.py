@@ -70,5 +70,5 @@ class BatchLog:
 
 
 def _batch_key(requests: Sequence[RunRequest]) -> str:
-    """A campaign requests for each run once, so a batch is known by its first. A case's id may hold any text."""
+    """A digest of the batch's first run, which a campaign asks for only once."""
     return sha256(repr(tuple(requests[0])).encode()).hexdigest()[:32]

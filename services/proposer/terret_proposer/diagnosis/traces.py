@@ -25,35 +25,63 @@ OUT_OF_TURNS = re.compile(
     r"|(exceeded|reached|hit) (the )?max(imum)?[ _-]?(number of )?(turn|step|iteration)s",
     re.IGNORECASE,
 )
+TRACEBACK_FRAME = re.compile(
+    r'^\s*File "(?:.*/code/)?(.+)", (line \d+).*\n(?:    .*\n)*(\S.*)?', re.MULTILINE
+)
 
 
 class ToolError(NamedTuple):
+    """A tool call that failed."""
+
     tool: str
     message: str
 
     @property
     def is_misuse(self) -> bool:
-        """The agent called it wrongly, which words can mend. Otherwise the tool itself failed."""
+        """Whether the agent called it wrongly, which wording can mend, or else the tool failed."""
         return bool(MISUSE.search(self.message))
 
 
 def tool_errors(trace: JsonValue, tool: str | None = None) -> Iterator[ToolError]:
+    """The failed tool calls in a trace. `tool` is the one that an enclosing step names."""
     if isinstance(trace, str):
-        yield from (ToolError(found[1], found[0]) for found in FAILED_LINE.finditer(trace))
+        for match in FAILED_LINE.finditer(trace):
+            yield ToolError(tool=match[1], message=match[0])
     elif isinstance(trace, list):
         for step in trace:
             yield from tool_errors(step, tool)
     elif isinstance(trace, dict):
-        tool = next((name for key in TOOL_KEYS if isinstance(name := trace.get(key), str)), tool)
-        message = next((as_text(m) for key in MESSAGE_KEYS if (m := trace.get(key)) and m is not True), "")
-        failed = any(trace.get(key) for key in ERROR_KEYS) or trace.get("status") in ("error", "failed")
-        if tool and (failed or trace.get("ok") is False or message.startswith("Error")):
+        tool = _tool_name(trace, default=tool)
+        message = _message(trace)
+        if tool and (_is_marked_failed(trace) or message.startswith("Error")):
             yield ToolError(tool, message)
         else:
             yield from tool_errors(list(trace.values()), tool)
 
 
+def _tool_name(step: dict[str, JsonValue], default: str | None) -> str | None:
+    for key in TOOL_KEYS:
+        name = step.get(key)
+        if isinstance(name, str):
+            return name
+    return default
+
+
+def _message(step: dict[str, JsonValue]) -> str:
+    for key in MESSAGE_KEYS:
+        message = step.get(key)
+        if message and message is not True:
+            return as_text(message)
+    return ""
+
+
+def _is_marked_failed(step: dict[str, JsonValue]) -> bool:
+    has_error = any(step.get(key) for key in ERROR_KEYS)
+    return has_error or step.get("status") in ("error", "failed") or step.get("ok") is False
+
+
 def ran_out_of_turns(run: Run) -> bool:
+    """Whether a run says that it reached its limit of turns."""
     return any(
         part and OUT_OF_TURNS.search(as_text(part)[-2_000:]) for part in (run.error, run.output, run.trace)
     )
@@ -62,14 +90,14 @@ def ran_out_of_turns(run: Run) -> bool:
 def cause(run: Run) -> str:
     """Why a run crashed, in a line: of a Python traceback, only the last place and the error."""
     error = (run.error or str(run.failure)).strip()
-    if places := re.findall(
-        r'^\s*File "(?:.*/code/)?(.+)", (line \d+).*\n(?:    .*\n)*(\S.*)?', error, re.MULTILINE
-    ):
-        error = "{}, {}: {}".format(*places[-1])
+    frames = TRACEBACK_FRAME.findall(error)
+    if frames:
+        file, line, message = frames[-1]
+        error = f"{file}, {line}: {message}"
     return clipped(error, 600)
 
 
 def clipped(value: JsonValue, limit: int) -> str:
-    """Its start and its end, where a failure usually shows."""
+    """A value as text, cut to its start and its end, where a failure usually shows."""
     text = as_text(value)
     return text if len(text) <= limit else f"{text[: limit // 2]} … {text[-(limit // 2) :]}"

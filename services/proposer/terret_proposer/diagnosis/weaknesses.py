@@ -11,41 +11,49 @@ from terret_proposer.domain.values import Outcomes
 from terret_trials.runs import Run
 from terret_trials.suites.cases import Case
 
-EXAMPLES = 5
-MOST = 50
+MAX_EXAMPLES = 5
+MAX_WEAKNESSES = 50
 FEWEST_OUTCOMES = 10
 WEAKER_BY = 0.1
 
 
-class Kind(NamedTuple):
+class FailureKind(NamedTuple):
+    """What the runs of one weakness have in common."""
+
     cause: Cause
     title: str
     outside: bool = False
 
 
 def run_id(run: Run) -> str:
+    """The id by which people look a dev run up."""
     return f"{run.harness[:12]}:{run.trial}:{run.case}"
 
 
 def find(runs: Sequence[Run], cases: Mapping[str, Case], tasks: Mapping[str, Outcomes]) -> list[Weakness]:
-    """The most frequent first, then the weak kinds of task in production."""
+    """The weaknesses that the runs show, the most frequent first, then the weak tasks in production."""
     passing = {run.case for run in runs if run.score == 1}
     answers = Counter(clipped(case.expected, 60) for case in cases.values() if case.expected is not None)
-    groups: dict[Kind, list[Run]] = defaultdict(list)
+    groups: dict[FailureKind, list[Run]] = defaultdict(list)
     for run in runs:
         if run.score < 1:
-            groups[_fault(run) or _miss(cases[run.case], run.case in passing, answers)].append(run)
-    found = [
-        Weakness(
-            **kind._asdict(),
-            runs=len(failed),
-            cases=len(by_case := {run.case: run for run in failed}),
-            cost_usd=sum(run.cost_usd for run in failed),
-            examples=tuple(map(run_id, by_case.values()))[:EXAMPLES],
-        )
-        for kind, failed in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))[:MOST]
-    ]
-    return found + _weak_tasks(tasks)
+            kind = _malfunction(run) or _wrong_answer(cases[run.case], run.case in passing, answers)
+            groups[kind].append(run)
+    kinds = sorted(groups, key=lambda kind: (-len(groups[kind]), kind))
+    return [_weakness(kind, groups[kind]) for kind in kinds[:MAX_WEAKNESSES]] + _weak_tasks(tasks)
+
+
+def _weakness(kind: FailureKind, runs: Sequence[Run]) -> Weakness:
+    example_by_case = {run.case: run_id(run) for run in runs}
+    return Weakness(
+        cause=kind.cause,
+        title=kind.title,
+        outside=kind.outside,
+        runs=len(runs),
+        cases=len(example_by_case),
+        cost_usd=sum(run.cost_usd for run in runs),
+        examples=tuple(example_by_case.values())[:MAX_EXAMPLES],
+    )
 
 
 def score(runs: Iterable[Run]) -> float:
@@ -54,6 +62,7 @@ def score(runs: Iterable[Run]) -> float:
 
 
 def retry_gain(runs: Iterable[Run]) -> RetryGain:
+    """What the better of each case's first two runs gains over its first."""
     by_case = _by_case(runs)
     return RetryGain(
         gain=fmean(max(run.score for run in trials[:2]) - trials[0].score for trials in by_case),
@@ -68,29 +77,34 @@ def _by_case(runs: Iterable[Run]) -> list[list[Run]]:
     return list(trials.values())
 
 
-def _fault(run: Run) -> Kind | None:
+def _malfunction(run: Run) -> FailureKind | None:
     if run.provider_failure:
-        return Kind("provider", "The model's provider failed", outside=True)
+        return FailureKind("provider", "The model's provider failed", outside=True)
     if ran_out_of_turns(run):
-        return Kind("out of turns", "The agent ran out of turns")
+        return FailureKind("out of turns", "The agent ran out of turns")
     if run.failure == "timeout":
-        return Kind("timeout", "The run timed out")
+        return FailureKind("timeout", "The run timed out")
     if run.failure:
         last = (run.error or "no message").strip().rpartition("\n")[2]
-        return Kind("crash", f"The runner crashed: {last.partition(':')[0][:80]}", outside=True)
-    for error in reversed(list(tool_errors(run.trace))):
+        return FailureKind("crash", f"The runner crashed: {last.partition(':')[0][:80]}", outside=True)
+    errors = list(tool_errors(run.trace))
+    if errors:
+        error = errors[-1]
         if error.is_misuse:
-            return Kind("tool error", f"The agent called {error.tool} wrongly")
-        return Kind("tool error", f"The tool {error.tool} failed", outside=True)
+            return FailureKind("tool error", f"The agent called {error.tool} wrongly")
+        return FailureKind("tool error", f"The tool {error.tool} failed", outside=True)
     return None
 
 
-def _miss(case: Case, also_passes: bool, answers: Counter[str]) -> Kind:
+def _wrong_answer(case: Case, also_passes: bool, answers: Counter[str]) -> FailureKind:
     if also_passes:
-        return Kind("flaky", "The same case passes and fails")
-    if answers[expected := clipped(case.expected, 60)] > 2:
-        return Kind("wrong answer", f"Wrong where {expected} is expected")
-    return Kind("wrong answer", f"Wrong on the slice {case.slices[0]}" if case.slices else "Wrong answers")
+        return FailureKind("flaky", "The same case passes and fails")
+    expected = clipped(case.expected, 60)
+    if answers[expected] > 2:
+        return FailureKind("wrong answer", f"Wrong where {expected} is expected")
+    return FailureKind(
+        "wrong answer", f"Wrong on the slice {case.slices[0]}" if case.slices else "Wrong answers"
+    )
 
 
 def _weak_tasks(tasks: Mapping[str, Outcomes]) -> list[Weakness]:
@@ -105,6 +119,6 @@ def _weak_tasks(tasks: Mapping[str, Outcomes]) -> list[Weakness]:
             cases=0,
             cost_usd=task.cost_usd * (1 - task.score),
         )
-        for name, task in sorted(known.items(), key=lambda item: item[1].score)[:MOST]
+        for name, task in sorted(known.items(), key=lambda item: item[1].score)[:MAX_WEAKNESSES]
         if task.score < max(top - WEAKER_BY, 0.5)
     ]

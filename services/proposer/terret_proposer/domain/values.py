@@ -1,4 +1,4 @@
-"""The values that the domain stores and the search works with. Those that clients read are in `terret.api`."""
+"""The values that the domain stores and the search works with. What clients read is in `terret.api`."""
 
 from typing import Literal
 

@@ -77,7 +77,7 @@ class Race:
         self._versions: dict[frozenset[int], Version] = {}
 
     async def run(self, max_pairs: int, reserved_runs: int) -> None:
-        """Race until the result is clear. Spend up to `max_pairs`, and leave `reserved_runs` in the budget."""
+        """Race until the result is clear. Spend up to `max_pairs`, and leave `reserved_runs` unspent."""
         evaluator = self._evaluator
         cases = evaluator.shuffled_cases()
         spent_pairs = 0

@@ -29,7 +29,7 @@ class StepCache:
         self.notes = []
 
     async def once(self, name: str, result_type: Any, take_step: Callable[[], Awaitable[T]]) -> T:
-        """A step's result. Steps may nest, but not overlap: all that is spent meanwhile counts as this one's."""
+        """A step's result. Steps may nest, but not overlap: all that is spent meanwhile is this one's."""
         key = f"{self.round}/{name}"
         usd_before = self._budget.model_usd
         notes_before = len(self.notes)

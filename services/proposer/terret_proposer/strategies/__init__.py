@@ -27,6 +27,7 @@ def load(names: Sequence[str] | None) -> dict[str, Strategy]:
     """The named strategies, or all that are installed."""
     added = {point.name: point for point in entry_points(group="terret.strategies")}
     known = [*BUILT_IN, *sorted(added)]
-    if unknown := next((name for name in names or () if name not in known), None):
-        raise Invalid(f"proposer.strategies: {unknown!r} is not installed. Choose from {', '.join(known)}.")
+    for name in names or ():
+        if name not in known:
+            raise Invalid(f"proposer.strategies: {name!r} is not installed. Choose from {', '.join(known)}.")
     return {name: BUILT_IN.get(name) or added[name].load() for name in names or known}

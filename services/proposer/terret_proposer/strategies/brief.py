@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from terret.api.proposer import Edit, SharedPreference, Weakness
+from terret.api.proposer import Change, Edit, SharedPreference, Weakness
 from terret_proposer.domain.values import Attempt
 from terret_trials.runs import Run
 from terret_trials.suites.cases import Case
@@ -16,8 +16,10 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class LanguageModel(Protocol):
+    """The campaign's model, as a strategy may use it."""
+
     async def ask(self, kind: type[M], instructions: str, prompt: str, *, patient: bool = True) -> M:
-        """The campaign's model, within its budget. A patient call waits out an outage.
+        """Call the model, within the campaign's budget. A patient call waits out an outage.
 
         Raises `BadReply`, whose cause is already on the record.
         """
@@ -25,6 +27,8 @@ class LanguageModel(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Brief:
+    """What a strategy knows as a round begins."""
+
     round: int
     wanted: int
     """How many new edits this round has room for."""
@@ -42,5 +46,13 @@ class Brief:
 
 
 class Strategy(Protocol):
+    """A source of edits."""
+
     async def __call__(self, brief: Brief) -> Sequence[Edit]:
-        """The most promising first. They need not be sound: the critic and the race come next."""
+        """Edits, the most promising first. They need not be sound: the critic and the race come next."""
+
+
+def accepted_changes(brief: Brief) -> list[Change]:
+    """The changes of every edit that the gate has accepted."""
+    accepted = [attempt.edit for attempt in brief.history.values() if attempt.fate == "accepted"]
+    return [change for edit in accepted for change in edit.changes]

@@ -11,32 +11,42 @@ MAIN_PROMPT = re.compile(r"system|agents|prompt|instruction", re.IGNORECASE)
 
 
 async def propose(brief: Brief) -> list[Edit]:
-    homes = [
-        spot for spot in brief.spots if is_prose(spot) and (not spot.key or MAIN_PROMPT.search(spot.name))
-    ]
-    home = max(homes, key=lambda spot: (bool(MAIN_PROMPT.search(spot.name)), len(spot.value)), default=None)
-    if home is None:
+    """An edit for each shared preference that the main prompt lacks."""
+    prompt = _main_prompt(brief)
+    if prompt is None:
         return []
     # An aspect is told again when another value takes the lead, so the latest stands.
-    winners = {(preference.aspect, preference.task): preference for preference in brief.preferences}
-    return [_edit(home, one, brief) for one in winners.values() if sentence(one) not in home.value]
+    latest = {(preference.aspect, preference.task): preference for preference in brief.preferences}
+    lacking = [preference for preference in latest.values() if sentence(preference) not in prompt.value]
+    return [_edit(prompt, preference, brief) for preference in lacking]
 
 
-def _edit(home: EditTarget, preference: SharedPreference, brief: Brief) -> Edit:
+def _main_prompt(brief: Brief) -> EditTarget | None:
+    """The longest text that is named like a prompt, or else the longest file of prose."""
+    prose = [target for target in brief.spots if is_prose(target)]
+    named = [target for target in prose if MAIN_PROMPT.search(target.name)]
+    whole_files = [target for target in prose if not target.key]
+    return max(named or whole_files, key=lambda target: len(target.value), default=None)
+
+
+def _edit(prompt: EditTarget, preference: SharedPreference, brief: Brief) -> Edit:
     rivals = (
-        one for one in brief.preferences if (one.aspect, one.task) == (preference.aspect, preference.task)
+        other
+        for other in brief.preferences
+        if (other.aspect, other.task) == (preference.aspect, preference.task)
     )
-    old = next((text for text in map(sentence, rivals) if text in home.value), "")
-    gap = " " if home.key and not old else ""
+    old = next((text for text in map(sentence, rivals) if text in prompt.value), "")
+    gap = " " if prompt.key and not old else ""
     return Edit(
-        changes=(Replace(file=home.file, key=home.key, old=old, new=gap + sentence(preference)),),
+        changes=(Replace(file=prompt.file, key=prompt.key, old=old, new=gap + sentence(preference)),),
         summary=f"Follow a preference that {preference.users:,} users share: {sentence(preference)}",
-        mechanism="What many users have asked for one by one becomes the default.",
+        mechanism="What many users have asked for other by other becomes the default.",
         prediction=f"Fewer corrections of {preference.aspect}, and answers as correct as before.",
         claim="no-worse",
     )
 
 
 def sentence(preference: SharedPreference) -> str:
+    """A preference as a prompt states it."""
     task = f"For {preference.task.replace('_', ' ')} tasks: " if preference.task else ""
     return task + preference.instruction

@@ -4,12 +4,12 @@ import re
 
 from terret.api.proposer import Edit, Replace
 from terret_proposer.diagnosis.traces import clipped
-from terret_proposer.strategies.brief import Brief
+from terret_proposer.strategies.brief import Brief, accepted_changes
 from terret_trials.surface import documents
 from terret_trials.surface.rules import PLACEHOLDER, EditTarget
 
-A_ROUND = 6
-SHORTEST = 20
+EDITS_PER_ROUND = 6
+SHORTEST_PASSAGE = 20
 PARAGRAPH = re.compile(r"(?:^.*\S.*(?:\n|\Z))+(?:\r?\n)?", re.MULTILINE)
 LINE = re.compile(r"^.*\S.*(?:\n|\Z)", re.MULTILINE)
 SAFEGUARD = re.compile(
@@ -20,31 +20,37 @@ SAFEGUARD = re.compile(
 
 
 async def propose(brief: Brief) -> list[Edit]:
-    earned = [str(c.new) for a in brief.history.values() if a.fate == "accepted" for c in a.edit.changes]
+    """Edits that each remove one passage, the longest first."""
+    accepted_texts = [str(change.new) for change in accepted_changes(brief)]
     edits = [
         Edit(
-            changes=(Replace(file=spot.file, key=spot.key, old=passage, new=""),),
-            summary=f"Remove “{clipped(' '.join(passage.split()), 60)}” from {spot.name}",
+            changes=(Replace(file=target.file, key=target.key, old=passage, new=""),),
+            summary=f"Remove “{clipped(' '.join(passage.split()), 60)}” from {target.name}",
             mechanism="Text that changes no answer still costs tokens, and may distract.",
             prediction="The score holds or rises, and runs cost less.",
         )
-        for spot in brief.spots
-        for passage in _passages(spot)
-        if not any(passage.strip() in text for text in earned)
+        for target in brief.spots
+        for passage in _passages(target)
+        if not any(passage.strip() in text for text in accepted_texts)
     ]
     untried = [edit for edit in edits if edit.id not in brief.history]
-    return sorted(untried, key=lambda edit: -len(str(edit.changes[0].old)))[:A_ROUND]
+    return sorted(untried, key=lambda edit: -len(str(edit.changes[0].old)))[:EDITS_PER_ROUND]
 
 
-def is_prose(spot: EditTarget) -> bool:
-    plain_file = spot.key is None and documents.format_of(spot.file) in (None, "front matter")
-    return isinstance(spot.value, str) and not spot.rule.is_setting and (plain_file or spot.key is not None)
+def is_prose(target: EditTarget) -> bool:
+    """Whether a target is free text, as opposed to a setting or a structured file."""
+    plain_file = target.key is None and documents.format_of(target.file) in (None, "front matter")
+    return (
+        isinstance(target.value, str)
+        and not target.rule.is_setting
+        and (plain_file or target.key is not None)
+    )
 
 
-def _passages(spot: EditTarget) -> list[str]:
-    if not is_prose(spot):
+def _passages(target: EditTarget) -> list[str]:
+    if not is_prose(target):
         return []
-    text = documents.body(spot.value)
+    text = documents.body(target.value)
     passages = []
     for paragraph in PARAGRAPH.findall(text):
         whole_lines = all(
@@ -54,6 +60,6 @@ def _passages(spot: EditTarget) -> list[str]:
     return [
         passage
         for passage in passages
-        if SHORTEST <= len(passage.strip()) < len(text.strip()) and spot.value.count(passage) == 1
+        if SHORTEST_PASSAGE <= len(passage.strip()) < len(text.strip()) and target.value.count(passage) == 1
         if not (PLACEHOLDER.search(passage) or SAFEGUARD.search(passage) or re.search("^#|```", passage))
     ]

@@ -1,32 +1,41 @@
 """Searches the declared settings: each choice, or a ladder over a range that narrows as the value moves."""
 
 import json
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from math import sqrt
 
 from terret.api.proposer import Edit, SetValue
-from terret_proposer.strategies.brief import Brief
+from terret_proposer.strategies.brief import Brief, accepted_changes
 from terret_trials.surface.documents import dotted, same
 from terret_trials.surface.rules import EditTarget, Scalar
 
-FEW = 8
+SMALL_RANGE = 8
 """A range of no more whole numbers than this is tried in full."""
 
 
 async def propose(brief: Brief) -> list[Edit]:
-    ladders = [[_edit(spot, value) for value in _values(spot)] for spot in brief.spots if _is_scalar(spot)]
-    accepted = (c for one in brief.history.values() if one.fate == "accepted" for c in one.edit.changes)
-    left = {(change.file, change.key, change.old) for change in accepted}
-    edits = (edit for rung in zip_longest(*ladders) for edit in rung if edit)
-    return [edit for edit in edits if ((one := edit.changes[0]).file, one.key, one.new) not in left]
+    """Other values for each setting in turn, but for those that an accepted edit moved away from."""
+    ladders = [
+        [_edit(target, value) for value in _values(target)] for target in brief.spots if _is_scalar(target)
+    ]
+    abandoned = {(change.file, change.key, change.old) for change in accepted_changes(brief)}
+    edits = []
+    for edit in chain.from_iterable(zip_longest(*ladders)):
+        if edit is None:
+            continue
+        [change] = edit.changes
+        if (change.file, change.key, change.new) not in abandoned:
+            edits.append(edit)
+    return edits
 
 
-def _is_scalar(spot: EditTarget) -> bool:
-    return spot.key is not None and isinstance(spot.value, Scalar | None)
+def _is_scalar(target: EditTarget) -> bool:
+    return target.key is not None and isinstance(target.value, Scalar | None)
 
 
-def _values(spot: EditTarget) -> list[Scalar]:
-    rule, current = spot.rule, spot.value
+def _values(target: EditTarget) -> list[Scalar]:
+    rule = target.rule
+    current = target.value
     values: list[Scalar] = []
     if rule.choices:
         values = list(rule.choices)
@@ -39,16 +48,17 @@ def _values(spot: EditTarget) -> list[Scalar]:
 
 def _ladder(low: float, high: float, current: float) -> list[float]:
     whole = all(isinstance(number, int) for number in (low, high, current))
-    if whole and high - low <= FEW:
+    if whole and high - low <= SMALL_RANGE:
         return list(range(int(low), int(high) + 1))
 
-    def between(one: float, other: float) -> float:
+    def between(first: float, second: float) -> float:
         # Over orders of magnitude, what matters is the ratio.
-        wide = low >= 0 and max(one, other) > 20 * max(min(one, other), 1)
-        return sqrt(max(one, 1) * max(other, 1)) if wide else (one + other) / 2
+        wide = low >= 0 and max(first, second) > 20 * max(min(first, second), 1)
+        return sqrt(max(first, 1) * max(second, 1)) if wide else (first + second) / 2
 
     start = min(max(current, low), high)
-    up, down = between(start, high), between(start, low)
+    up = between(start, high)
+    down = between(start, low)
     rungs = [
         high,
         low,
@@ -63,10 +73,10 @@ def _ladder(low: float, high: float, current: float) -> list[float]:
     return list(dict.fromkeys(min(max(rung, low), high) for rung in rounded))
 
 
-def _edit(spot: EditTarget, value: Scalar) -> Edit:
-    key = spot.key or ()
+def _edit(target: EditTarget, value: Scalar) -> Edit:
+    key = target.key or ()
     return Edit(
-        changes=(SetValue(file=spot.file, key=key, old=spot.value, new=value),),
+        changes=(SetValue(file=target.file, key=key, old=target.value, new=value),),
         summary=f"Set {dotted(key)} to {json.dumps(value, ensure_ascii=False)}",
-        mechanism=f"It is a setting of {spot.file}, now {json.dumps(spot.value, ensure_ascii=False)}.",
+        mechanism=f"It is a setting of {target.file}, now {json.dumps(target.value, ensure_ascii=False)}.",
     )

@@ -73,13 +73,7 @@ class EndCampaign(Command):
     ending: Ending
 
 
-CampaignCommand = (
-    StartCampaign
-    | RecordStep
-    | DropProposal
-    | SubmitProposal
-    | RecordAnswer
-    | ConcludeRound
-    | CancelCampaign
-    | EndCampaign
-)
+RunningCommand = RecordStep | DropProposal | SubmitProposal | ConcludeRound | CancelCampaign | EndCampaign
+"""Those that only a running campaign acts on."""
+
+CampaignCommand = StartCampaign | RecordAnswer | RunningCommand

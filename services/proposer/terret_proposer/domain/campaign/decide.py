@@ -17,11 +17,15 @@ def decide(campaign: Campaign | None, command: commands.CampaignCommand) -> list
         return [] if campaign else _start(command)
     if campaign is None:
         raise NotFound("There is no such campaign.")
+    if isinstance(command, commands.RecordAnswer):
+        return _record_answer(campaign, command)
+    if campaign.ending:
+        return []
+    return _decide_while_running(campaign, command)
+
+
+def _decide_while_running(campaign: Campaign, command: commands.RunningCommand) -> list[Event]:
     match command:
-        case commands.RecordAnswer():
-            return _record_answer(campaign, command)
-        case _ if campaign.ending:
-            return []
         case commands.RecordStep():
             return _record_step(campaign, command)
         case commands.DropProposal():

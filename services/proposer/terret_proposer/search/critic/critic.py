@@ -32,9 +32,8 @@ Whether it will help is for the test to find, and is no ground to object.
 """
 
 
+# The model's reply. A docstring would be sent to it as part of the schema.
 class Review(BaseModel):
-    """A review of one edit."""
-
     reason: str = Field(description="One sentence.", json_schema_extra={"maxLength": 300})
     objects: bool
 
