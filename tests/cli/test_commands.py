@@ -77,3 +77,12 @@ def test_a_proposal_that_gets_no_verdict_still_gives_its_id(tmp_path):
         terminal.edit("harness/prompt.md", "brief", "kind")
         failed = terminal.json("propose", status=2)
         assert terminal.json("review", failed["id"])["reason"] == failed["error"]
+
+
+def test_a_decline_says_that_its_reason_was_withheld(terminal):
+    terminal.edit("terret.toml", "concurrency = 1", "concurrency = 2")
+    change = terminal.json("apply")["change"]
+    reason = "It breaks a question about a zebra that only the gate has"
+    said = terminal.run("decline", change, "--reason", reason).stdout
+    assert "withheld" in said
+    assert "zebra" not in said

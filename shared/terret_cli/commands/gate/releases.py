@@ -86,7 +86,9 @@ def decline(
         change = session.api.gate.decline(id, ReviewRequest(reason=reason, expected=expect))
         session.wait_until_recorded("reviewer")
         status = session.api.gate.status()
-    return Answer(fields(change) | _versions(status), [f"{id} is declined.", _describe_versions(status)])
+    # The ending has the reason as it was recorded: the gate withholds one that may quote a held-out case.
+    outcome = f"{id} is declined. {change.ending or ''}".strip()
+    return Answer(fields(change) | _versions(status), [outcome, _describe_versions(status)])
 
 
 @command(app, panel=PANEL)
