@@ -182,6 +182,26 @@ async def test_a_refusal_is_remembered_until_the_gate_is_renewed(scene):
     assert "retries = 3" in again.files["settings.toml"]
 
 
+LOAD_ONCE_RUNNER = """
+    import tomllib
+
+    SETTINGS = {}
+
+    def run(request):
+        if not SETTINGS:
+            SETTINGS.update(tomllib.loads(request["harness"]["files"]["settings.toml"]))
+        return {"output": "right" if SETTINGS["retries"] or request["case"]["input"] % 2 else "wrong"}
+"""
+
+
+async def test_a_gain_is_found_in_an_agent_that_loads_its_harness_once(scene):
+    await scene.open(LOAD_ONCE_RUNNER, SURFACE[:1], max_runs=300)
+    await scene.begin(rounds=1)
+    [proposal] = await scene.gate.hear(ProposalSubmitted)
+    assert "retries = 3" in proposal.files["settings.toml"]
+    assert proposal.claimed_gain > 0.25  # it is 0.5, and runs that shared a process would show none
+
+
 STALLING_RUNNER = """
     import time
 
