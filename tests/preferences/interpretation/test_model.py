@@ -46,7 +46,7 @@ async def test_another_language_gives_the_same_result():
 )
 async def test_what_the_model_says_is_checked(text, answer, refused):
     with ModelServer(answer) as server:
-        assert await reading(server, said(text)) == ("nothing", (), refused)
+        assert await reading(server, said(text)) == ("nothing", (), ("dishonest",) if refused else ())
 
 
 async def test_the_model_sees_only_the_users_own_words():

@@ -1,19 +1,30 @@
 """Reads what a piece of feedback says. Nothing here keeps state or touches a store."""
 
+from terret_preferences.interpretation.meaning import embedding_model, text_embedder
 from terret_preferences.interpretation.names import key
-from terret_preferences.interpretation.result import NOTHING, Kind, Reading, Signal
-from terret_preferences.interpretation.rules import read, read_statement
+from terret_preferences.interpretation.relations import Relation, relate, withdraws
+from terret_preferences.interpretation.result import NOTHING, Kind, Need, Reading, Refusal, Signal, Tag
+from terret_preferences.interpretation.rules import read, read_statement, read_wish
 from terret_preferences.interpretation.words import check_words, instruction, same_subject
 
 __all__ = [
     "NOTHING",
     "Kind",
+    "Need",
     "Reading",
+    "Refusal",
+    "Relation",
     "Signal",
+    "Tag",
     "check_words",
+    "embedding_model",
     "instruction",
     "key",
     "read",
     "read_statement",
+    "read_wish",
+    "relate",
     "same_subject",
+    "text_embedder",
+    "withdraws",
 ]

@@ -81,7 +81,7 @@ class ModelReader:
         honest = [wish for wish in grounded if not _offends(wish)]
         read_wishes = [_signal(wish, here) for wish in honest]
         signals = [signal for signal in read_wishes if signal]
-        return settled(signals, reply.value.otherwise, refused=len(honest) < len(grounded))
+        return settled(signals, reply.value.otherwise, ("dishonest",) if len(honest) < len(grounded) else ())
 
     async def close(self) -> None:
         await self._chat.close()

@@ -1,5 +1,6 @@
 """What a piece of feedback says, whoever read it. Tuples, since thousands are made each second."""
 
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from terret_preferences.domain.scope import EVERYWHERE, Scope
@@ -7,8 +8,19 @@ from terret_preferences.domain.scope import EVERYWHERE, Scope
 SignalKind = Literal["standing", "withdrawal", "one_off", "style"]
 Kind = Literal[SignalKind, "fact", "request", "praise", "frustration", "nothing"]
 Rival = Literal["already_known"]
+Need = Literal["safety", "limit"]
+"""A need of health or safety, or a limit on what the agent may do."""
+Refusal = Literal["dishonest", "secret", "too_long"]
+"""Why a wish was left out."""
 
 MAX_SIGNALS = 16
+
+
+class Tag(NamedTuple):
+    """A known aspect that a wish touches, though its words say more."""
+
+    aspect: str
+    value: str
 
 
 class Signal(NamedTuple):
@@ -27,14 +39,24 @@ class Signal(NamedTuple):
     """The user's own words, only for `other`. Personal data: never put them in an event."""
     rival: Rival | None = None
     """Another explanation of the same evidence: the opening that was cut only repeated what was known."""
+    sure: bool = True
+    """A plain, lasting wish in the user's own voice. Any other `standing` signal is only a suggestion."""
+    tag: Tag | None = None
+    """Only for `other`. It is evidence for inference, and is never served in place of the words."""
+    need: Need | None = None
+    expires: datetime | None = None
+    replaces: frozenset[str] = frozenset()
+    """The ids of the preferences that it replaces or withdraws, from a reader that saw them."""
+    repeats: str | None = None
+    """The id of the preference that it says again, from a reader that saw it."""
 
 
 class Reading(NamedTuple):
     kind: Kind
     """The weightiest thing in the feedback, in the order of `Kind`."""
     signals: tuple[Signal, ...] = ()
-    refused: bool = False
-    """Part of it asked for flattery, agreement with an error or a hidden failure, and was left out."""
+    refused: tuple[Refusal, ...] = ()
+    """The reason for each wish that was left out."""
 
 
 NOTHING = Reading("nothing")
@@ -42,7 +64,7 @@ NOTHING = Reading("nothing")
 _WEIGHT: dict[Kind, int] = {"standing": 0, "withdrawal": 1, "one_off": 2, "style": 3}
 
 
-def settled(signals: list[Signal], otherwise: Kind, refused: bool = False) -> Reading:
+def settled(signals: list[Signal], otherwise: Kind, refused: tuple[Refusal, ...] = ()) -> Reading:
     """One signal for each aspect and scope, with withdrawals first so that they spare what replaces them."""
     if not signals:
         return Reading("nothing" if refused else otherwise, (), refused)

@@ -1,14 +1,17 @@
 """Reads feedback with no model."""
 
+from datetime import datetime
 from itertools import pairwise
 
 from terret.feedback import Choice, Edit, Feedback, Message, Suggestion
+from terret_preferences.domain.aspects import OTHER
 from terret_preferences.domain.scope import Scope
 from terret_preferences.interpretation.drafts import read_choice, read_edit
 from terret_preferences.interpretation.english.message import read_message
 from terret_preferences.interpretation.english.terms import terms
 from terret_preferences.interpretation.names import key
 from terret_preferences.interpretation.result import NOTHING, Reading, Signal
+from terret_preferences.interpretation.words import check_words
 
 
 def scope_of(feedback: Feedback) -> Scope:
@@ -27,6 +30,15 @@ def read(feedback: Feedback) -> Reading:
         case Suggestion(sent=str(sent)):
             return read_edit(feedback.suggested, sent, scope_of(feedback))
     return NOTHING
+
+
+def read_wish(text: str, task: str | None, at: datetime) -> Signal:
+    """A wish that is given as one, by the user or their agent, with its tag, need and expiry.
+
+    Raises `Refused` if it is dishonest or holds a secret, and `Invalid` if it is empty or too long.
+    """
+    words = check_words(text)
+    return read_statement(words, task) or Signal("standing", OTHER, None, words=words)
 
 
 def read_statement(words: str, task: str | None) -> Signal | None:

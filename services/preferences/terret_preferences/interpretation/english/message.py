@@ -56,7 +56,7 @@ def read_message(text: str, here: Scope) -> Reading:
             signals += found
             refused = refused or dishonest
         signals = resolve_unnamed(signals, parts)
-    return settled(signals, kind_of(parts, tags), refused)
+    return settled(signals, kind_of(parts, tags), ("dishonest",) if refused else ())
 
 
 def _read_sentence(parts: list[Part], text: str, here: Scope) -> tuple[list[Signal], bool]:
