@@ -6,8 +6,8 @@ from pathlib import Path
 from terret.model import AgentName, Model
 from terret.services import SERVICES
 from terret_runtime.messaging.accounts import agent_user, users
+from terret_runtime.principals import ROLES, TOKENS, Token, hash_token, new_secret
 from terret_runtime.web.pages.tickets import SESSION, SESSION_S, Tickets
-from terret_runtime.web.principals import ROLES, TOKENS, Token, hash_token, new_secret
 
 PAGE_ROLES = {"proposer": "author", "gate": "reviewer", "ledger": "auditor", "preferences": "operator"}
 

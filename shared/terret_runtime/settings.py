@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from terret_runtime.web.principals import Oidc, Token
+from terret_runtime.principals import Oidc, Token
 
 
 class Settings(BaseSettings):

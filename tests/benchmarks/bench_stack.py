@@ -17,7 +17,7 @@ import psutil
 
 from terret import feedback
 from terret.services import SERVICES
-from terret_runtime.web.principals import ROLES
+from terret_runtime.principals import ROLES
 from tests.support.servers import wait_for
 from tests.support.terminal import Terminal
 

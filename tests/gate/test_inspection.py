@@ -5,7 +5,7 @@ import pytest
 from terret.errors import Forbidden, Invalid, NotFound
 from terret.events.gate import RunsInspected
 from terret_cli.credentials import Credentials
-from terret_runtime.web.principals import Token, hash_token
+from terret_runtime.principals import Token, hash_token
 from tests.gate.support import SECRET, GateClient, version
 from tests.support.world import TOKENS
 

@@ -5,7 +5,7 @@ from terret.events import Actor
 from terret.events.gate import AdmissionChanged, AgentAnnounced, BestMoved, ProposalAnswered
 from terret.events.proposer import ProposalSubmitted
 from terret.model import now
-from terret_runtime.web.principals import Token, hash_token
+from terret_runtime.principals import Token, hash_token
 from tests.gate.support import SECRET, GateClient, digest, version
 from tests.support.world import TOKENS
 

@@ -4,7 +4,7 @@ from terret.errors import Forbidden, Invalid, Refused
 from terret.events.gate import CanaryAnnounced
 from terret.events.preferences import CanaryScored
 from terret.model import now
-from terret_runtime.web.principals import Token, hash_token
+from terret_runtime.principals import Token, hash_token
 from tests.gate.support import GateClient, digest, version
 from tests.support.world import TOKENS, eventually
 

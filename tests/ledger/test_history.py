@@ -1,7 +1,7 @@
 from terret.events import gate
 from terret.model import now
 from terret_ledger.chain import store
-from terret_runtime.web.principals import Token, hash_token
+from terret_runtime.principals import Token, hash_token
 from tests.ledger.story import (
     ANN,
     CONTROLS,

@@ -15,9 +15,9 @@ from fastapi import FastAPI
 from terret_runtime import tables
 from terret_runtime.host import running
 from terret_runtime.messaging.topology import FEEDS
+from terret_runtime.principals import ROLES, Token, hash_token
 from terret_runtime.service import Runtime, Service, Wiring
 from terret_runtime.settings import Settings
-from terret_runtime.web.principals import ROLES, Token, hash_token
 
 # A token is its holder's name.
 PEOPLE = {role: {role} for role in ROLES} | {name: {"author", "reviewer"} for name in ("ann", "bob", "cy")}

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from terret.services import SERVICES
+from terret_runtime.principals import ROLES, Token, hash_token
 from terret_runtime.service import find_service
-from terret_runtime.web.principals import ROLES, Token, hash_token
 from tests.support.reference import ROOT
 from tests.support.world import TOKENS
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
 from terret.services import SERVICES
-from terret_runtime.web.principals import ROLES
+from terret_runtime.principals import ROLES
 from tests.support.terminal import Terminal
 
 BRIEFLY = settings(

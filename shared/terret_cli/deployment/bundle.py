@@ -18,7 +18,7 @@ from terret_cli.credentials import Credentials
 from terret_cli.deployment import certificates
 from terret_cli.deployment.certificates import Pair
 from terret_runtime.messaging.accounts import accounts, agent_user, provisioner
-from terret_runtime.web.principals import TOKENS, Token, hash_token
+from terret_runtime.principals import TOKENS, Token, hash_token
 
 RESTRICTED = {
     "allowPrivilegeEscalation": False,

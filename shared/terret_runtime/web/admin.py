@@ -20,10 +20,10 @@ from terret_runtime.eventlog.store import last_sequence
 from terret_runtime.messaging import parked
 from terret_runtime.messaging.consumer import Consumer
 from terret_runtime.messaging.relay import Relay
+from terret_runtime.principals import ROLES, Principal
 from terret_runtime.service import Runtime, Wiring
 from terret_runtime.tables import service_state
 from terret_runtime.web.auth import Requires
-from terret_runtime.web.principals import ROLES, Principal
 
 WRITE_PROBE_S = 4
 LEAST_FREE_BYTES = 50 * 2**20

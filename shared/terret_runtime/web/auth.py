@@ -10,8 +10,8 @@ from fastapi.security import HTTPBearer
 from pydantic import ValidationError
 
 from terret.errors import Forbidden, Throttled, Unauthenticated, explain
+from terret_runtime.principals import ROLES, TOKENS, Principal, Role, Token, hash_token
 from terret_runtime.settings import Settings
-from terret_runtime.web.principals import ROLES, TOKENS, Principal, Role, Token, hash_token
 
 logger = logging.getLogger("terret.auth")
 

@@ -12,7 +12,7 @@ from joserfc.jwk import KeySet
 from pydantic import ValidationError
 
 from terret.errors import Unauthenticated, Unavailable, explain
-from terret_runtime.web.principals import Oidc, Principal
+from terret_runtime.principals import Oidc, Principal
 
 logger = logging.getLogger("terret.oidc")
 

@@ -17,7 +17,7 @@ import psutil
 
 from terret import feedback
 from terret_runtime.messaging.bus import connect
-from terret_runtime.web.principals import TOKENS as TOKEN_LIST
+from terret_runtime.principals import TOKENS as TOKEN_LIST
 from tests.benchmarks.preferences.people import CORRECTIONS, EDITS, POINT, REMARKS, TASKS
 from tests.support.servers import Nats, free_port, is_listening, wait_for
 from tests.support.world import TOKENS

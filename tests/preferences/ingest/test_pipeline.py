@@ -8,7 +8,7 @@ import pytest
 from terret.feedback import MAX_BATCH
 from terret_preferences.ingest import outcomes
 from terret_runtime.messaging.bus import connect as connect_service
-from terret_runtime.web.principals import Token, hash_token
+from terret_runtime.principals import Token, hash_token
 from tests.preferences.support import connect, event, path, publish, said, start
 from tests.support.model_server import Fail, ModelServer
 from tests.support.world import TOKENS, eventually

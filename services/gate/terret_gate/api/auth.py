@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import Depends
 
 from terret_gate.queries.visibility import CONTROLS_ROLES, EVIDENCE_ROLES
+from terret_runtime.principals import ROLES, Principal
 from terret_runtime.web.auth import Requires
-from terret_runtime.web.principals import ROLES, Principal
 
 CanCompareFiles = Annotated[Principal, Depends(Requires(*ROLES))]
 CanReadChanges = Annotated[Principal, Depends(Requires("author", *CONTROLS_ROLES))]

@@ -11,7 +11,7 @@ from terret_gate.projections.versions import is_recorded
 from terret_gate.queries.review import changes_in_states, in_review
 from terret_gate.queries.visibility import sees_controls, sees_evidence
 from terret_gate.store import GateStore, progress_key
-from terret_runtime.web.principals import Principal
+from terret_runtime.principals import Principal
 
 AFTER_A_FAULT = (
     "Mend the cause, then propose again or run `terret plan --pilot`. The next judgement clears this."

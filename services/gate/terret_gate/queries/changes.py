@@ -6,7 +6,7 @@ from terret.api.gate.changes import UNDECIDED, Change, ChangeInReview, Changes, 
 from terret_gate.queries.review import in_review
 from terret_gate.store import GateStore
 from terret_gate.tables import changes
-from terret_runtime.web.principals import Principal
+from terret_runtime.principals import Principal
 
 
 async def get_change(

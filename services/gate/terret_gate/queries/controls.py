@@ -11,7 +11,7 @@ from terret.policy import Policy
 from terret_gate.domain.state import ControlsChange
 from terret_gate.queries.visibility import sees_controls
 from terret_gate.store import GateStore
-from terret_runtime.web.principals import Principal
+from terret_runtime.principals import Principal
 from terret_trials.gate_api import ProjectTables
 from terret_trials.project_files import CODE
 from terret_trials.runners.snapshot import Runner

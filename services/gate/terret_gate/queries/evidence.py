@@ -14,7 +14,7 @@ from terret_gate.judging.replay import latest_judgement, load_replay
 from terret_gate.queries.review import unreleased_changes
 from terret_gate.queries.visibility import visible_part
 from terret_gate.store import GateStore, progress_key
-from terret_runtime.web.principals import Principal
+from terret_runtime.principals import Principal
 from terret_trials.surface.changes import check_change
 
 

@@ -11,7 +11,7 @@ from terret_gate.judging.questions import load_question
 from terret_gate.queries.visibility import sees_controls
 from terret_gate.statistics import Budget, Question, plan, shortfall
 from terret_gate.store import GateStore
-from terret_runtime.web.principals import Principal
+from terret_runtime.principals import Principal
 
 NO_LIMIT = 10**9
 

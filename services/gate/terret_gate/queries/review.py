@@ -19,7 +19,7 @@ from terret_gate.parents import released_edits_lacking
 from terret_gate.projections.judgements import read_start
 from terret_gate.queries.visibility import sees_evidence, visible_part
 from terret_gate.store import GateStore
-from terret_runtime.web.principals import Principal
+from terret_runtime.principals import Principal
 
 TURNED_DOWN: tuple[State, ...] = ("declined", "rolled back", "voided")
 

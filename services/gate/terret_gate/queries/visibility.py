@@ -1,7 +1,7 @@
 """How much of the gate each role may see."""
 
 from terret.api.gate.changes import Change
-from terret_runtime.web.principals import Principal, Role
+from terret_runtime.principals import Principal, Role
 
 EVIDENCE_ROLES: tuple[Role, ...] = ("reviewer", "auditor")
 CONTROLS_ROLES: tuple[Role, ...] = ("reviewer", "operator", "auditor")

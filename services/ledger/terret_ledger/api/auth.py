@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import Depends
 
 from terret_ledger.application import LedgerService
+from terret_runtime.principals import Principal
 from terret_runtime.web.auth import Requires
-from terret_runtime.web.principals import Principal
 
 CanReadLive = Annotated[Principal, Depends(Requires("agent", "auditor"))]
 CanReadHistory = Annotated[Principal, Depends(Requires("auditor"))]

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import Depends
 
+from terret_runtime.principals import Principal
 from terret_runtime.web.auth import Requires
-from terret_runtime.web.principals import Principal
 
 CanSendFeedback = Annotated[Principal, Depends(Requires("agent"))]
 CanActForUsers = Annotated[Principal, Depends(Requires("agent"))]

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import Depends
 
+from terret_runtime.principals import Principal
 from terret_runtime.web.auth import Requires
-from terret_runtime.web.principals import Principal
 
 CanConfigure = Annotated[Principal, Depends(Requires("operator"))]
 CanStartCampaign = Annotated[Principal, Depends(Requires("author"))]

@@ -14,7 +14,7 @@ from terret_cli.console import table
 from terret_cli.project.state import FileLock, StateFolder
 
 if TYPE_CHECKING:
-    from terret_runtime.web.principals import Token
+    from terret_runtime.principals import Token
 
 app = typer.Typer(help="Create, list and revoke API tokens.", no_args_is_help=True)
 FileOption = Annotated[
@@ -33,7 +33,7 @@ def create(
     file: FileOption = None,
 ) -> Answer:
     """Make a token. It is shown once, and only its hash is kept."""
-    from terret_runtime.web.principals import Token, hash_token, new_secret
+    from terret_runtime.principals import Token, hash_token, new_secret
 
     secret = new_secret()
     holder = {"name": name, "roles": role, "agent": agent, "machine": machine, "single_operator": not file}
@@ -73,7 +73,7 @@ def _token_json(token: "Token") -> dict[str, Any]:
 def _editing(file: Path | None) -> Iterator[list["Token"]]:
     """The file's tokens, under a lock. The file is written if the block changes the list."""
     from terret.files import write_atomically
-    from terret_runtime.web.principals import TOKENS
+    from terret_runtime.principals import TOKENS
 
     if file is None:
         state = StateFolder.near(Path.cwd())

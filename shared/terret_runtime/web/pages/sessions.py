@@ -3,9 +3,9 @@
 from fastapi import Request, Response
 
 from terret.errors import Forbidden
+from terret_runtime.principals import Principal, Token
 from terret_runtime.web.pages.site import Pages, redirect
 from terret_runtime.web.pages.tickets import SESSION
-from terret_runtime.web.principals import Principal, Token
 
 MAX_RETURN_PATH = 1_000
 

@@ -8,12 +8,12 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import FileResponse
 
 from terret.services import SERVICES
+from terret_runtime.principals import hash_token
 from terret_runtime.web.pages.provider_sign_in import go_to_provider, return_from_provider
 from terret_runtime.web.pages.routing import open_pages
 from terret_runtime.web.pages.sessions import begin_session, check_cookie, safe_return_path, session_principal
 from terret_runtime.web.pages.site import Pages, page, redirect
 from terret_runtime.web.pages.tickets import SESSION, SESSION_S
-from terret_runtime.web.principals import hash_token
 
 FormField = Annotated[str, Form(max_length=2_000)]
 
