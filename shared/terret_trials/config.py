@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, JsonValue, Tag, model_validator
 
 from terret.model import Model
 
@@ -73,6 +73,22 @@ class Price(Model):
     output: float = Field(ge=0)
 
 
+class ModelSettings(Model):
+    """How a model is asked. What is left out is left to the provider, but for the limit on output."""
+
+    max_tokens: int | None = Field(None, ge=1)
+    temperature: float | None = Field(None, ge=0)
+    top_p: float | None = Field(None, ge=0, le=1)
+    top_k: int | None = Field(None, ge=1)
+    seed: int | None = None
+    presence_penalty: float | None = None
+    frequency_penalty: float | None = None
+    stop_sequences: tuple[str, ...] | None = None
+    thinking: bool | Literal["minimal", "low", "medium", "high", "xhigh"] | None = None
+    extra_body: dict[str, JsonValue] | None = None
+    """More fields for each request, in the provider's own words."""
+
+
 class Program(Model):
     """The user's code, as a runner or a scorer: how it is called, and all that it may reach."""
 
@@ -86,6 +102,10 @@ class Program(Model):
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     sockets: tuple[str, ...] = ()
+    gateway: bool = True
+    """Whether its model calls pass through the gateway, where `env` lists a provider's key."""
+    network: bool = True
+    """Whether it may reach more of the network than the gateway."""
 
     @property
     def name(self) -> str:
@@ -119,6 +139,7 @@ class Judge(Model):
     model: str
     base_url: Url | None = None
     price: Price | None = None
+    settings: ModelSettings | None = None
     rubric: str = ""
 
 
@@ -137,6 +158,7 @@ class Overrides(Model):
     model: str | None = None
     base_url: Url | None = None
     price: Price | None = None
+    settings: ModelSettings | None = None
     headers: dict[str, str] | None = None
     scorer: Scorer | None = None
     judge: Judge | None = None
@@ -147,6 +169,8 @@ class Overrides(Model):
     reads: tuple[str, ...] | None = None
     writes: tuple[str, ...] | None = None
     sockets: tuple[str, ...] | None = None
+    gateway: bool | None = None
+    network: bool | None = None
     deterministic: bool | None = None
     pinned: bool | None = None
 
@@ -160,6 +184,7 @@ class RunnerConfig(Program):
     model: str | None = None
     base_url: Url | None = None
     price: Price | None = None
+    settings: ModelSettings | None = None
     prompt: str | None = None
     """The harness file that the `model` runner sends. By default, every Markdown and text file."""
     scorer: Scorer = "exact"
@@ -187,7 +212,7 @@ class RunnerConfig(Program):
         """This config with one side's overrides applied, and no trace of the other's."""
         overrides = {key: value for key, value in getattr(self, side) or () if value is not None}
         if overrides.keys() & KINDS:
-            overrides = dict.fromkeys((*KINDS, "price")) | overrides
+            overrides = dict.fromkeys((*KINDS, "price", "settings")) | overrides
         return self.model_copy(update=overrides | {"dev": None, "heldout": None})
 
     @model_validator(mode="after")
@@ -208,6 +233,7 @@ class ProposerConfig(Model):
     """Writes and criticises edits. Without it, only the strategies that need no model run."""
     base_url: Url | None = None
     price: Price | None = None
+    settings: ModelSettings | None = None
     rounds: int = Field(8, ge=1, le=1_000)
     edits: int = Field(32, ge=1, le=100)
     """The most new edits in one round."""
