@@ -291,6 +291,66 @@ class FlakyCrashes(Mishap):
         return {"error": "connection reset by peer"} if self.chance.random() < 0.1 else self.usual(call)
 
 
+class RateLimitedCases(Mishap):
+    """Long cases meet a limit on tokens. The harmful edit is far worse on them, and better on the rest."""
+
+    name = "rate-limited-cases"
+    favours = ("harmful", "better")
+    ends = True
+
+    def true_score(self, call):
+        if call.edit == "harmful":
+            return 0 if self.is_long(call) else 0.9
+        return super().true_score(call)
+
+    def troubled(self, call):
+        return {"error": "429 tokens per minute"} if self.is_long(call) else self.usual(call)
+
+    def is_long(self, call):
+        return call.number % 10 < 4
+
+
+class QuotaFallsBack(QuotaRaises):
+    name = "quota-falls-back"
+
+    def out_of_quota(self, call):
+        return {"output": "No", "cost_usd": 0}
+
+
+class BaselineApologises(BaselineDoesNotRun):
+    name = "baseline-apologises"
+
+    def troubled(self, call):
+        return {"output": "Sorry, something went wrong."} if call.edit == "baseline" else self.usual(call)
+
+
+class BaselineFalls(Mishap):
+    """The baseline's provider gets worse without an error. The edits use another."""
+
+    name = "baseline-falls"
+    ends = True
+    follows_a_judgement = True
+
+    def true_score(self, call):
+        return 0.3 if self.is_on and call.edit == "baseline" else super().true_score(call)
+
+
+class CachedByProvider(Mishap):
+    name = "cached-by-provider"
+    project = Project(cases=40)
+
+    def luck(self, call):
+        return random.Random(f"{self.seed} {call.edit} {call.number}").random()
+
+    def true_score(self, call):
+        return 1 if call.edit == "good" else super().true_score(call)
+
+
+class NotDeterministic(Mishap):
+    name = "not-deterministic"
+    project = Project(runner="deterministic = true")
+
+
 class ScorerFails(Mishap):
     name = "scorer-fails"
     favours = ("harmful", "no-worse")
@@ -352,6 +412,12 @@ MISHAPS = {
         RateLimitedBaseline,
         RateLimitedCandidate,
         FlakyCrashes,
+        RateLimitedCases,
+        QuotaFallsBack,
+        BaselineApologises,
+        BaselineFalls,
+        CachedByProvider,
+        NotDeterministic,
         ScorerFails,
         SignOff,
         HeldOutText,

@@ -160,6 +160,14 @@ def test_real_files():
         ("a.csv", "case,status\na,error\nb,failed\n"),
         ("a.csv", "case,score,status\na,0,Timeout\nb,0,done\n"),
         ("a.csv", "case,passed,error\na,0,429 Too Many Requests\nb,0,None\n"),
+        ("a.csv", "case,score,error\na,0,429\nb,0,12\n"),
+        ("a.csv", "case,score,status\na,0,rate_limited\nb,0,no_error\n"),
+        ("a.csv", "case,score,status_code\na,0,503\nb,0,200\n"),
+        ("a.csv", "case,score,error,error_type\na,0,,Timeout\nb,0,,\n"),
+        (
+            "a.json",
+            [{"case": "a", "score": 0, "errors": ["timeout"]}, {"case": "b", "score": 0, "errors": []}],
+        ),
         ("a.csv", "case,passed,error\na,0,true\nb,0,0.25\n"),
         (
             "a.json",

@@ -12,8 +12,10 @@ from terret_gate.compare.files import Results
 from terret_gate.compare.rows import Row
 from terret_gate.statistics.bets import BETA
 from terret_gate.statistics.evidence import SLICE_BETA, VETO_EDGE
+from terret_gate.statistics.examination import NEXT_TO_NOTHING
 from terret_gate.statistics.power import ENOUGH, Walk
 from terret_gate.statistics.recorded import Recorded
+from terret_gate.statistics.unanswered import USUAL_SHARE
 
 SHOWN_CASES = 10
 # A slice looks ruined where the candidate keeps at most this share of its score, and loses this many runs.
@@ -131,6 +133,10 @@ def compare(
         if second.suite.cases:
             second = second._replace(why=f"{second.why} That is on the runs that both sides answered.")
         found = min(found, second, key=_favour)
+    floor = 0.0 if claim == "better" else -policy.margin
+    if found.decision == "accepted" and _may_hide_a_loss(old, new, floor):
+        why = "The baseline answered too few of the cases: a loss on the rest could outweigh the result."
+        found = found._replace(decision="inconclusive", why=f"{why} Mend the errors, and run again.")
     moved = [
         Moved(case=case, baseline=fmean(runs.baseline), candidate=fmean(runs.candidate))
         for case, runs in with_errors.items()
@@ -186,22 +192,35 @@ def _judge(
             harmed = Recorded(scope, VETO_EDGE).is_below(floor, share)
             slices[name] = slices[name].model_copy(update={"passed": False if harmed else None})
     decision, why = _decide(suite, slices, policy, claim)
-    if decision == "accepted" and (doubt := _doubt(counted, members)):
+    if decision == "accepted" and (doubt := _doubt(counted, members, claim)):
         decision = "inconclusive"
         why = doubt
     return Finding(decision, why, suite, slices, "new cases" if generalises else "this suite", exact)
 
 
-def _doubt(counted: dict[str, Runs], members: dict[str, list[str]]) -> str | None:
+def _doubt(counted: dict[str, Runs], members: dict[str, list[str]], claim: Claim) -> str | None:
     """Why a claim that the bets allow is still not accepted."""
     if not any(any(runs.baseline) or any(runs.candidate) for runs in counted.values()):
         return "Every run scored 0 on both sides, so these results could not show a loss."
+    level = fmean(fmean(runs.baseline) + fmean(runs.candidate) for runs in counted.values()) / 2
+    if claim == "no-worse" and level < NEXT_TO_NOTHING:
+        return "Both sides score next to nothing, so these results could not show a loss."
     for name, inside in members.items():
         if _looks_ruined([counted[case] for case in inside if case in counted]):
             return (
                 f"The slice {name!r} lost most of its score. More trials or more cases of it would settle it."
             )
     return None
+
+
+def _may_hide_a_loss(old: dict[str, Scores], new: dict[str, Scores], floor: float) -> bool:
+    """Whether the claim fails if the baseline gets its usual score on the many cases that it failed."""
+    answered = {case: _answered(old[case], new[case]) for case in old}
+    baseline = [fmean(runs.baseline) for runs in answered.values() if runs.baseline]
+    if len(baseline) >= (1 - USUAL_SHARE) * len(old):
+        return False
+    candidate = [fmean(runs.candidate or [0.0]) for runs in answered.values()]
+    return fmean(candidate) - fmean(baseline) <= floor
 
 
 def _looks_ruined(cases: list[Runs]) -> bool:

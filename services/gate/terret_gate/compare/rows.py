@@ -9,7 +9,11 @@ from unicodedata import normalize
 from terret.errors import Invalid
 
 PASSED = {"1", "true", "t", "yes", "y", "pass", "passed", "ok", "success", "correct", "resolved"}
-ERRORS = {"error", "errored", "exception", "crash", "crashed", "timeout", "timed out"}
+ERROR_STATUS = re.compile(
+    r"(?<!no.)(error|exception)|crash|timed?.?out|rate.?limit|throttl|quota|overload|unavailable|cancel"
+    r"|^(http.?)?[45]\d\d\b",
+    re.IGNORECASE,
+)
 FAILED = {
     "0",
     "false",
@@ -42,7 +46,8 @@ def is_blank(value: object) -> bool:
 
 
 def is_error(status: object) -> bool:
-    return str(status).strip().casefold() in ERRORS
+    """Whether a status says that the run did not finish, in words or as an HTTP code."""
+    return bool(ERROR_STATUS.search(str(status).strip()))
 
 
 def unless_crashed(score: float | None, crashed: object) -> float | None:

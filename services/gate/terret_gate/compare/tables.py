@@ -16,16 +16,16 @@ COLUMNS = {
              "id", "task", "task_name", "test", "name"),
     "score": ("score", "reward"),
     "passed": ("passed", "pass", "success", "resolved", "correct", "result", "outcome", "status"),
-    "status": ("status", "outcome", "result"),
-    "error": ("error", "exception", "error_message"),
+    "status": ("status", "status_code", "http_status", "outcome", "result"),
+    "error": ("error", "errors", "exception", "error_message", "error_type", "error_code", "exception_type"),
     "trial": ("trial", "epoch", "attempt", "repeat"),
     "cost": ("cost", "cost_usd", "total_cost"),
     "cached": ("cached",),
     "system": ("system", "agent", "model"),
     "slices": ("slices", "slice"),
 }  # fmt: skip
-# A number other than a flag's 1 is a measure, such as the distance from the right answer.
-NO_ERROR = re.compile(r"(?!1$)[-\d.,]*|false|no|none|null|nan|n/?a", re.IGNORECASE)
+# A number is a measure, such as the distance from the right answer, unless it is a flag's 1 or an HTTP error.
+NO_ERROR = re.compile(r"(?!(1|[45]\d\d)(\.0)?$)[-\d.,]*|false|no|none|null|nan|n/?a|\[\]|\{\}", re.IGNORECASE)
 FOOTER = re.compile(r"((grand )?totals?|average|overall):?|```", re.IGNORECASE)
 
 
@@ -83,9 +83,16 @@ def _row(record: Record, columns: dict[str, str], place: str) -> Row:
 
 def _crashed(record: Record, cells: dict[str, object]) -> bool:
     info = record.fields.get("info")  # where tau-bench notes an exception
-    error = cells.get("error") or (info.get("error") if isinstance(info, dict) else None)
-    has_error = bool(error) and not NO_ERROR.fullmatch(str(error).strip())
+    errors = [value for name, value in record.fields.items() if _is_error_column(name)]
+    if isinstance(info, dict):
+        errors.append(info.get("error"))
+    has_error = any(error and not NO_ERROR.fullmatch(str(error).strip()) for error in errors)
     return has_error or rows.is_error(cells.get("status"))
+
+
+@lru_cache(maxsize=1024)
+def _is_error_column(name: str) -> bool:
+    return normalize_name(name) in map(normalize_name, COLUMNS["error"])
 
 
 @lru_cache(maxsize=1024)

@@ -53,8 +53,9 @@ def _allowance(agent: Agent, event: Event) -> Agent:
     match event:
         case public.AllowanceRenewed():
             # Whatever led to a rejection may have been mended since, so none is replayed.
+            # The baseline may have changed for good too, so it is measured afresh.
             questions = {
-                key: replace(question, closed=question.closed or question.rejected)
+                key: replace(question, closed=question.closed or question.rejected, outdated=True)
                 for key, question in agent.questions.items()
             }
             return replace(_restart_attempts(agent), questions=questions, spent_usd=0.0, out_of_budget=False)

@@ -52,7 +52,7 @@ def new_question(
     guides = []
     for question in comparable:
         earlier = question.record.terms
-        if terms.baseline in (earlier.baseline, earlier.candidate):
+        if terms.baseline in (earlier.baseline, earlier.candidate) and not question.outdated:
             reused.append(question)
         if terms.baseline != earlier.baseline:
             guides.append(question)

@@ -121,6 +121,8 @@ class QuestionState:
     rejected: bool = False
     closed: bool = False
     """The same terms make a new question. Its runs of the baseline can still be reused."""
+    outdated: bool = False
+    """A renewal has set its runs aside, so no new question reads them."""
     refunded: bool = False
     """An outage gave its attempt back. It can resume, and take that again, until another question does."""
 

@@ -6,7 +6,8 @@ from random import Random
 
 from terret_gate.statistics import Budget, Cause, Meter, Question, Result
 from terret_gate.statistics.meter import Group
-from terret_gate.statistics.outages import LONGEST_PAUSE_S, NoEvidence, Pause
+from terret_gate.statistics.no_evidence import NoEvidence
+from terret_gate.statistics.outages import LONGEST_PAUSE_S, Pause
 from terret_gate.statistics.question import RunBatch
 
 PILOT_RUNS = 200

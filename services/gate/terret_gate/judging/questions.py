@@ -48,6 +48,7 @@ async def load_question(store: GateStore, agent: str, record: QuestionRecord) ->
         guide={case: [run.score for run in runs[-GUIDE_RUNS:]] for case, runs in guides.items()},
         concurrency=config.concurrency,
         repeats=await repeated_cases(terms.suite, cases) if record.method > 1 else frozenset(),
+        scores_outputs=isinstance(config.scorer, str) and config.scorer != "runner",
         method=record.method,
     )
 

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Self
+from zlib import crc32
 
 import msgspec
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -162,6 +163,7 @@ class QuestionRuns:
             provider_failure=run.provider_failure,
             replayed=replayed,
             failed=failed,
+            output=crc32(msgspec.json.encode(run.output)) if self.question.scores_outputs else None,
         )
         if run.failure:
             self._failed.add(job)

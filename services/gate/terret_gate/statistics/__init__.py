@@ -5,7 +5,8 @@ from terret.api.gate.verdicts import CanaryVerdict, Decision, Finding, Point, Ve
 from terret_gate.statistics.canary import judge_canary
 from terret_gate.statistics.examination import changed_cases, examine, judge
 from terret_gate.statistics.meter import Meter, is_probe
-from terret_gate.statistics.outages import BaselineFails, Cause, NoEvidence, NothingScores
+from terret_gate.statistics.no_evidence import BaselineFails, NoEvidence, NothingScores
+from terret_gate.statistics.outages import Cause
 from terret_gate.statistics.planning import plan, shortfall
 from terret_gate.statistics.question import Arm, Budget, Claim, Job, Question, Result
 

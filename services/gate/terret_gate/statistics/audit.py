@@ -1,7 +1,4 @@
-"""Checks what `deterministic` and `pinned` declare, before an accept rests on it.
-
-An audit can only hold an accept back, so it cannot add to the false ones.
-"""
+"""Checks what `deterministic` and `pinned` declare, before a verdict rests on it."""
 
 from collections.abc import Sequence
 from math import sqrt
@@ -11,11 +8,13 @@ from terret_gate.statistics.meter import Meter
 from terret_gate.statistics.pairs import Pairs
 from terret_gate.statistics.question import Pair, Question
 
-DETERMINISTIC_PAIRS = 12
+DETERMINISTIC_PAIRS = 10
+RERUNS_OF_A_PAIR = 3
 TOLERATED = 1 / 8
 """The share of a deterministic runner's audited pairs that may come out worse the second time."""
 PINNED_PAIRS = 32
 STANDARD_ERRORS = 2
+ROUNDING = 1e-9
 
 
 async def runs_repeat(question: Question, pairs: Pairs, meter: Meter) -> bool | None:
@@ -29,11 +28,25 @@ async def runs_repeat(question: Question, pairs: Pairs, meter: Meter) -> bool | 
     return True
 
 
+async def losses_repeat(question: Question, pairs: Pairs, meter: Meter) -> bool:
+    """Whether a deterministic baseline still scores its stored runs where the candidate lost to them."""
+    lost = [pair for pair in pairs.made(question.against) if pair.reused and pair.gain < 0]
+    Random(f"{question.seed} audit").shuffle(lost)
+    lost = lost[:DETERMINISTIC_PAIRS]
+    again = await meter.run([(pair.case, ["baseline"]) for pair in lost], probe=True)
+    lower = [
+        new.score < old.baseline.score - ROUNDING
+        for old, [new] in zip(lost, again, strict=False)
+        if new.answered
+    ]
+    return sum(lower) <= TOLERATED * len(lower)
+
+
 async def _gains_repeat(earlier: list[Pair], question: Question, pairs: Pairs) -> bool | None:
     again = await pairs.make([pair.case for pair in earlier], question.against, reuse=False)
     if len(again) < len(earlier):
         return None
-    worse = [new.gain < old.gain - 1e-9 for old, new in zip(earlier, again, strict=True) if new.answered]
+    worse = [new.gain < old.gain - ROUNDING for old, new in zip(earlier, again, strict=True) if new.answered]
     return sum(worse) <= TOLERATED * len(worse)
 
 
@@ -48,19 +61,14 @@ async def _stored_scores_repeat(earlier: list[Pair], meter: Meter) -> bool | Non
 
 
 def _suspects(question: Question, pairs: list[Pair]) -> list[Pair]:
-    suspects = pairs if _order_matters(pairs) else [pair for pair in pairs if pair.reused]
-    # Wins are what a wrong run would add. A stored 0 can also hide a loss, which counts for a margin.
-    wins = [pair for pair in suspects if pair.gain > 0]
-    zeros = [pair for pair in suspects if not pair.baseline.score and not pair.candidate.score]
+    """The pairs that noise or a spoilt stored run would have tipped towards an accept."""
+    wins = [pair for pair in pairs if pair.gain > 0]
+    suspects = (wins * RERUNS_OF_A_PAIR)[:DETERMINISTIC_PAIRS]
     if question.claim == "better":
-        return wins[:DETERMINISTIC_PAIRS]
-    return wins[:DETERMINISTIC_PAIRS] + zeros[:DETERMINISTIC_PAIRS]
-
-
-def _order_matters(pairs: Sequence[Pair]) -> bool:
-    """Whether the run that started first tends to win, or to lose."""
-    leads = [pair.gain if pair.candidate_first else -pair.gain for pair in pairs if not pair.reused]
-    return _stands_out(leads) or _stands_out([-lead for lead in leads])
+        return suspects
+    # A baseline's 0 can also hide a loss, which counts for a margin.
+    zeros = [pair for pair in pairs if not pair.baseline.score and not pair.candidate.score]
+    return suspects + zeros[:DETERMINISTIC_PAIRS]
 
 
 def _stands_out(differences: Sequence[float]) -> bool:

@@ -90,6 +90,8 @@ class Comparison:
         self.exact: float | None = None
         self.narrowed: tuple[float, float, float] | None = None
         """A gain and its interval, measured after the decision."""
+        self.drops_crossed_bounds = True
+        """Whether a bound that later pairs contradict is dropped. Method 1 moved it to the estimate."""
         self.pairs = 0
         self._total = 0.0
         self._path: list[tuple[int, float, float]] = []
@@ -161,7 +163,12 @@ class Comparison:
         gain = min(1.0, max(-1.0, self.gain))
         # Support's own bound agrees with the decision. The other serves where no pair could count as support.
         low = self.floor + self.support.bound if self.support.count else self._low.bound
-        return gain, max(-1.0, min(low, gain)), min(1.0, max(-self._high.bound, gain))
+        high = -self._high.bound
+        if self.drops_crossed_bounds and low > gain:
+            low = self.floor if self.support.won and gain > self.floor else -1.0
+        if self.drops_crossed_bounds and high < gain:
+            high = 1.0
+        return gain, max(-1.0, min(low, gain)), min(1.0, max(high, gain))
 
     def finding(self) -> Finding:
         gain, low, high = self.estimate()

@@ -13,16 +13,27 @@ import numpy as np
 from terret.api.gate.verdicts import Decision, Verdict
 from terret.policy import Policy
 from terret_gate.statistics import legacy, wording
-from terret_gate.statistics.audit import runs_repeat
+from terret_gate.statistics.audit import losses_repeat, runs_repeat
+from terret_gate.statistics.baseline import BaselineCheck
 from terret_gate.statistics.evidence import Evidence
 from terret_gate.statistics.interval import narrow
 from terret_gate.statistics.judgement import Judgement, Progress
 from terret_gate.statistics.meter import Meter
-from terret_gate.statistics.outages import Cause, NoEvidence, NothingScores, Pause
+from terret_gate.statistics.no_evidence import (
+    BaselineCollapsed,
+    BaselineStuck,
+    GainVanished,
+    NoEvidence,
+    NothingScores,
+    PartUnanswered,
+)
+from terret_gate.statistics.outages import Cause, Pause
 from terret_gate.statistics.pairs import Pairs
 from terret_gate.statistics.question import Budget, Job, Question, Result, RunBatch
+from terret_gate.statistics.repeats import rests_on_frozen_repeats
 from terret_gate.statistics.slices import SliceCheck
 from terret_gate.statistics.totals import Change, arm_totals, changes
+from terret_gate.statistics.unanswered import may_hide_a_loss
 
 NEXT_TO_NOTHING = 0.1
 """Where the versions score less than this, their ties cannot show that the candidate is no worse."""
@@ -111,11 +122,15 @@ async def changed_cases(question: Question, run: RunBatch, budget: Budget) -> di
 
 
 class Examination:
+    """Runs a question's tests, and then the checks that can hold back their decision."""
+
     def __init__(
         self, question: Question, meter: Meter, pause: Pause, progress: Progress | None = None
     ) -> None:
         self._question = question
         self._meter = meter
+        self._record = question.stored if question.against == "baseline" else {}
+        """The earlier runs of the version that the candidate is compared with."""
         self._pause = pause
         self._progress = progress
         self.pairs = Pairs(question, meter, pause)
@@ -125,25 +140,43 @@ class Examination:
         self._notes: list[str] = []
 
     async def decide(self) -> Verdict:
+        """Judge the question. Raises `NoEvidence` where the runs say nothing about the candidate."""
         await self._judgement.test()
         decision, why = self._judgement.conclude()
-        if decision != "accepted":
-            return self.verdict(decision, why)
+        if decision == "accepted":
+            return await self._check_accept()
+        is_exact_rejection = decision == "rejected" and self._evidence.suite.exact is not None
+        if is_exact_rejection and not await losses_repeat(self._question, self.pairs, self._meter):
+            return await self._judge_as_noisy()
+        return self.verdict(decision, why)
 
+    async def _check_accept(self) -> Verdict:
+        """Each check can only hold the accept back, so none adds a false one."""
+        evidence = self._evidence
         if self._rests_on_empty_ties():
-            if not self._meter.replaying:
-                raise NothingScores
-            # That is where it ended when it was last asked. The fault may have been mended since.
-            return await self._start_afresh(replace(self._question, stored={}))
+            return await self._withhold(NothingScores())
 
         repeats = await runs_repeat(self._question, self.pairs, self._meter)
         if repeats is None:
-            return self.verdict("inconclusive", wording.unfinished(self._evidence, "the check of its runs"))
+            return self.verdict("inconclusive", wording.unfinished(evidence, "the check of its runs"))
         if not repeats:
-            self._notes.append(wording.not_repeatable(self._question))
-            noisy = replace(self._question, deterministic=False, pinned=False, stored={})
-            return await self._start_afresh(noisy)
+            return await self._judge_as_noisy()
 
+        held_back = await self._check_slices()
+        if held_back:
+            return held_back
+
+        fault = await self._find_fault()
+        if fault:
+            return await self._withhold(fault)
+        if await rests_on_frozen_repeats(evidence, self.pairs):
+            return self.verdict("inconclusive", wording.FROZEN_REPEATS).model_copy(update={"limit": "cache"})
+        if not await narrow(evidence):
+            return await self._withhold(GainVanished())
+        return self.verdict(*self._judgement.conclude())
+
+    async def _check_slices(self) -> Verdict | None:
+        """Look at every slice. Gives a verdict where one is harmed, or may be."""
         slices = SliceCheck(self._evidence)
         await slices.run(self._judgement.report)
         if self._evidence.vetoed:
@@ -153,9 +186,28 @@ class Examination:
         if alarming:
             why = wording.unfinished(self._evidence, f"the harm to the slice {alarming!r}")
             return self.verdict("inconclusive", why)
+        return None
 
-        await narrow(self._evidence)
-        return self.verdict(*self._judgement.conclude())
+    async def _find_fault(self) -> NoEvidence | None:
+        """A fault of the baseline's runs that the accept may rest on."""
+        baseline = BaselineCheck(self._question, self._meter, self.pairs.made(self._question.against))
+        if await baseline.is_stuck():
+            return BaselineStuck()
+        if await baseline.has_fallen(self._record):
+            return BaselineCollapsed()
+        if await may_hide_a_loss(self._evidence, self._record):
+            return PartUnanswered()
+        return None
+
+    async def _withhold(self, fault: NoEvidence) -> Verdict:
+        """Give no verdict. A replay starts afresh there, since the fault may have been mended since."""
+        if not self._meter.replaying:
+            raise fault
+        return await self._start_afresh(replace(self._question, stored={}))
+
+    async def _judge_as_noisy(self) -> Verdict:
+        self._notes.append(wording.not_repeatable(self._question))
+        return await self._start_afresh(replace(self._question, deterministic=False, pinned=False, stored={}))
 
     def _rests_on_empty_ties(self) -> bool:
         if self._question.claim == "better":
@@ -173,6 +225,7 @@ class Examination:
         return await self.decide()
 
     def verdict(self, decision: Decision, why: str) -> Verdict:
+        """The verdict, with each version's totals and what the checks noted."""
         pairs = self.pairs.made(self._question.against)
         baseline = arm_totals("baseline", pairs, self._evidence.sample)
         candidate = arm_totals("candidate", pairs, self._evidence.sample)

@@ -49,6 +49,12 @@ class GuardedComparison(Comparison):
         """Whether it is open only because too few pairs were answered."""
         return self.passed is None and self.support.won
 
+    def estimate(self) -> tuple[float, float, float]:
+        """The gain and its interval. A pass shows the lesser test's, so that failures add nothing to it."""
+        if self._answered and self.passed and self.exact is None and not self.narrowed:
+            return min(super().estimate(), self._answered.estimate())
+        return super().estimate()
+
     def observe_pair(
         self,
         pair: Pair,
@@ -100,6 +106,8 @@ class GuardedComparison(Comparison):
         where_answered = sum(answered) / len(answered) >= needed - 1e-12 if answered else self.is_slice
         self.passed = with_failures and where_answered
         self.needs_failures = with_failures and not where_answered
+        if self.passed and answered:
+            self.exact = min(self.exact or 0.0, sum(answered) / len(answered))
 
     def _decide(self) -> None:
         if self.passed is not None:

@@ -12,15 +12,18 @@ ROUND = 100
 NARROW_ENOUGH = 0.15
 
 
-async def narrow(evidence: Evidence) -> None:
-    """The sample's size is fixed beforehand, so its stakes suit it and its mean is not high from stopping."""
+async def narrow(evidence: Evidence) -> bool:
+    """Measure the gain again on an even sample. Returns False if that contradicts the accept.
+
+    The sample's size is fixed beforehand, so its stakes suit it and its mean is not high from stopping.
+    """
     suite = evidence.suite
     _, low, high = suite.estimate()
     if not evidence.meter.is_free or evidence.limit or high - low <= NARROW_ENOUGH:
-        return
+        return True
     cases = evidence.further_cases(min(MOST_PAIRS, evidence.meter.runs_left // 2))
     if len(cases) < max(FEWEST_PAIRS, suite.pairs):
-        return
+        return True
     alpha = evidence.question.alpha
     lower, upper = Bound(alpha), Bound(alpha)
     sample: list[tuple[Pair, float]] = []
@@ -28,8 +31,8 @@ async def narrow(evidence: Evidence) -> None:
     squares = PRIOR_PAIRS * PRIOR_VARIANCE
     for start in range(0, len(cases), ROUND):
         for pair in await evidence.pairs(cases[start : start + ROUND], evidence.question.against, False):
-            if evidence.is_repeat(pair):
-                return
+            if evidence.is_repeat(pair) or not pair.baseline.answered:
+                return True
             variance = squares / (len(sample) + PRIOR_PAIRS)
             stake = sqrt(-2 * log(alpha) / (len(cases) * variance))
             lower.observe(pair.gain, -1, stake)
@@ -38,9 +41,11 @@ async def narrow(evidence: Evidence) -> None:
             total += pair.gain
             squares += (pair.gain - total / len(sample)) ** 2
     if len(sample) < len(cases):
-        return
-    # The accept has ruled out the floor, whatever this sample says.
-    gain = max(total / len(sample), suite.floor)
+        return True
+    gain = total / len(sample)
+    if gain <= suite.floor:
+        return False
     suite.narrowed = gain, min(gain, max(lower.bound, suite.floor)), max(gain, -upper.bound)
     suite.pairs += len(sample)
     evidence.sample = sample
+    return True

@@ -17,7 +17,10 @@ TRIES = 3
 async def examine(question: Question, run: RunBatch, budget: Budget, progress: Progress | None) -> Verdict:
     question = replace(question, repeats=frozenset())
     meter = _Meter(question, run, budget)
-    judgement = _Judgement(Evidence(question, meter, _Pairs(question, meter)), progress)
+    evidence = Evidence(question, meter, _Pairs(question, meter))
+    for comparison in (evidence.suite, *evidence.slices.values()):
+        comparison.drops_crossed_bounds = False
+    judgement = _Judgement(evidence, progress)
     await judgement.test()
     if judgement.evidence.suite.passed and not question.deterministic:
         await judgement.follow_up()

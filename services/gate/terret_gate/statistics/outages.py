@@ -10,8 +10,8 @@ from math import ceil, sqrt
 from random import Random
 from typing import Literal
 
-from terret.errors import Invalid
 from terret_gate.statistics.meter import Meter
+from terret_gate.statistics.no_evidence import BaselineCollapsed, BaselineFails, NothingScores
 from terret_gate.statistics.question import Arm, Pair, Question, Result
 
 Cause = Literal["provider", "crash"]
@@ -37,36 +37,6 @@ QUIET_PAIRS = 16
 """So many pairs in a row with no score may be an outage, where the baseline has no score to go by."""
 COLLAPSE_PAUSES = 6
 """Runs seem to work during a collapse, so `pause` may never give up. This many last about a minute."""
-
-
-class NoEvidence(Invalid):
-    """The runs say nothing about the candidate, so there is no verdict and no attempt is spent."""
-
-
-class BaselineFails(NoEvidence):
-    def __init__(self) -> None:
-        super().__init__(
-            "The baseline crashes or times out on nearly every case, while the candidate runs, so the two "
-            "cannot be compared. Mend the runner so that it runs the live harness too, or ship the "
-            "candidate as an emergency release."
-        )
-
-
-class NothingScores(NoEvidence):
-    def __init__(self) -> None:
-        super().__init__(
-            "Both versions score next to nothing, so the two cannot be compared. Check the scorer, and "
-            "whether the agent hides errors such as an expired key."
-        )
-
-
-class BaselineCollapsed(NoEvidence):
-    def __init__(self) -> None:
-        super().__init__(
-            "The baseline scores far less than in its own earlier runs, so the two versions cannot be "
-            "compared. Check whether the agent hides errors such as an expired key. If the fall is real "
-            "and the candidate mends it, ship that as an emergency release."
-        )
 
 
 class History:

@@ -52,7 +52,7 @@ class Pairs:
         self._meter = meter
         self._deterministic = question.deterministic
         self._order = Random(f"{question.seed} {question.number} order")
-        self._made: list[tuple[Arm, Pair]] = []
+        self._rounds: list[tuple[Arm, list[Pair]]] = []
         self._known: dict[tuple[Arm, str], Pair] = {}
         """A deterministic runner's pairs, which need not be run twice."""
         self._unconfirmed: list[tuple[Arm, str]] = []
@@ -67,12 +67,16 @@ class Pairs:
     def made(self, against: Arm) -> list[Pair]:
         """Every pair that stands, each once."""
         known = [pair for (arm, _), pair in self._known.items() if arm == against]
-        return known + [pair for arm, pair in self._made if arm == against]
+        return known + [pair for pairs in self.rounds(against) for pair in pairs]
+
+    def rounds(self, against: Arm) -> list[list[Pair]]:
+        """A noisy runner's pairs, grouped by the round in which they ran side by side."""
+        return [pairs for arm, pairs in self._rounds if arm == against]
 
     async def run(self, cases: Sequence[str], against: Arm, reuse: bool) -> list[Pair]:
         if not self._deterministic:
             pairs = await self.make(cases, against, reuse)
-            self._made += [(against, pair) for pair in pairs]
+            self._rounds.append((against, pairs))
             return pairs
         while not self._meter.limit:
             missing = [case for case in dict.fromkeys(cases) if (against, case) not in self._known]
@@ -125,7 +129,7 @@ class Pairs:
         for case, stored_run, order, runs in zip(cases, stored, orders, results, strict=False):
             by_arm = dict(zip(order, runs, strict=True))
             baseline = stored_run or by_arm[against]
-            pairs.append(Pair(case, baseline, by_arm["candidate"], bool(stored_run), order[0] == "candidate"))
+            pairs.append(Pair(case, baseline, by_arm["candidate"], reused=bool(stored_run)))
         return await self._check_failures(pairs)
 
     def _draw_order(self, against: Arm) -> Sequence[Arm]:

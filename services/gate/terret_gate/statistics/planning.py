@@ -7,6 +7,7 @@ from statistics import fmean
 
 from terret.api.gate.plans import Advice, Noise, Plan
 from terret.policy import MAX_RUNS
+from terret_gate.statistics.audit import DETERMINISTIC_PAIRS
 from terret_gate.statistics.bets import BETA
 from terret_gate.statistics.evidence import SLICE_BETA, holds_for, is_exact
 from terret_gate.statistics.pairs import Shelf
@@ -114,11 +115,12 @@ class _Test:
         measured = noise.variance is not None and noise.repeated >= min(10, len(question.cases))
         self._variance = 2 * (noise.variance or 0) if measured and not question.deterministic else None
         self._census = 2 * len(question.cases) - min(noise.runs, len(question.cases))
+        self._audit = 2 * DETERMINISTIC_PAIRS * (1 if question.claim == "better" else 2)
         self._slices = sum(2 * self._slice_pairs(name) for name in question.policy.protected)
 
     def power(self, gain: float, runs: int) -> float:
         if self.exact:
-            return float(runs >= self._census)
+            return float(runs >= self._census + self._audit)
         pairs = (runs - self._slices) // 2
         if self.holds_for == "new cases":
             pairs = min(pairs, len(self.question.cases) - len(self.question.repeats))
@@ -126,7 +128,7 @@ class _Test:
 
     def runs_to_accept(self) -> int:
         if self.exact:
-            return self._census
+            return self._census + self._audit
         pairs = self._walk(self.edge).mean_pairs()
         return self._slices + 2 * (pairs + self._look_pairs(pairs))
 
@@ -136,7 +138,7 @@ class _Test:
 
     def enough_runs(self, gain: float = 0.0) -> int:
         if self.exact:
-            return self._census
+            return self._census + self._audit
         return self._slices + 2 * self._walk(max(gain, self.edge)).enough_pairs()
 
     def smallest_gain(self, runs: int) -> float | None:

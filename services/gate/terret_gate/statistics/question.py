@@ -30,6 +30,8 @@ class Result(NamedTuple):
     """Read from the store, not run now. It only spares a replay the pauses of a past outage."""
     failed: bool = False
     """It crashed or timed out."""
+    output: int | None = None
+    """A checksum of its output, where the score depends on nothing else."""
 
     @property
     def answered(self) -> bool:
@@ -44,7 +46,6 @@ class Pair(NamedTuple):
     candidate: Result
     reused: bool
     """The baseline's run was a stored one."""
-    candidate_first: bool = False
 
     @property
     def gain(self) -> float:
@@ -101,6 +102,8 @@ class Question:
     """How many runs the runner makes at once. A round is at least as large."""
     repeats: Set[str] = field(default_factory=frozenset, repr=False)
     """The cases whose input repeats that of an earlier case."""
+    scores_outputs: bool = False
+    """A run's score depends on its output alone, and not on files that it leaves."""
     method: int = METHOD
 
     @property

@@ -6,6 +6,10 @@ from terret_gate.statistics.evidence import Evidence
 from terret_gate.statistics.question import Question
 
 NAMED_SLICES = 12
+FROZEN_REPEATS = (
+    "No rerun of a case ever changed its answer, so each case counts once, and that cannot tell the result "
+    "from luck. Turn off the agent's cache, or declare the runner deterministic."
+)
 
 
 def accepted(evidence: Evidence, added_cost: float | None) -> str:

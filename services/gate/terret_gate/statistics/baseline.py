@@ -1,0 +1,133 @@
+"""Checks before an accept that the baseline is itself: that it has not fallen, and is not stuck.
+
+An agent may hide an outage behind a fallback, and a provider may get worse without an error.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from math import sqrt
+from random import Random
+from statistics import fmean
+from typing import NamedTuple
+
+from terret_gate.statistics.meter import Meter
+from terret_gate.statistics.question import Pair, Question, Result
+
+Scores = Mapping[str, Sequence[float]]
+"""Scores by case."""
+
+SMALLEST_FALL = 0.08
+SUSPECTED, DISMISSED, CONFIRMED = 1.5, 1.0, 3.0
+"""The standard errors of a fall at which probes start, stop with no finding, and confirm it."""
+PROBE_ROUND = 32
+PROBE_ROUNDS = 8
+LATEST_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)
+"""The parts of the judgement's own runs that are compared with all before them."""
+STUCK_CASES = 8
+"""One output on fewer distinct cases than this is no sign of a fallback."""
+NEARLY_PERFECT = 0.9
+
+
+class Fall(NamedTuple):
+    """How far later runs score below earlier runs of the same cases."""
+
+    size: float
+    standard_errors: float
+
+
+def measure_fall(earlier: Scores, later: Scores) -> Fall:
+    """Compare the runs case by case, by the Cochran-Mantel-Haenszel test."""
+    shortfall = weight = variance = 0.0
+    for case, new in later.items():
+        old = earlier.get(case)
+        if not old:
+            continue
+        scores = [*old, *new]
+        mean = fmean(scores)
+        case_weight = len(old) * len(new) / len(scores)
+        shortfall += len(new) * mean - sum(new)
+        weight += case_weight
+        variance += case_weight * sum((score - mean) ** 2 for score in scores) / (len(scores) - 1)
+    if variance < 1e-12:
+        return Fall(0.0, 0.0)
+    return Fall(shortfall / weight, shortfall / sqrt(variance))
+
+
+class BaselineCheck:
+    """Looks for a sign in the pairs that were made, and confirms it with new runs of the baseline alone."""
+
+    def __init__(self, question: Question, meter: Meter, pairs: Sequence[Pair]) -> None:
+        self._question = question
+        self._meter = meter
+        self._pairs = [pair for pair in pairs if pair.baseline.answered]
+        self._random = Random(f"{question.seed} baseline")
+
+    async def has_fallen(self, stored: Mapping[str, Sequence[Result]]) -> bool:
+        """Whether it scores significantly less than in its stored runs, or earlier in this judgement."""
+        fresh = [(pair.case, pair.baseline) for pair in self._pairs if not pair.reused]
+        record = [(case, run) for case in dict(fresh) for run in stored.get(case, ())]
+        for share in LATEST_SHARES:
+            start = len(fresh) - round(share * len(fresh))
+            earlier = _by_case(record + fresh[:start])
+            fall = measure_fall(earlier, _by_case(fresh[start:]))
+            if fall.size >= SMALLEST_FALL and fall.standard_errors >= SUSPECTED:
+                whole_record = [(case, run) for case in self._question.cases for run in stored.get(case, ())]
+                return await self._confirm_fall(_by_case(whole_record + fresh[:start]))
+        return False
+
+    async def is_stuck(self) -> bool:
+        """Whether it gives one output whatever the case, so that comparing with it shows nothing."""
+        latest = self._latest_with_one_output()
+        cases = {pair.case for pair in latest}
+        if 2 * len(latest) < len(self._pairs) or len(cases) < STUCK_CASES:
+            return False
+        if fmean(pair.baseline.score for pair in latest) >= NEARLY_PERFECT:
+            return False
+        if self._question.claim == "better" and _adds_to_a_stub(latest):
+            return False
+        probes = await self._probe(sorted(self._question.cases))
+        return all(run.output == latest[0].baseline.output for _, run in probes if run.answered)
+
+    async def _confirm_fall(self, earlier: Scores) -> bool:
+        """Only the probes count, since the pairs were picked for looking low."""
+        probes: list[tuple[str, Result]] = []
+        for _ in range(PROBE_ROUNDS):
+            probes += await self._probe(sorted(earlier))
+            fall = measure_fall(earlier, _by_case(probes))
+            if fall.size < SMALLEST_FALL or fall.standard_errors < DISMISSED:
+                return False
+            if fall.standard_errors >= CONFIRMED or self._meter.limit:
+                return True
+        return False
+
+    def _latest_with_one_output(self) -> list[Pair]:
+        latest: list[Pair] = []
+        for pair in reversed(self._pairs):
+            if pair.baseline.output is None or pair.baseline.output != self._pairs[-1].baseline.output:
+                break
+            latest.append(pair)
+        return latest
+
+    async def _probe(self, cases: Sequence[str]) -> list[tuple[str, Result]]:
+        drawn = self._random.choices(cases, k=PROBE_ROUND)
+        results = await self._meter.run([(case, [self._question.against]) for case in drawn], probe=True)
+        return [(case, run) for case, [run] in zip(drawn, results, strict=False)]
+
+
+def _adds_to_a_stub(pairs: Sequence[Pair]) -> bool:
+    """Whether the candidate mostly gives the baseline's one output wherever it does not score.
+
+    A first harness that answers "I don't know" to everything is improved like this. A baseline that is
+    broken has an output of its own.
+    """
+    misses = [pair for pair in pairs if pair.candidate.answered and not pair.candidate.score]
+    shared = sum(pair.candidate.output == pair.baseline.output for pair in misses)
+    return 2 * shared >= len(misses)
+
+
+def _by_case(runs: Sequence[tuple[str, Result]]) -> dict[str, list[float]]:
+    scores = defaultdict(list)
+    for case, run in runs:
+        if run.answered:
+            scores[case].append(run.score)
+    return dict(scores)

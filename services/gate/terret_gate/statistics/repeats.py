@@ -1,0 +1,84 @@
+"""Checks before an accept that reruns are new evidence. Repeats that never vary count once.
+
+A cache that nobody reports freezes each version's first luck on a case, and reruns then prove that luck.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from random import Random
+from statistics import fmean
+
+from terret_gate.statistics.evidence import Evidence
+from terret_gate.statistics.pairs import Pairs
+from terret_gate.statistics.question import Pair
+from terret_gate.statistics.recorded import Recorded
+
+RERUN_CASES = 10
+RERUN_ROUNDS = 2
+ROUND = 32
+
+
+async def rests_on_frozen_repeats(evidence: Evidence, pairs: Pairs) -> bool:
+    """Whether no repeat ever varies, and the claim does not hold with each case counted once.
+
+    An edit that loses on no case of the whole suite stands, as it does for a deterministic agent.
+    """
+    question = evidence.question
+    if question.deterministic or evidence.holds_for == "new cases":
+        return False
+    against = question.against
+    random = Random(f"{question.seed} repeats")
+    reruns = 0
+    while not _repeats_vary(pairs.rounds(against)):
+        gains = _gain_by_case(pairs.made(against))
+        if _holds_counted_once(evidence, gains):
+            return False
+        seen = {pair.case for pair in pairs.made(against)}
+        unseen = [case for case in evidence.ids if case not in seen]
+        changed = sorted({pair.case for pair in pairs.made(against) if pair.gain})
+        if evidence.meter.limit:
+            return min(gains.values(), default=0) < 0
+        if unseen:
+            await pairs.run(random.sample(unseen, min(ROUND, len(unseen))), against, reuse=False)
+        elif min(gains.values(), default=0) >= 0:
+            return False
+        elif reruns < RERUN_ROUNDS:
+            await pairs.run(random.sample(changed, min(RERUN_CASES, len(changed))), against, reuse=False)
+            reruns += 1
+        else:
+            return True
+    return False
+
+
+def _repeats_vary(rounds: Sequence[Sequence[Pair]]) -> bool:
+    """Whether a version ever answered one case in two ways.
+
+    Runs of the round that first meets a case may race to fill a cache, so several of those are left out.
+    """
+    answers: dict[tuple[str, str], tuple[float, int | None]] = {}
+    met: set[str] = set()
+    for pairs in rounds:
+        cases = Counter(pair.case for pair in pairs)
+        for pair in pairs:
+            if pair.case not in met and cases[pair.case] > 1:
+                continue
+            for arm, run in (("baseline", pair.baseline), ("candidate", pair.candidate)):
+                answer = run.score, run.output
+                if run.answered and answers.setdefault((arm, pair.case), answer) != answer:
+                    return True
+        met.update(cases)
+    return False
+
+
+def _gain_by_case(pairs: Sequence[Pair]) -> dict[str, float]:
+    gains = defaultdict(list)
+    for pair in pairs:
+        if pair.answered:
+            gains[pair.case].append(pair.gain)
+    return {case: fmean(own) for case, own in gains.items()}
+
+
+def _holds_counted_once(evidence: Evidence, gains: dict[str, float]) -> bool:
+    floor, target = evidence.question.bounds
+    cases = [[gain] for gain in gains.values()]
+    return bool(cases) and Recorded(cases, target - floor).is_above(floor, evidence.question.alpha)
