@@ -31,6 +31,8 @@ Scores = list[float | None]
 
 
 class Side(Model):
+    """One version's totals."""
+
     score: float
     """With a run in error as 0."""
     runs: int
@@ -53,12 +55,16 @@ UNMEASURED = Measure(cases=0, gain=0.0, low=-1.0, high=1.0, passed=None)
 
 
 class Moved(Model):
+    """A case whose mean score changed."""
+
     case: str
     baseline: float
     candidate: float
 
 
 class Report(Measure):
+    """The verdict on two sets of results."""
+
     decision: Decision
     why: str
     claim: Claim
@@ -118,8 +124,8 @@ def compare(
     old = {case: _scores(baseline[case]) for case in cases}
     new = {case: _scores(candidate.get(case, [])) or [None] * len(old[case]) for case in cases}
     members = _members(baseline, candidate, policy)
-    with_errors = {case: runs for case in cases if all(runs := _errors_as_zero(old[case], new[case]))}
-    answered = {case: runs for case in cases if all(runs := _answered(old[case], new[case]))}
+    with_errors = _comparable({case: _errors_as_zero(old[case], new[case]) for case in cases})
+    answered = _comparable({case: _answered(old[case], new[case]) for case in cases})
 
     def judge(counted: dict[str, Runs]) -> Finding:
         if 2 * len(counted) <= len(cases):
@@ -132,7 +138,7 @@ def compare(
         second = judge(answered)
         if second.suite.cases:
             second = second._replace(why=f"{second.why} That is on the runs that both sides answered.")
-        found = min(found, second, key=_favour)
+        found = min(found, second, key=_worst_first)
     floor = 0.0 if claim == "better" else -policy.margin
     if found.decision == "accepted" and _may_hide_a_loss(old, new, floor):
         why = "The baseline answered too few of the cases: a loss on the rest could outweigh the result."
@@ -183,7 +189,8 @@ def _judge(
     slices = {}
     for name, inside in members.items():
         scope = [gains[case] for case in inside if case in gains]
-        if margin := policy.protected.get(name):
+        margin = policy.protected.get(name)
+        if margin:
             slices[name] = measure(scope, -margin, 0.0, SLICE_BETA, -margin)
             continue
         share = policy.alpha / (len(members) - len(policy.protected))
@@ -192,7 +199,8 @@ def _judge(
             harmed = Recorded(scope, VETO_EDGE).is_below(floor, share)
             slices[name] = slices[name].model_copy(update={"passed": False if harmed else None})
     decision, why = _decide(suite, slices, policy, claim)
-    if decision == "accepted" and (doubt := _doubt(counted, members, claim)):
+    doubt = _doubt(counted, members, claim) if decision == "accepted" else None
+    if doubt:
         decision = "inconclusive"
         why = doubt
     return Finding(decision, why, suite, slices, "new cases" if generalises else "this suite", exact)
@@ -240,7 +248,7 @@ def _too_few(answered: int, cases: int) -> Finding:
     return Finding("inconclusive", why, UNMEASURED, {})
 
 
-def _favour(finding: Finding) -> tuple[int, float]:
+def _worst_first(finding: Finding) -> tuple[int, float]:
     """Orders findings from the worst for the candidate to the best."""
     gain = finding.suite.gain if finding.suite.cases else -1.0
     return ("rejected", "inconclusive", "accepted").index(finding.decision), gain
@@ -279,6 +287,10 @@ def _scores(rows: Sequence[Row]) -> Scores:
     return [row.score for row in _counted(rows)]
 
 
+def _comparable(by_case: dict[str, Runs]) -> dict[str, Runs]:
+    return {case: runs for case, runs in by_case.items() if runs.baseline and runs.candidate}
+
+
 def _errors_as_zero(old: Scores, new: Scores) -> Runs:
     """Without the pairs that failed on both sides, which are no tie."""
     both = {n for n, pair in enumerate(zip(old, new, strict=False)) if pair == (None, None)}
@@ -294,7 +306,8 @@ def _members(baseline: Results, candidate: Results, policy: Policy) -> dict[str,
     for case in sorted(baseline):
         for name in {name for row in baseline[case] + candidate.get(case, []) for name in row.slices}:
             members.setdefault(name, []).append(case)
-    if missing := sorted(policy.protected.keys() - members.keys()):
+    missing = sorted(policy.protected.keys() - members.keys())
+    if missing:
         raise Invalid(f"No case is in the protected slice {missing[0]!r}. Name slices in a `slices` column.")
     return dict(sorted(members.items()))
 
@@ -311,8 +324,8 @@ def _side(scores: dict[str, Scores], results: Results) -> Side:
 
 
 def _most(moved: list[Moved], sign: int) -> list[Moved]:
-    changed = [one for one in moved if sign * (one.candidate - one.baseline) > 1e-9]
-    return sorted(changed, key=lambda one: sign * (one.baseline - one.candidate))[:SHOWN_CASES]
+    changed = [move for move in moved if sign * (move.candidate - move.baseline) > 1e-9]
+    return sorted(changed, key=lambda move: sign * (move.baseline - move.candidate))[:SHOWN_CASES]
 
 
 def _notes(

@@ -27,7 +27,9 @@ def read_results(path: Path, system: str | None = None, metric: str | None = Non
     files = [path]
     if path.is_dir():
         files = sorted(path.glob("*/result.json")) or sorted(
-            file for file in path.iterdir() if file.suffix.lower() in SUFFIXES and file.name[0] not in ".~"
+            file
+            for file in path.iterdir()
+            if file.suffix.lower() in SUFFIXES and not file.name.startswith((".", "~"))
         )
     by_file = [_read(file, metric) for file in files]
     systems = sorted({row.system for rows in by_file for row in rows if row.system})
@@ -47,7 +49,8 @@ def read_results(path: Path, system: str | None = None, metric: str | None = Non
 
 
 def _read(path: Path, metric: str | None) -> list[Row]:
-    if (size := path.stat().st_size) > MAX_BYTES:
+    size = path.stat().st_size
+    if size > MAX_BYTES:
         raise TooLarge(f"{path} is {size / 2**20:.0f} MiB; the limit is {MAX_BYTES // 2**20} MiB.")
     data = path.read_bytes()
     if path.suffix.lower() == ".xml" or data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
@@ -108,11 +111,9 @@ def _inspect_summaries(path: Path) -> Any:
             if member.compress_type != ZIP_ZSTANDARD:
                 return json.loads(archive.read(member))
             # Before Python 3.14 zipfile cannot unpack this, but it hands over a stored member's bytes.
-            size, member.file_size, member.compress_type = (
-                member.file_size,
-                member.compress_size,
-                zipfile.ZIP_STORED,
-            )
+            size = member.file_size
+            member.file_size = member.compress_size
+            member.compress_type = zipfile.ZIP_STORED
             del member.CRC
             packed = archive.read(member)
         return json.loads(
@@ -132,7 +133,10 @@ def _in_order(rows: list[Row]) -> list[Row]:
     """By trial, so that sorting a file changes nothing."""
     seen: dict[tuple[str, str], Row] = {}
     for row in rows:
-        if row.trial is not None and (first := seen.setdefault((row.case, row.trial), row)) is not row:
+        if row.trial is None:
+            continue
+        first = seen.setdefault((row.case, row.trial), row)
+        if first is not row:
             raise Invalid(f"{row.place}: trial {row.trial} of {row.case!r} is also at {first.place}.")
     return sorted(rows, key=lambda row: (len(row.trial or ""), row.trial or ""))
 

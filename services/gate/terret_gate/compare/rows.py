@@ -29,6 +29,8 @@ FAILED = {
 
 
 class Row(NamedTuple):
+    """One recorded run."""
+
     place: str
     case: str
     score: float | None
@@ -42,6 +44,7 @@ class Row(NamedTuple):
 
 
 def is_blank(value: object) -> bool:
+    """Whether a cell is empty."""
     return value is None or (isinstance(value, str) and not value.strip())
 
 
@@ -62,6 +65,7 @@ def label(value: object) -> str:
 
 
 def score(value: object, place: str) -> float | None:
+    """Read a score from 0 to 1, or a percentage. None where the cell is empty."""
     if is_blank(value):
         return None
     percent = isinstance(value, str) and value.strip().endswith("%")
@@ -84,6 +88,7 @@ def flag(value: object, place: str) -> float | None:
 
 
 def cost(value: object, place: str) -> float | None:
+    """Read an amount of dollars. None where the cell gives none."""
     if is_blank(value) or str(value).strip().casefold() in ("na", "n/a", "nan", "null", "none", "-"):
         return None
     found = _number(re.sub(r"(?i)usd|\$", "", value) if isinstance(value, str) else value)

@@ -8,6 +8,7 @@ OUTCOMES = {True: "cleared", False: "harmed", None: "no harm proven"}
 
 
 def markdown(report: Report) -> str:
+    """The whole report as Markdown."""
     # The only users' text in the sentence is a slice's name, in quotes.
     why = re.sub(r"""(['"])(.*)\1""", lambda match: _code(match[2]), report.why)
     parts = [f"### Terret: {report.decision}", f"{why} {headline(report)}", _table(*sides(report))]
@@ -16,26 +17,29 @@ def markdown(report: Report) -> str:
         parts.append(_table(columns, [[_code(name), *rest] for name, *rest in rows]))
     if report.notes:
         parts.append("\n".join(f"- {note}" for note in report.notes))
-    if moved := report.worsened + report.improved:
-        rows = [[_code(one.case), f"{one.baseline:.2f}", f"{one.candidate:.2f}"] for one in moved]
+    moved = report.worsened + report.improved
+    if moved:
+        rows = [[_code(move.case), f"{move.baseline:.2f}", f"{move.candidate:.2f}"] for move in moved]
         table = _table(["Case", "Baseline", "Candidate"], rows)
         parts.append(f"<details><summary>Cases that moved most</summary>\n\n{table}\n\n</details>")
     return "\n\n".join(parts) + "\n"
 
 
 def headline(report: Report) -> str:
+    """The sentence that gives the gain and its interval."""
     if not report.cases:
         return "No change in score is measured."
     sure = (
         "exactly" if report.confidence == 1 else f"{100 * report.confidence:.4g}% interval {_range(report)}"
     )
-    scope = f"{report.cases:,} case{'s' * (report.cases > 1)}"
+    scope = "1 case" if report.cases == 1 else f"{report.cases:,} cases"
     return (
         f"On {scope} the score changes by {report.gain:+.3f} ({sure}). The verdict is for {report.holds_for}."
     )
 
 
 def sides(report: Report) -> tuple[list[str], list[list[str]]]:
+    """The columns and rows of the table of both versions."""
     return ["", "Score", "Runs", "Failed", "Cost of a run"], [
         [
             name,
@@ -49,6 +53,7 @@ def sides(report: Report) -> tuple[list[str], list[list[str]]]:
 
 
 def slices(report: Report) -> tuple[list[str], list[list[str]]]:
+    """The columns and rows of the table of slices."""
     return ["Slice", "Cases", "Gain", "Interval", "Outcome"], [
         [name, f"{found.cases:,}", f"{found.gain:+.3f}", _range(found), OUTCOMES[found.passed]]
         if found.cases

@@ -12,8 +12,19 @@ from terret_trials.suites.records import Record, normalize_name, read_records
 
 # For each column, its usual names, the likeliest first.
 COLUMNS = {
-    "case": ("case", "case_id", "task_id", "instance_id", "sample_id", "test_id",
-             "id", "task", "task_name", "test", "name"),
+    "case": (
+        "case",
+        "case_id",
+        "task_id",
+        "instance_id",
+        "sample_id",
+        "test_id",
+        "id",
+        "task",
+        "task_name",
+        "test",
+        "name",
+    ),
     "score": ("score", "reward"),
     "passed": ("passed", "pass", "success", "resolved", "correct", "result", "outcome", "status"),
     "status": ("status", "status_code", "http_status", "outcome", "result"),
@@ -23,13 +34,14 @@ COLUMNS = {
     "cached": ("cached",),
     "system": ("system", "agent", "model"),
     "slices": ("slices", "slice"),
-}  # fmt: skip
+}
 # A number is a measure, such as the distance from the right answer, unless it is a flag's 1 or an HTTP error.
 NO_ERROR = re.compile(r"(?!(1|[45]\d\d)(\.0)?$)[-\d.,]*|false|no|none|null|nan|n/?a|\[\]|\{\}", re.IGNORECASE)
 FOOTER = re.compile(r"((grand )?totals?|average|overall):?|```", re.IGNORECASE)
 
 
 def read_table(path: Path, metric: str | None) -> Iterator[Row]:
+    """Read the runs of a file that has one in each row."""
     names = [name for names in COLUMNS.values() for name in names]
     records = read_records(path, [*names, metric] if metric else names)
     # A line of JSON may leave out what it lacks, so the columns are those of the whole file.
@@ -97,4 +109,5 @@ def _is_error_column(name: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _split(cell: str) -> tuple[str, ...]:
-    return tuple(name for part in re.split("[,;|]", cell) if (name := part.strip(" []'\"")))
+    names = [part.strip(" []'\"") for part in re.split("[,;|]", cell)]
+    return tuple(name for name in names if name)

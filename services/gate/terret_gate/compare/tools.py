@@ -23,8 +23,10 @@ SWE_BENCH_LISTS = {"resolved_ids": 1.0, "unresolved_ids": 0.0, "empty_patch_ids"
 
 
 def read_inspect(samples: list[Any], path: Path, metric: str | None) -> Iterator[Row]:
+    """Read the samples of an Inspect log."""
     # A sample that was retried is listed again, and its last entry stands.
-    for (case, epoch), sample in {(one["id"], one.get("epoch", 1)): one for one in samples}.items():
+    latest = {(sample["id"], sample.get("epoch", 1)): sample for sample in samples}
+    for (case, epoch), sample in latest.items():
         place = f"{path}, sample {case}, epoch {epoch}"
         values: dict[str, object] = {}
         for scorer, scored in (sample.get("scores") or {}).items():
@@ -51,6 +53,7 @@ def _grade(value: object, place: str) -> float | None:
 
 
 def read_promptfoo(results: list[Any], path: Path, metric: str | None) -> Iterator[Row]:
+    """Read the results of a promptfoo report."""
     for number, result in enumerate(results, 1):
         place = f"{path}, result {number}"
         metrics = {
@@ -83,6 +86,7 @@ def _promptfoo_case(result: Any) -> str:
 
 
 def read_swe_bench(report: dict[str, Any], path: Path) -> Iterator[Row]:
+    """Read a SWE-bench report."""
     scores: dict[str, float | None] = {}
     for name, score in SWE_BENCH_LISTS.items():
         for case in list.copy(report.get(name) or []):
@@ -91,6 +95,7 @@ def read_swe_bench(report: dict[str, Any], path: Path) -> Iterator[Row]:
 
 
 def read_harbor(trials: list[Any], path: Path, metric: str | None) -> Iterator[Row]:
+    """Read the trials of a Harbor job."""
     for trial in trials:
         place = f"{path}, trial {trial.get('trial_name') or trial['task_name']}"
         rewards = (trial.get("verifier_result") or {}).get("rewards") or {}
@@ -110,6 +115,7 @@ def read_harbor(trials: list[Any], path: Path, metric: str | None) -> Iterator[R
 
 
 def read_junit(data: bytes, path: Path) -> Iterator[Row]:
+    """Read a JUnit XML report."""
     try:
         root = ElementTree.fromstring(data.lstrip())
     except (ElementTree.ParseError, DefusedXmlException, LookupError) as error:

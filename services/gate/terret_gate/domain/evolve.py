@@ -177,7 +177,8 @@ def _with_verdict(question: QuestionState, ended: private.JudgementEnded) -> Que
         return question
     rejected = verdict.decision == "rejected"
     had_failures = verdict.candidate is not None and verdict.candidate.failed > 0
-    return replace(question, concluded_runs=ended.runs, rejected=rejected, closed=rejected and had_failures)
+    closed = (rejected and had_failures) or verdict.limit == "cache"
+    return replace(question, concluded_runs=ended.runs, rejected=rejected, closed=closed)
 
 
 def _turned_down(agent: Agent, event: Event) -> Agent:

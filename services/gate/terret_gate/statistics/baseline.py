@@ -17,7 +17,9 @@ Scores = Mapping[str, Sequence[float]]
 """Scores by case."""
 
 SMALLEST_FALL = 0.08
-SUSPECTED, DISMISSED, CONFIRMED = 1.5, 1.0, 3.0
+SUSPECTED = 1.5
+DISMISSED = 1.0
+CONFIRMED = 3.0
 """The standard errors of a fall at which probes start, stop with no finding, and confirm it."""
 PROBE_ROUND = 32
 PROBE_ROUNDS = 8

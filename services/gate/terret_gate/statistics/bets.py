@@ -10,7 +10,8 @@ MAX_LOSS = 0.9
 """The share of its wealth that a bet may lose on one observation."""
 PRIOR_PAIRS = 24
 PRIOR_VARIANCE = 0.15
-LARGE_EDGE, LARGE_ODDS = 3, 0.2
+LARGE_EDGE = 3
+LARGE_ODDS = 0.2
 """Before any run, the odds are 1 to 5 that the edge is three times the one worth finding."""
 PATH_POINTS = 60
 
@@ -36,14 +37,15 @@ class Bet:
         count = self.count + PRIOR_PAIRS
         mean = self.total / count
         variance = self._squares / count - mean * mean
-        small, large = self.edge, min(1.0, LARGE_EDGE * self.edge)
+        small = self.edge
+        large = min(1.0, LARGE_EDGE * self.edge)
         log_ratio = (large - small) * (self.total - self.count * (large + small) / 2) / variance
         odds = LARGE_ODDS * exp(min(log_ratio, 30))
         edge = max(small + (large - small) * odds / (1 + odds), mean - sqrt(variance / count))
         return edge / (variance + edge * edge)
 
     def observe(self, value: float, worst: float) -> None:
-        """`worst` is the lowest that the value could have been."""
+        """Bet on an observation. `worst` is the lowest that the value could have been."""
         stake = self.stake
         if stake * worst < -MAX_LOSS:
             stake = -MAX_LOSS / worst
@@ -58,15 +60,18 @@ class Bet:
 
 
 class Bound:
-    """The mean of the observations is above `bound`, at all times, except with the chance `risk`."""
+    """A lower confidence bound on a mean. It holds at all times, except with the chance `risk`."""
 
     def __init__(self, risk: float) -> None:
         self.bound = -inf
         self._goal = -log(risk)
         self._count = 0
-        self._total = self._earned = self._staked = 0.0
+        self._total = 0.0
+        self._earned = 0.0
+        self._staked = 0.0
 
     def observe(self, value: float, worst: float, stake: float) -> None:
+        """Take an observation, which was bound to be at least `worst`."""
         self._count += 1
         centre = self._total / self._count
         if stake * (centre - worst) > MAX_LOSS:
@@ -81,11 +86,14 @@ class Comparison:
     """Two opposed bets on a mean gain: that it is above `floor`, and that it is below `target`."""
 
     def __init__(self, floor: float, target: float, alpha: float, beta: float = BETA) -> None:
-        self.floor, self.target = floor, target
+        self.floor = floor
+        self.target = target
         self.support = Bet(target - floor, alpha)
         self.doubt = Bet(target - floor, beta)
-        self._low, self._high = Bound(alpha), Bound(alpha)
-        self._pooled_doubt = self._paired_doubt = 0.0
+        self._low = Bound(alpha)
+        self._high = Bound(alpha)
+        self._pooled_doubt = 0.0
+        self._paired_doubt = 0.0
         self.passed: bool | None = None
         self.exact: float | None = None
         self.narrowed: tuple[float, float, float] | None = None
@@ -98,14 +106,17 @@ class Comparison:
 
     @property
     def gain(self) -> float:
+        """The mean of the estimates so far."""
         return self._total / max(self.pairs, 1)
 
     @property
     def stake(self) -> float:
+        """The larger of the two bets' stakes."""
         return max(self.support.stake, self.doubt.stake)
 
     @property
     def log_doubt(self) -> float:
+        """The log of the evidence that the gain is below the target."""
         return self._pooled_doubt + self._paired_doubt
 
     def observe(
@@ -138,6 +149,7 @@ class Comparison:
         self._decide()
 
     def pool(self, log_doubt: float) -> None:
+        """Set the doubt that comes from all the stored runs together."""
         self._pooled_doubt = log_doubt
         self._decide()
 
@@ -148,10 +160,12 @@ class Comparison:
 
     def settle(self, gain: float, pairs: int, needed: float) -> None:
         """Decide on the true gain."""
-        self.exact, self.pairs = gain, pairs
+        self.exact = gain
+        self.pairs = pairs
         self.passed = gain >= needed - 1e-12
 
     def mark(self, runs: int) -> None:
+        """Add the evidence so far to the path that a reviewer sees."""
         self._path.append((runs, self.support.log_wealth, self.log_doubt))
 
     def estimate(self) -> tuple[float, float, float]:
@@ -171,16 +185,18 @@ class Comparison:
         return gain, max(-1.0, min(low, gain)), min(1.0, max(high, gain))
 
     def finding(self) -> Finding:
+        """The comparison as a verdict reports it."""
         gain, low, high = self.estimate()
         step = len(self._path) // PATH_POINTS + 1
+        latest_first = self._path[::-step]
         return Finding(
             gain=gain if self.pairs else None,
             low=low,
             high=high,
             pairs=self.pairs,
             path=[
-                Point(runs=n, support=_wealth(up), doubt=_wealth(down))
-                for n, up, down in self._path[::-step][::-1]
+                Point(runs=runs, support=_wealth(log_support), doubt=_wealth(log_doubt))
+                for runs, log_support, log_doubt in reversed(latest_first)
             ],
             accept_at=round(exp(self.support.goal), 6),
             reject_at=round(exp(self.doubt.goal), 6),

@@ -69,7 +69,8 @@ def judge_canary(arrivals: Sequence[Arrival], policy: Policy, age_s: float) -> C
     else:
         decision = "wait"
         why = f"More outcomes are needed: {measured}." if counted else "More outcomes are needed."
-    if skipped := len(arrivals) - len(counted):
+    skipped = len(arrivals) - len(counted)
+    if skipped:
         why += f" {skipped:,} zeros in a row were taken for an outage, and left out."
     return CanaryVerdict(
         **dict(comparison.finding()),

@@ -12,7 +12,7 @@ from terret_gate.statistics.pairs import PairSource
 from terret_gate.statistics.pool import Pool
 from terret_gate.statistics.power import ENOUGH, Walk
 from terret_gate.statistics.question import Arm, Pair, Question
-from terret_gate.statistics.sampling import Distinct, Draw, Even, Reruns, Tally
+from terret_gate.statistics.sampling import CaseEstimates, Distinct, Draw, Even, Reruns
 
 SLICE_BETA = 0.05
 VETO_EDGE = 0.2
@@ -29,7 +29,7 @@ CACHED_IN_A_ROW = 32
 
 
 def holds_for(question: Question) -> HoldsFor:
-    """Chosen before the first run: new cases, if the suite has enough of them or more than can be run."""
+    """What a verdict will hold for: new cases, if the suite has enough of them or more than can be run."""
     size = len(question.cases.keys() - question.repeats)
     affordable = question.policy.max_runs // 2
     floor, target = question.bounds
@@ -46,10 +46,13 @@ def is_exact(question: Question) -> bool:
 
 
 class Evidence:
+    """A question's comparisons, on the suite and on each slice, and the draws that feed them."""
+
     def __init__(self, question: Question, meter: Meter, pairs: PairSource) -> None:
         if not question.cases:
             raise Invalid("The suite has no cases.")
-        self.question, self.meter = question, meter
+        self.question = question
+        self.meter = meter
         self.holds_for = holds_for(question)
         self.ids = sorted(question.cases)
         self.everything = range(len(self.ids))
@@ -57,41 +60,45 @@ class Evidence:
         for index, case in enumerate(self.ids):
             for name in dict.fromkeys(question.cases[case]):
                 self.members.setdefault(name, []).append(index)
-        if missing := sorted(question.policy.protected.keys() - self.members.keys()):
+        missing = sorted(question.policy.protected.keys() - self.members.keys())
+        if missing:
             raise Invalid(f"The policy protects the slice {missing[0]!r}, but no case is in it.")
         self.suite = GuardedComparison(*question.bounds, question.alpha)
         self.slices = {name: self._comparison_for(name) for name in sorted(self.members)}
         self.vetoed: str | None = None
-        self.shelf = pairs.shelf
+        self.stored_runs = pairs.stored_runs
         self.sample: list[tuple[Pair, float]] = []
         """The pairs that were drawn from the whole suite, each with the weight of its draw."""
-        self.costs, self.latencies = [0.0, 0.0], [0.0, 0.0]
+        self.costs = [0.0, 0.0]
+        self.latencies = [0.0, 0.0]
         """Totals for the baseline and the candidate, weighted to stand for the whole suite."""
         self._pairs = pairs
-        self._tally = Tally(len(self.ids))
+        self._estimates = CaseEstimates(len(self.ids))
         self._limit: Limit | None = None
         self._cached = 0
-        self._trusts_shelf = question.pinned or question.deterministic
+        self._trusts_stored_runs = question.pinned or question.deterministic
         self._pool: Pool | None = None
-        self._promise = 0.0
+        self._pooled_support = 0.0
         """The pool's support, which can only call for fresh pairs."""
-        self._stocked = 1.0
+        self._stored_share = 1.0
         """The share of recent draws that found a stored run."""
         if (question.stored or question.guide) and not question.deterministic:
-            self._recall()
+            self._learn_from_earlier_runs()
 
     @property
     def limit(self) -> Limit | None:
+        """What has ended the drawing, if anything has."""
         return self.meter.limit or self._limit
 
     def sampler(self, name: str | None = None) -> Distinct | Reruns:
-        """For a slice, or for the whole suite."""
+        """The sampler for a slice, or for the whole suite."""
         random = Random(f"{self.question.seed} {name!r}")
         if name is None and self.holds_for == "new cases":
             return Distinct(self._distinct_cases(), random)
-        return Reruns(self.everything if name is None else self.members[name], random, self._tally)
+        return Reruns(self.everything if name is None else self.members[name], random, self._estimates)
 
     def even_sampler(self) -> Distinct | Even:
+        """A sampler that draws every case of the suite alike."""
         random = Random(f"{self.question.seed} cost")
         if self.holds_for == "new cases":
             return Distinct(self._distinct_cases(), random)
@@ -110,9 +117,14 @@ class Evidence:
         return [case for case in self.everything if self.ids[case] not in self.question.repeats]
 
     def round_size(self, done: int) -> int:
-        """Enough to keep the runner busy, and more as a test goes on, when overshooting matters less."""
+        """The pairs in the next round: enough to keep the runner busy, and more as a test goes on."""
         # Where runs are free, it is a round's own overhead that takes the time.
-        share = 3 if self.meter.is_free else 8 if self.question.deterministic else 64
+        if self.meter.is_free:
+            share = 3
+        elif self.question.deterministic:
+            share = 8
+        else:
+            share = 64
         grown = min(done // share, LARGEST_ROUND)
         if self.question.deterministic:
             return min(LARGEST_ROUND, max(self.question.concurrency, 8, grown))
@@ -121,6 +133,7 @@ class Evidence:
         return max(self.question.concurrency // 2, 4, grown, weighing)
 
     async def pairs(self, cases: Sequence[int], against: Arm, reuse: bool) -> list[Pair]:
+        """Make a pair for each case, and note whether the cases or the fresh answers have run out."""
         ids = [self.ids[case] for case in cases]
         if not ids:
             self._limit = "cases"
@@ -133,19 +146,20 @@ class Evidence:
         return pairs
 
     def is_repeat(self, pair: Pair) -> bool:
+        """Whether a cache gave one of the pair's answers, so that it is no new evidence."""
         return (pair.baseline.cached or pair.candidate.cached) and not self.question.deterministic
 
     async def advance(self, comparison: GuardedComparison, sampler: Distinct | Reruns) -> None:
         """Draw one round, run it and bet on it."""
         screening = comparison is self.suite and self._screens()
-        reuse = screening or (self._trusts_shelf and self._pairs.can_reuse)
+        reuse = screening or (self._trusts_stored_runs and self._pairs.can_reuse)
         pool = self._pool if reuse and comparison is self.suite else None
         stake = comparison.stake * (POOLED_STAKE if pool else 1)
         draw = sampler.draw(self.round_size(comparison.pairs), stake)
         pairs = await self.pairs(draw.cases, self.question.against, reuse)
         self._bet(comparison, draw, pairs, screening, pool)
         if pool:
-            self._promise, doubt = pool.evidence(comparison.floor, comparison.target, draw.high)
+            self._pooled_support, doubt = pool.evidence(comparison.floor, comparison.target, draw.high)
             comparison.pool(max(doubt - POOL_CAUTION, -POOL_CREDIT))
         comparison.mark(self.meter.runs)
         if comparison.never_runs:
@@ -178,7 +192,7 @@ class Evidence:
         """Draw some pairs from each of these slices, run them as one round and bet on them."""
         draws = {name: sampler.draw(each, self.slices[name].stake) for name, sampler in samplers.items()}
         cases = [case for draw in draws.values() for case in draw.cases]
-        pairs = await self.pairs(cases, self.question.against, self._trusts_shelf)
+        pairs = await self.pairs(cases, self.question.against, self._trusts_stored_runs)
         for place, (name, draw) in enumerate(draws.items()):
             self._bet(self.slices[name], draw, pairs[place * each : (place + 1) * each])
             self.slices[name].mark(self.meter.runs)
@@ -193,7 +207,8 @@ class Evidence:
     ) -> None:
         bounds = draw.low, draw.high
         for case, weight, guess, pair in zip(draw.cases, draw.weights, draw.guesses, pairs, strict=False):
-            old, new = pair.baseline.score, pair.candidate.score
+            old = pair.baseline.score
+            new = pair.candidate.score
             estimate = draw.centre + (pair.gain - guess) / weight
             if self.is_repeat(pair):
                 comparison.discount(estimate, draw.low)
@@ -201,15 +216,15 @@ class Evidence:
             pooled = pool is not None and pair.answered
             comparison.observe_pair(pair, estimate, weight, bounds, trusted=not screening, pooled=pooled)
             if pair.answered:
-                self._tally.learn(case, pair.gain)
-            self._tally.know(case, [new] if screening and pair.reused else [old, new])
+                self._estimates.add_gain(case, pair.gain)
+            self._estimates.add_scores(case, [new] if screening and pair.reused else [old, new])
             if pool and pooled:
                 pool.add(case, weight, estimate, old, pair.reused)
-                self._stocked += (pair.reused - self._stocked) / 16
+                self._stored_share += (pair.reused - self._stored_share) / 16
             if comparison is self.suite:
                 self.sample.append((pair, weight))
                 if not screening:
-                    self._weigh(pair, weight)
+                    self._add_cost_and_latency(pair, weight)
                 self._watch_slices(pair, weight, draw, trusted=not screening)
 
     async def each_once(self, scope: Sequence[int], against: Arm) -> list[Pair]:
@@ -226,29 +241,32 @@ class Evidence:
         self.suite.settle_pairs(pairs, policy.min_gain if self.question.claim == "better" else -policy.margin)
         self.sample = [(pair, 1.0) for pair in pairs]
         for pair in pairs:
-            self._weigh(pair, 1.0)
+            self._add_cost_and_latency(pair, 1.0)
         for name, comparison in self.slices.items():
             members = [pairs[case] for case in self.members[name]]
             comparison.settle_pairs(members, -policy.protected.get(name, policy.margin))
             if comparison.passed is False:
                 self.vetoed = self.vetoed or name
 
-    def _recall(self) -> None:
+    def _learn_from_earlier_runs(self) -> None:
         stored = {}
         for index, case in enumerate(self.ids):
-            if scores := self.question.guide.get(case):
-                self._tally.know(index, scores)
-            if runs := self.shelf.unread.get(case):
+            scores = self.question.guide.get(case)
+            if scores:
+                self._estimates.add_scores(index, scores)
+            runs = self.stored_runs.unread.get(case)
+            if runs:
                 stored[index] = [run.score for run in runs]
         if stored and self.question.against == "baseline":
             self._pool = Pool(len(self.ids), stored)
         # Where stored runs can lead to an accept, draws that had seen the unread ones would bias it.
-        if not self._trusts_shelf:
+        if not self._trusts_stored_runs:
             for index, scores in stored.items():
-                self._tally.know(index, scores)
+                self._estimates.add_scores(index, scores)
 
     def _comparison_for(self, name: str) -> GuardedComparison:
-        question, protected = self.question, self.question.policy.protected
+        question = self.question
+        protected = self.question.policy.protected
         if name in protected:
             comparison = GuardedComparison(-protected[name], 0.0, question.alpha, SLICE_BETA)
         else:
@@ -262,15 +280,15 @@ class Evidence:
         """Whether to run the candidate alone, against stored runs that can reject it but not accept it."""
         return (
             self._pool is not None
-            and not self._trusts_shelf
+            and not self._trusts_stored_runs
             and self._pairs.can_reuse
-            and self._stocked > 0.5
-            and self._promise + self.suite.support.log_wealth < PROMISING
+            and self._stored_share > 0.5
+            and self._pooled_support + self.suite.support.log_wealth < PROMISING
             # Where each case is used once, most must be left for fresh pairs.
             and (self.holds_for == "this suite" or self.suite.pairs < len(self.ids) // 8)
         )
 
-    def _weigh(self, pair: Pair, weight: float) -> None:
+    def _add_cost_and_latency(self, pair: Pair, weight: float) -> None:
         if not pair.baseline.answered:
             return  # What a failure costs says nothing of what the baseline's work does.
         for arm, result in enumerate((pair.baseline, pair.candidate)):
@@ -283,7 +301,8 @@ class Evidence:
             comparison = self.slices[name]
             if name in self.question.policy.protected:
                 continue
-            scale, reach = 1.0, 1.0
+            scale = 1.0
+            reach = 1.0
             if draw.odds is not None:
                 odds = draw.odds[self.members[name]]
                 scale = float(odds.sum()) / len(odds)

@@ -78,7 +78,7 @@ async def judge(
         deterministic=deterministic,
         concurrency=concurrency,
     )
-    examination = Examination(question, Meter(question, run_batch, Budget(policy.max_runs, inf)), _hurry)
+    examination = Examination(question, Meter(question, run_batch, Budget(policy.max_runs, inf)), _skip_pause)
     try:
         return await examination.decide()
     except NoEvidence as error:
@@ -89,7 +89,7 @@ async def _sleep(seconds: float, cause: Cause) -> None:
     await asyncio.sleep(seconds)
 
 
-async def _hurry(seconds: float, cause: Cause) -> None:
+async def _skip_pause(seconds: float, cause: Cause) -> None:
     """A replay has no outage to wait for, and a caller of `judge` would rather have an answer."""
 
 
@@ -116,7 +116,7 @@ async def changed_cases(question: Question, run: RunBatch, budget: Budget) -> di
     """Replay a judgement, and name the cases that its verdict counts as fixed or broken."""
     if question.method == 1:
         return {}
-    examination = Examination(question, Meter(question, run, budget), _hurry)
+    examination = Examination(question, Meter(question, run, budget), _skip_pause)
     await examination.decide()
     return changes(examination.pairs.made(question.against))
 

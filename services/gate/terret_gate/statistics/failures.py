@@ -26,6 +26,7 @@ class GuardedComparison(Comparison):
 
     @property
     def tests(self) -> list[Comparison]:
+        """The comparisons that must all pass."""
         # A slice on which only the candidate ever runs has nothing to lose.
         if self._answered is None or (self.is_slice and not self.answered_pairs):
             return [self]
@@ -33,10 +34,12 @@ class GuardedComparison(Comparison):
 
     @property
     def log_support(self) -> float:
+        """The log support of the weaker test."""
         return min(test.support.log_wealth for test in self.tests)
 
     @property
     def harm_is_proven(self) -> bool:
+        """Whether either test's doubt has won."""
         return any(test.doubt.won for test in self.tests)
 
     @property
@@ -85,6 +88,7 @@ class GuardedComparison(Comparison):
             self._decide()
 
     def discount(self, gain: float, low: float) -> None:
+        """Give both tests an estimate that is no new evidence."""
         super().discount(gain, low)
         if self._answered:
             self._answered.discount(gain, low)

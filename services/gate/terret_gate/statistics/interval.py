@@ -25,7 +25,8 @@ async def narrow(evidence: Evidence) -> bool:
     if len(cases) < max(FEWEST_PAIRS, suite.pairs):
         return True
     alpha = evidence.question.alpha
-    lower, upper = Bound(alpha), Bound(alpha)
+    lower = Bound(alpha)
+    upper = Bound(alpha)
     sample: list[tuple[Pair, float]] = []
     total = 0.0
     squares = PRIOR_PAIRS * PRIOR_VARIANCE

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from random import Random
+from typing import Literal
 
 from terret.api.gate.verdicts import Decision, Finding, SliceFinding, Verdict
 from terret_gate.statistics import wording
@@ -13,11 +14,18 @@ from terret_gate.statistics.question import Arm, Pair
 Progress = Callable[[int, float, Callable[[], Finding]], object]
 """Told the runs and dollars after each round, and given a way to ask for the suite's evidence so far."""
 
+OUTCOMES: dict[bool | None, Literal["cleared", "harmed", "open"]] = {
+    True: "cleared",
+    False: "harmed",
+    None: "open",
+}
 COST_CEILING = 2
 """Costs are bet on up to this many times the dearest run of a first round."""
 
 
 class Judgement:
+    """Runs a question's tests, and draws the conclusion from them."""
+
     def __init__(self, evidence: Evidence, progress: Progress | None) -> None:
         self.evidence = evidence
         self._progress = progress
@@ -40,6 +48,7 @@ class Judgement:
         await self._test_suite()
 
     def conclude(self) -> tuple[Decision, str]:
+        """The decision on the evidence so far, and the reason for it."""
         return self._early_end() or self._conclude_suite()
 
     def _early_end(self) -> tuple[Decision, str] | None:
@@ -84,7 +93,8 @@ class Judgement:
         return await self.evidence.pairs(scope, against, reuse=False)
 
     async def _certify(self, name: str) -> None:
-        comparison, scope = self.evidence.slices[name], self.evidence.members[name]
+        comparison = self.evidence.slices[name]
+        scope = self.evidence.members[name]
         if not self._question.deterministic:
             return await self._bet(comparison, name)
         pairs = await self.census(scope, self._question.against)
@@ -113,10 +123,7 @@ class Judgement:
         """A second bet, on cost against the baseline. None where it stayed open."""
         evidence = self.evidence
         if self._exact:
-            pairs = await self.census(evidence.everything, "baseline")
-            self._added_cost = _added(_costs(pairs))
-            saved = -(self._added_cost or 0) >= self._policy.min_saving - 1e-12
-            return saved if len(pairs) == len(evidence.everything) else None
+            return await self._is_exactly_cheaper()
         sampler = evidence.even_sampler()
         pairs = await evidence.pairs(sampler.draw(8, 1).cases, "baseline", reuse=False)
         while pairs and not any(pair.answered for pair in pairs) and not evidence.limit:
@@ -138,16 +145,28 @@ class Judgement:
         # The bet cannot see beyond its ceiling, so the whole bill must be lower too.
         return saving.passed and (self._added_cost or 0) < 0
 
+    async def _is_exactly_cheaper(self) -> bool | None:
+        everything = self.evidence.everything
+        pairs = await self.census(everything, "baseline")
+        self._added_cost = _added(_costs(pairs))
+        if len(pairs) < len(everything):
+            return None
+        saving = -(self._added_cost or 0)
+        return saving >= self._policy.min_saving - 1e-12
+
     def _cost(self) -> float | None:
         return _added(self.evidence.costs) if self._added_cost is None else self._added_cost
 
     def report(self) -> None:
+        """Report the progress, if anyone listens."""
         if self._progress:
             meter = self.evidence.meter
             self._progress(meter.runs, meter.cost_usd, self.evidence.suite.finding)
 
     def verdict(self, decision: Decision, why: str) -> Verdict:
-        evidence, question = self.evidence, self._question
+        """The verdict, without each version's own totals."""
+        evidence = self.evidence
+        question = self._question
         return Verdict(
             **dict(evidence.suite.finding()),
             decision=decision,
@@ -158,7 +177,7 @@ class Judgement:
             alpha=question.alpha,
             confidence=1.0 if self._exact else 1 - 2 * question.alpha,
             runs=evidence.meter.runs,
-            reused=evidence.shelf.read,
+            reused=evidence.stored_runs.read,
             cost_usd=evidence.meter.cost_usd,
             added_cost=self._cost(),
             added_latency=_added(evidence.latencies),
@@ -167,13 +186,14 @@ class Judgement:
         )
 
     def _slice(self, name: str) -> SliceFinding:
-        comparison, margin = self.evidence.slices[name], self._policy.protected.get(name)
+        comparison = self.evidence.slices[name]
+        margin = self._policy.protected.get(name)
         passed = comparison.passed
         if margin is None and comparison.exact is None:
             passed = False if comparison.harm_is_proven else None
         return SliceFinding(
             **dict(comparison.finding()),
-            outcome="open" if passed is None else "cleared" if passed else "harmed",
+            outcome=OUTCOMES[passed],
             margin=margin,
         )
 

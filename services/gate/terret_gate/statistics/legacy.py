@@ -8,13 +8,14 @@ from terret.api.gate.verdicts import Verdict
 from terret_gate.statistics.evidence import Evidence
 from terret_gate.statistics.judgement import Judgement, Progress
 from terret_gate.statistics.meter import Group, Meter
-from terret_gate.statistics.pairs import Shelf
+from terret_gate.statistics.pairs import StoredRuns
 from terret_gate.statistics.question import Arm, Budget, Pair, Question, Result, RunBatch
 
 TRIES = 3
 
 
 async def examine(question: Question, run: RunBatch, budget: Budget, progress: Progress | None) -> Verdict:
+    """Judge a question by method 1."""
     question = replace(question, repeats=frozenset())
     meter = _Meter(question, run, budget)
     evidence = Evidence(question, meter, _Pairs(question, meter))
@@ -28,11 +29,15 @@ async def examine(question: Question, run: RunBatch, budget: Budget, progress: P
 
 
 class _Meter(Meter):
+    """A meter that does not wait to learn each version's price."""
+
     def _priced_enough(self, groups: Sequence[Group]) -> Sequence[Group]:
         return groups
 
 
 class _Judgement(Judgement):
+    """A judgement that runs a census in the suite's order, and looks only briefly at slices."""
+
     async def census(self, scope: Sequence[int], against: Arm) -> list[Pair]:
         return await self.evidence.each_once(scope, against)
 
@@ -56,14 +61,14 @@ class _Pairs:
     can_reuse = True
 
     def __init__(self, question: Question, meter: Meter) -> None:
-        self.shelf = Shelf(question)
+        self.stored_runs = StoredRuns(question)
         self._question = question
         self._meter = meter
         self._probes = cycle(sorted(question.cases))
         self._known: dict[tuple[Arm, str], Pair] = {}
 
     async def run(self, cases: Sequence[str], against: Arm, reuse: bool) -> list[Pair]:
-        stored = [self.shelf.take(case) if reuse else None for case in cases]
+        stored = [self.stored_runs.take(case) if reuse else None for case in cases]
         pairs = [self._known.get((against, case)) for case in cases]
         both: Sequence[Arm] = (against, "candidate")
         for tries in range(1, TRIES + 1):

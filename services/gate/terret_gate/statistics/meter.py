@@ -48,6 +48,7 @@ class Meter:
 
     @property
     def runs_left(self) -> int:
+        """How many more runs the budget allows."""
         return self._budget.runs - self.runs
 
     async def run(self, groups: Sequence[Group], *, probe: bool = False) -> list[Sequence[Result]]:

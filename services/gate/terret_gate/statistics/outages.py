@@ -24,7 +24,8 @@ FAILURES_IN_A_ROW = 3
 PROBE_BATCHES = (1, 2, 4, 8)
 """The baseline is down if all of these fail. One that crashes half the time does so once in 30,000."""
 NEARLY_NEVER = 0.1
-SHORTFALL, CENSUS_SHORTFALL = 2, 5
+SHORTFALL = 2
+CENSUS_SHORTFALL = 5
 """How many passes the scores may lag behind half their usual level before the baseline is probed."""
 EXPECTED_PASSES = 16
 """A collapse is confirmed on as many probes as would usually bring this many passes."""
@@ -39,7 +40,7 @@ COLLAPSE_PAUSES = 6
 """Runs seem to work during a collapse, so `pause` may never give up. This many last about a minute."""
 
 
-class History:
+class BaselineHistory:
     """The baseline's scores in the runs that it answered, stored or made for this question."""
 
     def __init__(self) -> None:
@@ -51,19 +52,23 @@ class History:
 
     @property
     def usual(self) -> float:
+        """The mean score over the cases that it has run."""
         return self._sum_of_means / len(self._runs) if self.passed else 0.0
 
     @property
     def assured(self) -> float:
         """A level that its usual score is surely above: Wilson's bound, at three standard errors."""
-        share, spread = self.usual, 9 / self._runs.total()
+        share = self.usual
+        spread = 9 / self._runs.total()
         margin = sqrt(spread * max(0.0, share * (1 - share)) + spread * spread / 4)
         return (share + spread / 2 - margin) / (1 + spread)
 
     def expected(self, case: str) -> float:
+        """Its mean score on a case, or its usual one where it has not run that."""
         return self._totals[case] / self._runs[case] if case in self._runs else self.usual
 
     def add(self, case: str, score: float) -> None:
+        """Take the score of an answered run."""
         if case in self._runs:
             self._sum_of_means -= self.expected(case)
         if score and not self._totals[case]:
@@ -74,20 +79,23 @@ class History:
 
 
 class OutageMonitor:
-    """Its choice of runs depends on results alone, so a replay makes the same one and only skips pauses."""
+    """Watches the baseline's runs for an outage, probes to confirm one, and pauses while it lasts.
+
+    Its choice of runs depends on results alone, so a replay makes the same one and only skips pauses.
+    """
 
     def __init__(self, question: Question, meter: Meter, pause: Pause) -> None:
         self._meter = meter
         self._pause = pause
         self._cases = sorted(question.cases)
         self._random = Random(f"{question.seed} probes")
-        self.history = History()
+        self.history = BaselineHistory()
         for case in self._cases:
             for run in question.stored.get(case, ()):
                 if run.answered:
                     self.history.add(case, run.score)
         # Ties cannot prove a gain, and a deterministic pair can be run again later. So there is no hurry.
-        self._patient = question.deterministic and question.claim == "better"
+        self._can_wait = question.deterministic and question.claim == "better"
         self._baseline_runs = 0
         self._baseline_answers = 0
         self._failures_in_a_row = 0
@@ -180,7 +188,7 @@ class OutageMonitor:
     def _silence_allowed(self) -> int:
         if self._scored:
             return QUIET_PAIRS
-        return min(SILENT_PAIRS, len(self._cases)) if self._patient else 1
+        return min(SILENT_PAIRS, len(self._cases)) if self._can_wait else 1
 
     def _falls_short(self, pairs: Sequence[Pair]) -> bool:
         """A CUSUM of scores against half their usual level. Beside a stored run, it takes the candidate's."""
@@ -188,7 +196,7 @@ class OutageMonitor:
         for pair in pairs:
             fresh = pair.candidate if pair.reused else pair.baseline
             self._shortfall = max(0.0, self._shortfall + self.history.expected(pair.case) / 2 - fresh.score)
-            allowed = CENSUS_SHORTFALL if self._patient and not pair.reused else SHORTFALL
+            allowed = CENSUS_SHORTFALL if self._can_wait and not pair.reused else SHORTFALL
             alarm = alarm or self._shortfall >= allowed
             if not pair.reused:
                 self._unconfirmed.append(pair)

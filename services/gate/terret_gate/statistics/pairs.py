@@ -14,7 +14,7 @@ RARE_FAILURES = 0.01
 """Stored runs are all answers, so they flatter the baseline once runs fail more often than this."""
 
 
-class Shelf:
+class StoredRuns:
     """The baseline's stored answers. Each is handed out once, oldest first."""
 
     def __init__(self, question: Question) -> None:
@@ -28,6 +28,7 @@ class Shelf:
         self.read = 0
 
     def take(self, case: str) -> Result | None:
+        """The oldest unread run of a case, if there is one."""
         unread = self.unread.get(case)
         if not unread:
             return None
@@ -36,18 +37,23 @@ class Shelf:
 
 
 class PairSource(Protocol):
-    shelf: Shelf
+    """Where a test gets its pairs. Each method has its own."""
+
+    stored_runs: StoredRuns
 
     @property
-    def can_reuse(self) -> bool: ...
+    def can_reuse(self) -> bool:
+        """Whether stored runs may stand in for the baseline's."""
 
     async def run(self, cases: Sequence[str], against: Arm, reuse: bool) -> list[Pair]:
         """A pair for each case, in order, until the budget ends. With `reuse`, stored runs stand in."""
 
 
 class Pairs:
+    """Makes a question's pairs, and remembers those that stand."""
+
     def __init__(self, question: Question, meter: Meter, pause: Pause) -> None:
-        self.shelf = Shelf(question)
+        self.stored_runs = StoredRuns(question)
         self.monitor = OutageMonitor(question, meter, pause)
         self._meter = meter
         self._deterministic = question.deterministic
@@ -62,6 +68,7 @@ class Pairs:
 
     @property
     def can_reuse(self) -> bool:
+        """Whether failures are rare enough for stored runs to stand in."""
         return self._failed_pairs <= RARE_FAILURES * self._pairs
 
     def made(self, against: Arm) -> list[Pair]:
@@ -74,6 +81,7 @@ class Pairs:
         return [pairs for arm, pairs in self._rounds if arm == against]
 
     async def run(self, cases: Sequence[str], against: Arm, reuse: bool) -> list[Pair]:
+        """A pair for each case, in order, until the budget ends. A deterministic pair is made once."""
         if not self._deterministic:
             pairs = await self.make(cases, against, reuse)
             self._rounds.append((against, pairs))
@@ -122,7 +130,7 @@ class Pairs:
         self._unconfirmed.clear()
 
     async def _run_once(self, cases: Sequence[str], against: Arm, reuse: bool) -> list[Pair]:
-        stored = [self.shelf.take(case) if reuse else None for case in cases]
+        stored = [self.stored_runs.take(case) if reuse else None for case in cases]
         orders: list[Sequence[Arm]] = [["candidate"] if run else self._draw_order(against) for run in stored]
         results = await self._meter.run(list(zip(cases, orders, strict=True)))
         pairs = []

@@ -10,7 +10,7 @@ from terret.policy import MAX_RUNS
 from terret_gate.statistics.audit import DETERMINISTIC_PAIRS
 from terret_gate.statistics.bets import BETA
 from terret_gate.statistics.evidence import SLICE_BETA, holds_for, is_exact
-from terret_gate.statistics.pairs import Shelf
+from terret_gate.statistics.pairs import StoredRuns
 from terret_gate.statistics.power import ENOUGH, USUAL_VARIANCE, Walk, least
 from terret_gate.statistics.question import Budget, Question
 
@@ -35,12 +35,13 @@ def plan(
 
     `budget` is for all candidates together. It is the gate's own, or if `shared` the proposer's too.
     """
-    policy, noise = question.policy, measure(question)
+    policy = question.policy
+    noise = measure(question)
     price = noise.usd_per_run if usd_per_run is None else usd_per_run
     seconds = noise.seconds_per_run if seconds_per_run is None else seconds_per_run
     budget = budget or Budget(policy.max_runs * policy.attempts, policy.budget_usd)
     total = _runs_within(budget, price)
-    test = _Test(question, noise)
+    test = _PlannedTest(question, noise)
     for_gate = round(total * GATE_SHARE) if shared else total
     if shared and test.exact:
         for_gate = min(total, max(for_gate, test.enough_runs()))
@@ -68,8 +69,9 @@ def shortfall(question: Question, budget: Budget, usd_per_run: float | None = No
     """Why the budget is too small for one verdict, and which would do. None if it is large enough."""
     noise = measure(question)
     price = noise.usd_per_run if usd_per_run is None else usd_per_run
-    test = _Test(question, noise)
-    runs, fewest = _runs_within(budget, price), test.enough_runs(HUGE_GAIN)
+    test = _PlannedTest(question, noise)
+    runs = _runs_within(budget, price)
+    fewest = test.enough_runs(HUGE_GAIN)
     if runs >= fewest:
         return None
 
@@ -87,7 +89,8 @@ def shortfall(question: Question, budget: Budget, usd_per_run: float | None = No
 
 
 def measure(question: Question) -> Noise:
-    by_case = [runs for runs in Shelf(question).unread.values() if runs]
+    """Measure the baseline's score, noise and price from its stored runs."""
+    by_case = [runs for runs in StoredRuns(question).unread.values() if runs]
     runs = [run for case in by_case for run in case]
     repeated = [[run.score for run in case] for case in by_case if len(case) > 1]
     variances = [_variance(scores) for scores in repeated]
@@ -104,11 +107,12 @@ def measure(question: Question) -> Noise:
     )
 
 
-class _Test:
+class _PlannedTest:
     """The tests of one question, the protected slices' included, in runs."""
 
     def __init__(self, question: Question, noise: Noise) -> None:
-        self.question, self.noise = question, noise
+        self.question = question
+        self.noise = noise
         self.holds_for = holds_for(question)
         self.exact = is_exact(question)
         self.edge = question.bounds[1] - question.bounds[0]
@@ -148,9 +152,9 @@ class _Test:
             return self.edge
         return round(least(lambda gain: self.power(gain, runs) >= ENOUGH, self.edge / 2, 1), 4)
 
-    def under(self, **changes: float) -> "_Test":
+    def under(self, **changes: float) -> "_PlannedTest":
         policy = self.question.policy.model_copy(update=changes)
-        return _Test(replace(self.question, policy=policy, attempt=1, claim="better"), self.noise)
+        return _PlannedTest(replace(self.question, policy=policy, attempt=1, claim="better"), self.noise)
 
     def _walk(self, gain: float) -> Walk:
         variance = USUAL_VARIANCE if self._variance is None else self._variance + self.edge / 4
@@ -173,7 +177,7 @@ class _Test:
         return Walk(margin, margin, self.question.alpha, beta=SLICE_BETA).mean_pairs()
 
 
-def _advise(test: _Test, total: int, for_gate: int, shared: bool) -> Advice:
+def _advise(test: _PlannedTest, total: int, for_gate: int, shared: bool) -> Advice:
     """Keep `min_gain` if one candidate can show it, and allow as many attempts as the rest pays for."""
     policy = test.question.policy
     min_gain = policy.min_gain

@@ -20,9 +20,12 @@ class Pool:
         self._columns: dict[int, int] = {}
         """Only for the cases that were drawn, so that a large suite costs no more than a small one."""
         self._baselines, self._draws = np.zeros((2, 3, size))
-        self._pairs, self._rest, self._rest_squares = 0, 0.0, 0.0
+        self._pairs = 0
+        self._rest = 0.0
+        self._rest_squares = 0.0
 
     def add(self, case: int, weight: float, estimate: float, baseline: float, reused: bool) -> None:
+        """Take a pair: its draw's weight, its estimate of the gain and the baseline's score."""
         new = [] if reused else [baseline]
         if case not in self._columns:
             new += self._stored.get(case, ())
@@ -51,7 +54,8 @@ class Pool:
         squares = self._rest_squares + float((means * scale_squares - 2 * products) @ means)
         # Pairs of one case share the error of its mean.
         squares += float((scales * scales - scale_squares) @ errors)
-        gain, pairs = total / self._pairs, self._pairs
+        gain = total / self._pairs
+        pairs = self._pairs
         variance = (squares - total * gain + PRIOR_PAIRS * PRIOR_VARIANCE) / (pairs + PRIOR_PAIRS)
         stakes = [min(MAX_LOSS / reach, times * (target - floor) / variance) for times in (1, LARGE_EDGE)]
 

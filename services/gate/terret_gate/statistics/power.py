@@ -42,10 +42,12 @@ class Walk(NamedTuple):
         return min(1.0, max(0.0, self._ever() - later))
 
     def mean_pairs(self) -> int:
+        """How many pairs a decision takes on average."""
         drift, _, up, down = self._shape()
         return ceil((self._ever() * (up + down) - down) / drift)
 
     def enough_pairs(self) -> int:
+        """The fewest pairs within which an accept is likely enough."""
         return ceil(least(lambda pairs: self.power(int(pairs)) >= ENOUGH, 1, MAX_RUNS))
 
     def _shape(self) -> tuple[float, float, float, float]:
@@ -54,7 +56,8 @@ class Walk(NamedTuple):
         stake = min(MAX_LOSS, aim / (self.variance + aim * aim))
         # As if scores were pass or fail: a pair is then won, lost or tied.
         untied = min(1.0, max(self.variance + self.gain * self.gain, self.gain))
-        wins, losses = (untied + self.gain) / 2, (untied - self.gain) / 2
+        wins = (untied + self.gain) / 2
+        losses = (untied - self.gain) / 2
         drift = wins * log(1 + stake) + losses * log(1 - stake)
         spread = max(
             0.01 * stake * stake, wins * log(1 + stake) ** 2 + losses * log(1 - stake) ** 2 - drift**2
@@ -71,5 +74,8 @@ def least(enough: Callable[[float], bool], low: float, high: float) -> float:
     """The least value that is enough, to a part in a thousand; `high` if none is."""
     while high > low * 1.001:
         middle = (low * high) ** 0.5
-        low, high = (low, middle) if enough(middle) else (middle, high)
+        if enough(middle):
+            high = middle
+        else:
+            low = middle
     return high

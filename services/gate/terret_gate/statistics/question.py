@@ -14,12 +14,16 @@ METHOD = 2
 
 
 class Job(NamedTuple):
+    """One run to make."""
+
     arm: Arm
     case: str
     trial: int
 
 
 class Result(NamedTuple):
+    """What the statistics need to know of a run."""
+
     score: float
     """From 0 to 1. A crash or a time-out scores 0."""
     cost_usd: float = 0.0
@@ -35,6 +39,7 @@ class Result(NamedTuple):
 
     @property
     def answered(self) -> bool:
+        """Whether it neither crashed, timed out nor met an outage."""
         return not (self.failed or self.provider_failure)
 
 
@@ -49,10 +54,12 @@ class Pair(NamedTuple):
 
     @property
     def gain(self) -> float:
+        """The candidate's score minus the baseline's."""
         return self.candidate.score - self.baseline.score
 
     @property
     def answered(self) -> bool:
+        """Whether both runs answered."""
         return self.baseline.answered and self.candidate.answered
 
     @property
@@ -74,7 +81,7 @@ class Budget(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
-    """Every field must be the same each time that a question is resumed or recomputed."""
+    """All that a judgement is given. It must be the same each time that it is resumed or recomputed."""
 
     cases: Mapping[str, Sequence[str]]
     """Each case's id and its slices."""
@@ -108,10 +115,12 @@ class Question:
 
     @property
     def alpha(self) -> float:
+        """This attempt's share of the policy's alpha."""
         return self.policy.alpha_for(self.attempt)
 
     @property
     def first_trial(self) -> int:
+        """The first of the trial numbers that belong to this question."""
         return self.number * MAX_RUNS
 
     @property

@@ -25,9 +25,11 @@ class Recorded:
         self.gain = sum(sum(case) / len(case) for case in cases) / len(cases)
 
     def is_above(self, floor: float, risk: float) -> bool:
+        """Whether the gain is proven to be above `floor`, at this risk."""
         return self._wins(self._gains - floor, 1 + floor, risk)
 
     def is_below(self, target: float, risk: float) -> bool:
+        """Whether the gain is proven to be below `target`, at this risk."""
         return self._wins(target - self._gains, 1 - target, risk)
 
     def interval(self, risk: float) -> tuple[float, float]:
@@ -37,7 +39,10 @@ class Recorded:
             inner = self.gain
             for _ in range(20):
                 middle = (outer + inner) / 2
-                outer, inner = (middle, inner) if ruled_out(middle, risk) else (outer, middle)
+                if ruled_out(middle, risk):
+                    outer = middle
+                else:
+                    inner = middle
             ends.append(outer)
         return ends[0], ends[1]
 

@@ -30,10 +30,11 @@ class Draw(NamedTuple):
 
 
 def evenly(cases: list[int]) -> Draw:
+    """A draw in which every case was equally likely."""
     return Draw(cases, [1.0] * len(cases), [0.0] * len(cases))
 
 
-class Tally:
+class CaseEstimates:
     """What is known of each case so far. It steers draws, which changes a test's speed but not its level."""
 
     def __init__(self, size: int) -> None:
@@ -41,9 +42,9 @@ class Tally:
         """The gain expected of each case."""
         self.noise = np.full(size, _noise(0, 0, 0, 0))
         """How far a pair is expected to stray from that."""
-        self._seen: defaultdict[int, _Seen] = defaultdict(_Seen)
+        self._seen: defaultdict[int, _CaseSums] = defaultdict(_CaseSums)
 
-    def know(self, case: int, scores: Sequence[float]) -> None:
+    def add_scores(self, case: int, scores: Sequence[float]) -> None:
         """Take runs of either arm."""
         seen = self._seen[case]
         for score in scores:
@@ -52,18 +53,21 @@ class Tally:
             seen.squares += score * score
         self.noise[case] = _noise(seen.runs, seen.passes, seen.squares, seen.guess)
 
-    def learn(self, case: int, gain: float) -> None:
+    def add_gain(self, case: int, gain: float) -> None:
         """Take a pair's gain. None is expected of a case until its gains stand out from their noise."""
         seen = self._seen[case]
         seen.pairs += 1
         seen.gains += gain
         seen.gain_squares += gain * gain
         excess = seen.gains**2 - 2 * seen.gain_squares
-        self.guesses[case] = seen.guess = excess / seen.gains / seen.pairs if excess > 0 else 0.0
+        seen.guess = excess / seen.gains / seen.pairs if excess > 0 else 0.0
+        self.guesses[case] = seen.guess
 
 
 @dataclass(slots=True)
-class _Seen:
+class _CaseSums:
+    """Running sums for one case."""
+
     runs: int = 0
     passes: float = 0.0
     squares: float = 0.0
@@ -74,34 +78,40 @@ class _Seen:
 
 
 def _noise(runs: int, passes: float, squares: float, guess: float) -> float:
-    """The prior is a quarter of a pass and a quarter of a failure, since most cases are steady."""
+    """A pair's standard deviation. The prior is a quarter of a pass and of a failure."""
     mean = (passes + 0.25) / (runs + 0.5)
     variance = (squares + 0.25) / (runs + 0.5) - mean * mean
     return sqrt(max(2 * variance * (runs + 0.5) / (runs + 1.5) - guess * guess / 2, 0) + 0.03 / (runs + 1))
 
 
 class Distinct:
-    """Each case once, in a random order: a sample of the cases that the suite stands for."""
+    """Draws each case once, in a random order: a sample of the cases that the suite stands for."""
 
     def __init__(self, scope: Sequence[int], random: Random) -> None:
-        self._left, self._random = list(scope), random
+        self._left = list(scope)
+        self._random = random
 
     def draw(self, count: int, stake: float) -> Draw:
-        left, drawn = self._left, []
+        """Draw cases that were not drawn before."""
+        left = self._left
+        drawn = []
         for _ in range(min(count, len(left))):
             place = int(self._random.random() * len(left))
-            left[place], left[-1] = left[-1], left[place]
-            drawn.append(left.pop())
+            drawn.append(left[place])
+            left[place] = left[-1]
+            left.pop()
         return evenly(drawn)
 
 
 class Even:
-    """Cases again and again, all alike."""
+    """Draws cases again and again, all alike."""
 
     def __init__(self, scope: Sequence[int], random: Random) -> None:
-        self._scope, self._random = scope, random
+        self._scope = scope
+        self._random = random
 
     def draw(self, count: int, stake: float) -> Draw:
+        """Draw cases with replacement."""
         return evenly(self._random.choices(self._scope, k=count))
 
 
@@ -119,7 +129,10 @@ class Clocks:
         self._left = np.array([self._wait(case) for case in range(size)])
 
     def ring(self, count: int, speeds: Floats) -> list[int]:
-        times, rung, now = self._left / speeds, [], 0.0
+        """The cases whose clocks ring next, in order."""
+        times = self._left / speeds
+        rung = []
+        now = 0.0
         for _ in range(count):
             case = int(times.argmin())
             now = times[case]
@@ -136,14 +149,19 @@ class Clocks:
 
 
 class Reruns:
-    """Cases again and again, the noisy ones most."""
+    """Draws cases again and again, the noisy ones most."""
 
-    def __init__(self, scope: Sequence[int], random: Random, tally: Tally) -> None:
-        self._scope, self._clocks, self._tally = np.array(scope), Clocks(len(scope), random), tally
+    def __init__(self, scope: Sequence[int], random: Random, estimates: CaseEstimates) -> None:
+        self._scope = np.array(scope)
+        self._clocks = Clocks(len(scope), random)
+        self._estimates = estimates
 
     def draw(self, count: int, stake: float) -> Draw:
-        scope, size = self._scope, len(self._scope)
-        guesses, noise = self._tally.guesses[scope], self._tally.noise[scope]
+        """Draw cases by their noise, with weights that a bet of this stake can bear."""
+        scope = self._scope
+        size = len(self._scope)
+        guesses = self._estimates.guesses[scope]
+        noise = self._estimates.noise[scope]
         # A steady case may still have broken, so it is drawn often enough that the stake can bear it.
         odds = np.maximum(noise * (size / noise.sum()), min(1.0, 1.25 * stake) * (1 + np.abs(guesses)))
         odds *= size / odds.sum()

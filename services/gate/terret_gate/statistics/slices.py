@@ -17,6 +17,8 @@ MOST_PAIRS = 120
 
 
 class SliceCheck:
+    """Draws more pairs from each unprotected slice until it has been seen enough."""
+
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         protected = evidence.question.policy.protected
@@ -46,6 +48,7 @@ class SliceCheck:
             report()
 
     def uncovered(self) -> list[str]:
+        """The slices on which a large loss is not ruled out."""
         return [name for name in self._slices if not self._is_covered(name)]
 
     def alarming(self) -> str | None:

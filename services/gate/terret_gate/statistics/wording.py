@@ -13,6 +13,7 @@ FROZEN_REPEATS = (
 
 
 def accepted(evidence: Evidence, added_cost: float | None) -> str:
+    """Why the candidate is accepted."""
     question = evidence.question
     shown = (
         "better"
@@ -26,7 +27,9 @@ def accepted(evidence: Evidence, added_cost: float | None) -> str:
 
 
 def too_small(evidence: Evidence) -> str:
-    policy, suite = evidence.question.policy, evidence.suite
+    """Why the candidate's gain is rejected."""
+    policy = evidence.question.policy
+    suite = evidence.suite
     if suite.needs_failures:
         return _rests_on_failures(evidence)
     # A rejection takes less evidence than the interval does, so the interval may still reach the target.
@@ -47,6 +50,7 @@ def _rests_on_failures(evidence: Evidence) -> str:
 
 
 def harmed(evidence: Evidence, name: str) -> str:
+    """Why a slice rejects the candidate."""
     kind = "protected slice" if name in evidence.question.policy.protected else "slice"
     found = evidence.slices[name]
     likely = "probably " if found.exact is None and found.estimate()[2] > 0 else ""
@@ -54,6 +58,7 @@ def harmed(evidence: Evidence, name: str) -> str:
 
 
 def no_saving(evidence: Evidence, added_cost: float | None) -> str:
+    """Why a claim of `cheaper` is rejected."""
     if added_cost is None:
         return "The baseline's runs report no cost, so no saving can be shown."
     wanted = evidence.question.policy.min_saving
@@ -61,11 +66,13 @@ def no_saving(evidence: Evidence, added_cost: float | None) -> str:
 
 
 def over_cap(what: str, added: float | None, cap: float) -> str:
+    """Why the added cost or latency rejects the candidate."""
     amount = f"{what} where the baseline has none" if added is None else f"{added:.0%} to {what}"
     return f"The candidate's score passed, but it adds {amount}, and the policy allows {cap:.0%}."
 
 
 def unfinished(evidence: Evidence, what: str) -> str:
+    """Why `what` was left open."""
     cause = {
         "max_runs": f"The cap on runs was reached after {evidence.meter.runs:,}",
         "budget_usd": f"The budget ran out after ${evidence.meter.cost_usd:,.2f}",
@@ -78,6 +85,7 @@ def unfinished(evidence: Evidence, what: str) -> str:
 
 
 def failures(baseline: ArmTotals, candidate: ArmTotals) -> str:
+    """How often each version failed."""
     return (
         f"The baseline failed in {baseline.failed:,} of {baseline.runs:,} runs, "
         f"and the candidate in {candidate.failed:,}."
@@ -85,6 +93,7 @@ def failures(baseline: ArmTotals, candidate: ArmTotals) -> str:
 
 
 def uncovered(slices: list[str]) -> str:
+    """Which slices were not covered."""
     names = ", ".join(repr(name) for name in slices[:NAMED_SLICES])
     if len(slices) > NAMED_SLICES:
         names += f" and {len(slices) - NAMED_SLICES:,} more"
@@ -92,6 +101,7 @@ def uncovered(slices: list[str]) -> str:
 
 
 def not_repeatable(question: Question) -> str:
+    """That the runner's declaration did not hold."""
     declared = "deterministic" if question.deterministic else "pinned"
     return f"The runner is declared {declared}, but its runs did not repeat, so only new pairs were counted."
 
@@ -104,4 +114,5 @@ def _measured(comparison: Comparison) -> str:
 
 
 def change(gain: float, low: float, high: float) -> str:
+    """A gain and its interval, in points."""
     return f"the score changes by {100 * gain:+z.1f} points ({100 * low:+z.1f} to {100 * high:+z.1f})"
