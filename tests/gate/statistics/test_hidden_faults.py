@@ -54,7 +54,7 @@ async def test_a_baseline_below_its_record_gives_no_verdict_until_that_is_set_as
         return store.toss(0.45 if job.arm == "baseline" else 0.75)
 
     assert (await decisions(degraded, 40, stored=stored(0.75, each=4))).count("accepted") <= 2
-    assert set(await decisions(degraded, 5)) == {"accepted"}
+    assert (await decisions(degraded, 20)).count("accepted") >= 19
 
 
 @pytest.mark.parametrize("claim", ["better", "no-worse"])

@@ -13,7 +13,7 @@ from terret_gate.statistics.pairs import Pairs
 from terret_gate.statistics.question import Pair
 from terret_gate.statistics.recorded import Recorded
 
-RERUN_CASES = 10
+RERUN_CASES = 6
 RERUN_ROUNDS = 2
 ROUND = 32
 
@@ -33,20 +33,17 @@ async def rests_on_frozen_repeats(evidence: Evidence, pairs: Pairs) -> bool:
         gains = _gain_by_case(pairs.made(against))
         if _holds_counted_once(evidence, gains):
             return False
-        seen = {pair.case for pair in pairs.made(against)}
-        unseen = [case for case in evidence.ids if case not in seen]
-        changed = sorted({pair.case for pair in pairs.made(against) if pair.gain})
-        if evidence.meter.limit:
-            return min(gains.values(), default=0) < 0
-        if unseen:
-            await pairs.run(random.sample(unseen, min(ROUND, len(unseen))), against, reuse=False)
-        elif min(gains.values(), default=0) >= 0:
-            return False
-        elif reruns < RERUN_ROUNDS:
+        made = pairs.made(against)
+        unseen = sorted(question.cases.keys() - {pair.case for pair in made})
+        changed = sorted({pair.case for pair in made if pair.gain})
+        has_loss = any(gain < 0 for gain in gains.values())
+        if changed and reruns < RERUN_ROUNDS and not evidence.meter.limit:
             await pairs.run(random.sample(changed, min(RERUN_CASES, len(changed))), against, reuse=False)
             reruns += 1
+        elif unseen and not evidence.meter.limit:
+            await pairs.run(random.sample(unseen, min(ROUND, len(unseen))), against, reuse=False)
         else:
-            return True
+            return has_loss
     return False
 
 

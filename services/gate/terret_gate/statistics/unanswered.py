@@ -62,7 +62,7 @@ async def _retry(evidence: Evidence, arm: Arm, cases: Sequence[str], runs: list[
 
 
 def _fill_in(pairs: list[Pair], weights: list[float], stored: Mapping[str, Sequence[Result]]) -> list[float]:
-    """Each pair's gain. A baseline that still fails gets its stored score there, or else its usual one."""
+    """Each pair's gain. A baseline that still fails gets its stored score there, or else a guess."""
     answered = [pair.baseline.answered for pair in pairs]
     usual = fmean([pair.baseline.score for pair in pairs], weights) / (fmean(answered, weights) or 1)
     is_widespread = 1 - fmean(answered, weights) > USUAL_SHARE
@@ -73,7 +73,9 @@ def _fill_in(pairs: list[Pair], weights: list[float], stored: Mapping[str, Seque
             gains.append(pair.gain)
         elif earlier:
             gains.append(pair.candidate.score - fmean(earlier))
-        elif is_widespread or pair.baseline.provider_failure:
+        elif is_widespread:
+            gains.append(pair.candidate.score - 1)
+        elif pair.candidate.answered or pair.baseline.provider_failure:
             gains.append(pair.candidate.score - usual)
         else:
             gains.append(0.0)
