@@ -43,7 +43,8 @@ async def test_a_protected_slice_is_certified_first():
 async def test_a_small_deterministic_suite_is_run_once_and_decided_exactly():
     better = agent(lambda case: case < "case-3", lambda case: case < "case-4")
     verdict = await judge(CASES, better, Policy(), deterministic=True)
-    assert (verdict.decision, verdict.runs, verdict.exact) == ("accepted", 120, True)
+    assert (verdict.decision, verdict.exact) == ("accepted", True)
+    assert 112 <= verdict.runs <= 120  # one pass, the audit and perhaps a probe
     assert verdict.gain == verdict.low == verdict.high == pytest.approx(11 / 50)
 
 

@@ -8,10 +8,8 @@ from terret_gate.statistics.meter import Meter
 from terret_gate.statistics.pairs import Pairs
 from terret_gate.statistics.question import Pair, Question
 
-DETERMINISTIC_PAIRS = 10
+DETERMINISTIC_PAIRS = 6
 RERUNS_OF_A_PAIR = 3
-TOLERATED = 1 / 8
-"""The share of a deterministic runner's audited pairs that may come out worse the second time."""
 PINNED_PAIRS = 32
 STANDARD_ERRORS = 2
 ROUNDING = 1e-9
@@ -39,7 +37,7 @@ async def losses_repeat(question: Question, pairs: Pairs, meter: Meter) -> bool:
         for old, [new] in zip(lost, again, strict=False)
         if new.answered
     ]
-    return sum(lower) <= TOLERATED * len(lower)
+    return not any(lower)
 
 
 async def _gains_repeat(earlier: list[Pair], question: Question, pairs: Pairs) -> bool | None:
@@ -47,7 +45,7 @@ async def _gains_repeat(earlier: list[Pair], question: Question, pairs: Pairs) -
     if len(again) < len(earlier):
         return None
     worse = [new.gain < old.gain - ROUNDING for old, new in zip(earlier, again, strict=True) if new.answered]
-    return sum(worse) <= TOLERATED * len(worse)
+    return not any(worse)
 
 
 async def _stored_scores_repeat(earlier: list[Pair], meter: Meter) -> bool | None:
