@@ -53,6 +53,7 @@ def test_the_planned_chance_is_near_the_simulated_one(runs):
     pilot.stored = {
         case: [Result(random.random() < rates[int(case)]) for _ in range(8)] for case in pilot.cases
     }
-    better = [changed(rates, 0.1, kind, random) for kind in KINDS] * 60
-    seen = fmean(Agent(rates, random).judge(one, policy).decision == "accepted" for one in better)
+    better = [changed(rates, 0.1, kind, random) for kind in KINDS] * 120
+    verdicts = [Agent(rates, Random(seed)).judge(candidate, policy) for seed, candidate in enumerate(better)]
+    seen = fmean(verdict.decision == "accepted" for verdict in verdicts)
     assert plan(pilot.question(policy)).chance == pytest.approx(seen, abs=0.12)
