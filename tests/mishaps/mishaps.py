@@ -52,6 +52,7 @@ class Mishap:
     ends = False
     """Whether it passes. One that does not is a trait of the agent or the suite."""
     follows_a_judgement = False
+    follows_a_pilot = False
     needs_a_campaign = False
     """Whether the proposer has to find the good edit."""
     favours = ("useless", "better")
@@ -329,10 +330,10 @@ class BaselineFalls(Mishap):
 
     name = "baseline-falls"
     ends = True
-    follows_a_judgement = True
+    follows_a_pilot = True
 
     def true_score(self, call):
-        return 0.3 if self.is_on and call.edit == "baseline" else super().true_score(call)
+        return 0.25 if self.is_on and call.edit == "baseline" else super().true_score(call)
 
 
 class CachedByProvider(Mishap):

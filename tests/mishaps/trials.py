@@ -55,6 +55,9 @@ class Trial:
         self.stack.register(self.agent, self.mishap)
         if self.mishap.follows_a_judgement:
             self.propose("harmful", "better", "An earlier idea.\n")
+        if self.mishap.follows_a_pilot:
+            pilot = self.stack.request("reviewer", "POST", f"{self.path}/pilots", {})
+            self.decided(pilot.raise_for_status().json()["id"])
 
         self.mishap.is_on = True
         if edit == "good" and self.mishap.needs_a_campaign:

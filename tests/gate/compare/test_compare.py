@@ -146,3 +146,19 @@ def test_the_command(tmp_path):
         "### Terret: rejected"
     )
     assert "c.csv: No such file" in terminal.run("compare", "a.csv", "c.csv", status=2).stderr
+
+
+def runs_scoring(scores):
+    return {str(case): [Row("here", str(case), score)] for case, score in enumerate(scores)}
+
+
+def test_errors_on_a_large_part_of_the_cases_may_hide_a_loss():
+    before = runs_scoring([None] * 160 + [1.0, 1.0, 0.0] * 80)
+    after = runs_scoring([None] * 160 + [1.0] * 240)
+    assert compare(before, after, Policy()).decision == "inconclusive"
+
+
+def test_two_sides_that_score_next_to_nothing_are_not_called_no_worse():
+    before = runs_scoring([1.0] * 2 + [0.0] * 298)
+    after = runs_scoring([1.0] + [0.0] * 299)
+    assert compare(before, after, Policy(), "no-worse").decision == "inconclusive"

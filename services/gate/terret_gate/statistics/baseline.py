@@ -1,4 +1,4 @@
-"""Checks before an accept that the baseline is itself: that it has not fallen, and is not stuck.
+"""Checks before a verdict that the baseline is itself: that it has not fallen, and is not stuck.
 
 An agent may hide an outage behind a fallback, and a provider may get worse without an error.
 """
@@ -28,6 +28,8 @@ LATEST_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)
 STUCK_CASES = 8
 """One output on fewer distinct cases than this is no sign of a fallback."""
 NEARLY_PERFECT = 0.9
+VARIED_SHARE = 0.25
+"""A baseline that used to give other outputs more often than this is no stub."""
 
 
 class Fall(NamedTuple):
@@ -77,18 +79,26 @@ class BaselineCheck:
                 return await self._confirm_fall(_by_case(whole_record + fresh[:start]))
         return False
 
-    async def is_stuck(self) -> bool:
-        """Whether it gives one output whatever the case, so that comparing with it shows nothing."""
+    async def is_stuck(self, stored: Mapping[str, Sequence[Result]], *, accepting: bool) -> bool:
+        """Whether it gives one output whatever the case, so that comparing with it shows nothing.
+
+        A baseline that never did otherwise may be a stub. That holds back only some accepts.
+        """
         latest = self._latest_with_one_output()
         cases = {pair.case for pair in latest}
         if 2 * len(latest) < len(self._pairs) or len(cases) < STUCK_CASES:
             return False
         if fmean(pair.baseline.score for pair in latest) >= NEARLY_PERFECT:
             return False
-        if self._question.claim == "better" and _adds_to_a_stub(latest):
+        output = latest[0].baseline.output
+        earlier = [(case, run) for case in sorted(stored) for run in stored[case] if run.answered]
+        earlier += [(pair.case, pair.baseline) for pair in self._pairs[: -len(latest)]]
+        varied = [case for case, run in earlier if run.output != output and case in self._question.cases]
+        may_be_stub = len(varied) <= VARIED_SHARE * len(earlier)
+        if may_be_stub and (not accepting or (self._question.claim == "better" and _adds_to_a_stub(latest))):
             return False
-        probes = await self._probe(sorted(self._question.cases))
-        return all(run.output == latest[0].baseline.output for _, run in probes if run.answered)
+        probes = await self._probe(varied or sorted(self._question.cases))
+        return all(run.output == output for _, run in probes if run.answered)
 
     async def _confirm_fall(self, earlier: Scores) -> bool:
         """Only the probes count, since the pairs were picked for looking low."""

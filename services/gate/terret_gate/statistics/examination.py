@@ -145,6 +145,8 @@ class Examination:
         decision, why = self._judgement.conclude()
         if decision == "accepted":
             return await self._check_accept()
+        if decision == "rejected" and await self._baseline_check().is_stuck(self._record, accepting=False):
+            return await self._withhold(BaselineStuck())
         is_exact_rejection = decision == "rejected" and self._evidence.suite.exact is not None
         if is_exact_rejection and not await losses_repeat(self._question, self.pairs, self._meter):
             return await self._judge_as_noisy()
@@ -190,14 +192,17 @@ class Examination:
 
     async def _find_fault(self) -> NoEvidence | None:
         """A fault of the baseline's runs that the accept may rest on."""
-        baseline = BaselineCheck(self._question, self._meter, self.pairs.made(self._question.against))
-        if await baseline.is_stuck():
+        baseline = self._baseline_check()
+        if await baseline.is_stuck(self._record, accepting=True):
             return BaselineStuck()
         if await baseline.has_fallen(self._record):
             return BaselineCollapsed()
         if await may_hide_a_loss(self._evidence, self._record):
             return PartUnanswered()
         return None
+
+    def _baseline_check(self) -> BaselineCheck:
+        return BaselineCheck(self._question, self._meter, self.pairs.made(self._question.against))
 
     async def _withhold(self, fault: NoEvidence) -> Verdict:
         """Give no verdict. A replay starts afresh there, since the fault may have been mended since."""
