@@ -7,7 +7,7 @@ import pytest
 from terret_gate.statistics import NoEvidence, Result
 from terret_gate.statistics.no_evidence import BaselineCollapsed, BaselineStuck
 from tests.gate.statistics.test_examine import Store, stored
-from tests.gate.statistics.test_mishaps import CRASH, MODES, World, accepted
+from tests.gate.statistics.test_mishaps import CRASH, MODES, World, accepted, crashes
 
 MANY = {str(n): [] for n in range(300)}
 
@@ -41,9 +41,7 @@ async def test_a_rate_limit_on_long_cases_hides_no_loss(arms, share, claim):
 
 
 async def test_the_gain_shown_leaves_out_the_baselines_failures():
-    world = World(
-        "reruns", 0.1, lambda world, job: CRASH if job.arm == "baseline" and job.case < "case-12" else None
-    )
+    world = World("reruns", 0.1, crashes(baseline=0.3))
     verdict = await world.verdict()
     assert verdict.decision == "accepted"
     assert verdict.gain < 0.18 < verdict.candidate.score - verdict.baseline.score

@@ -17,14 +17,13 @@ Scores = Mapping[str, Sequence[float]]
 """Scores by case."""
 
 SMALLEST_FALL = 0.08
-SUSPECTED = 1.5
+SUSPECTED = {1: 1.5, 1 / 2: 2.5, 1 / 4: 2.5, 1 / 8: 2.5}
+"""For each latest share of the judgement's runs, the standard errors of a fall at which probes start."""
 DISMISSED = 1.0
 CONFIRMED = 3.0
-"""The standard errors of a fall at which probes start, stop with no finding, and confirm it."""
+"""The standard errors at which probes confirm a fall. Below `DISMISSED` they stop."""
 PROBE_ROUND = 32
 PROBE_ROUNDS = 8
-LATEST_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)
-"""The parts of the judgement's own runs that are compared with all before them."""
 STUCK_CASES = 8
 """One output on fewer distinct cases than this is no sign of a fallback."""
 NEARLY_PERFECT = 0.9
@@ -70,11 +69,11 @@ class BaselineCheck:
         """Whether it scores significantly less than in its stored runs, or earlier in this judgement."""
         fresh = [(pair.case, pair.baseline) for pair in self._pairs if not pair.reused]
         record = [(case, run) for case in dict(fresh) for run in stored.get(case, ())]
-        for share in LATEST_SHARES:
+        for share, suspected in SUSPECTED.items():
             start = len(fresh) - round(share * len(fresh))
             earlier = _by_case(record + fresh[:start])
             fall = measure_fall(earlier, _by_case(fresh[start:]))
-            if fall.size >= SMALLEST_FALL and fall.standard_errors >= SUSPECTED:
+            if fall.size >= SMALLEST_FALL and fall.standard_errors >= suspected:
                 whole_record = [(case, run) for case in self._question.cases for run in stored.get(case, ())]
                 return await self._confirm_fall(_by_case(whole_record + fresh[:start]))
         return False
