@@ -50,14 +50,14 @@ class Supervisor:
         signal.set_wakeup_fd(self._signal_writer.fileno())
         for number in HANDLED_SIGNALS:
             signal.signal(number, lambda *_: None)
-        with self._state.running.held():
-            try:
-                self._start()
-                self._watch()
-            finally:
-                self._state.local.unlink(missing_ok=True)
-                self._stop([name for name in self._processes if name != "nats"])
-                self._stop(list(self._processes))
+        self._state.running.hold_until_exit()  # `terret down` takes its release to mean that all have ended
+        try:
+            self._start()
+            self._watch()
+        finally:
+            self._state.local.unlink(missing_ok=True)
+            self._stop([name for name in self._processes if name != "nats"])
+            self._stop(list(self._processes))
 
     def _start(self) -> None:
         self._run_step(self._jobs.write_configuration)

@@ -1,6 +1,7 @@
 """A project's `.terret` folder, through which commands and the embedded stack find each other."""
 
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,11 @@ class FileLock(NamedTuple):
         with self.path.open("a") as file:
             fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
             yield
+
+    def hold_until_exit(self) -> None:
+        """Wait for the lock, and keep it for as long as this process or a fork of it lives."""
+        descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
 
     def is_held(self) -> bool:
         """Whether anyone holds it now."""
