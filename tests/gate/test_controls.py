@@ -64,7 +64,7 @@ async def test_a_new_environment_drops_stored_runs_and_has_waiting_verdicts_judg
     for reviewer in ("ann", "bob"):
         await gate.approve(pending, reviewer)
     again = await gate.decided(change)
-    assert (again["decision"], again["approvals"], len(agent.asked)) == ("accepted", [], 48)
+    assert (again["decision"], again["approvals"], len(agent.asked)) == ("accepted", [], 72)
     assert again["evidence"]["runner"] != change["evidence"]["runner"]
 
 
