@@ -11,8 +11,9 @@ from terret.errors import Invalid, Refused
 from terret_trials.project_files import CODE
 from terret_trials.surface import documents, syntax
 from terret_trials.surface.documents import changed_keys, dotted, values_if_valid
+from terret_trials.surface.examples import read_examples
 from terret_trials.surface.front_matter import check_front_matter, check_skill
-from terret_trials.surface.rules import PLACEHOLDER, Editable, Texts, key_rules
+from terret_trials.surface.rules import PLACEHOLDER, Editable, Texts, example_rule, key_rules
 
 
 def check_change(surface: Sequence[Editable] | None, old: Texts, new: Texts) -> None:
@@ -22,12 +23,18 @@ def check_change(surface: Sequence[Editable] | None, old: Texts, new: Texts) -> 
     """
     try:
         substantive = [
-            _check_file(surface, path, old.get(path), new.get(path)) for path in harness.changed(old, new)
+            _check_path(surface, path, old.get(path), new.get(path)) for path in harness.changed(old, new)
         ]
     except Invalid as error:
         raise Refused(str(error)) from None
     if not any(substantive):
         raise Refused("The edit changes nothing.")
+
+
+def _check_path(surface: Sequence[Editable] | None, path: str, old: str | None, new: str | None) -> bool:
+    if rule := example_rule(surface or (), path):
+        return _check_examples(path, rule, old, new)
+    return _check_file(surface, path, old, new)
 
 
 def _check_file(surface: Sequence[Editable] | None, path: str, old: str | None, new: str | None) -> bool:
@@ -60,6 +67,19 @@ def _check_file(surface: Sequence[Editable] | None, path: str, old: str | None, 
     if not file_rule:
         _check_text_around_values(path, old or "", new, [after[key] for key in keys])
     return bool(file_rule or keys)
+
+
+def _check_examples(path: str, rule: Editable, old: str | None, new: str | None) -> bool:
+    """Return whether the examples differ. They are data, so braces in them are no placeholders."""
+    if new is None:
+        raise Refused(f"{path} may be emptied to [], but not removed.")
+    before = read_examples(path, old or "[]")
+    after = read_examples(path, new)
+    if len(after) > max(rule.examples or 0, len(before)):
+        raise Refused(f"{path} has {len(after):,} examples; the limit is {rule.examples}.")
+    if objection := rule.objection(old, new):
+        raise Refused(f"{path} {objection}.")
+    return after != before
 
 
 def _check_key(place: str, rule: Editable, old: Any, new: Any) -> None:

@@ -14,9 +14,12 @@ from terret.errors import Invalid
 from terret.model import Model
 from terret_trials.surface import documents
 from terret_trials.surface.documents import Key, dotted, same
+from terret_trials.surface.examples import read_examples
 
 Scalar = bool | int | float | str
 Texts = Mapping[str, str]
+
+MAX_EXAMPLES = 200
 
 PLACEHOLDER = re.compile(
     r"\{\{\s*[\w.-]+\s*(?:\|[^{}]*)?\}\}|\$?\{[^\W\d][\w.]*(?:[:!][^{}\s]*)?\}|\$[A-Z_]{2,}\b"
@@ -33,6 +36,8 @@ class Editable(Model):
     choices: tuple[Scalar, ...] | None = Field(None, min_length=1)
     min: int | float | None = None
     max: int | float | None = None
+    examples: int | None = Field(None, ge=1, le=MAX_EXAMPLES, exclude_if=lambda value: value is None)
+    """The file is a list of up to this many examples, which may be dev cases."""
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -44,6 +49,8 @@ class Editable(Model):
             raise ValueError("give choices, or min and max, but not both")
         if self.is_setting and not self.key:
             raise ValueError("choices, min and max need a key that names the setting")
+        if self.examples and self.key:
+            raise ValueError("examples are a whole file, so give no key")
         return self
 
     @property
@@ -93,6 +100,9 @@ def edit_targets(surface: Sequence[Editable], files: Texts) -> list[EditTarget]:
     """All that may be edited in this version. Where several rules cover a target, the first holds."""
     found = []
     for path, text in files.items():
+        if rule := example_rule(surface, path):
+            found.append(EditTarget(path, None, text, rule))
+            continue
         if rule := next((rule for rule in surface if rule.covers(path)), None):
             found.append(EditTarget(path, None, text, rule))
         if keyed := key_rules(surface, path):
@@ -109,6 +119,9 @@ def check_surface(surface: Sequence[Editable], files: Texts) -> None:
         paths = [path for path in files if Editable(file=rule.file).covers(path)]
         if not paths:
             raise Invalid(f"{place}: no file of the harness matches {rule.file!r}.{_near(rule.file, files)}")
+        if rule.examples:
+            for path in paths:
+                read_examples(path, files[path])
         if rule.key is None:
             continue
         if plain := next((path for path in paths if not documents.format_of(path)), None):
@@ -116,6 +129,11 @@ def check_surface(surface: Sequence[Editable], files: Texts) -> None:
         if not edit_targets([rule], files):
             keys = [dotted(key) for path in paths for key in documents.values(path, files[path])]
             raise Invalid(f"{place}: no key in {rule.file} matches {rule.key!r}.{_near(rule.key, keys)}")
+
+
+def example_rule(surface: Sequence[Editable], path: str) -> Editable | None:
+    """The rule that makes this a file of examples. It holds whatever other rules cover the file."""
+    return next((rule for rule in surface if rule.examples and rule.covers(path)), None)
 
 
 def key_rules(surface: Sequence[Editable], path: str) -> list[Editable]:

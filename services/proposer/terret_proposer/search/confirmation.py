@@ -28,7 +28,10 @@ async def confirm(
     evaluator: DevEvaluator, parent: str, digest: str, max_pairs: int, expected: Estimate | None
 ) -> Confirmation:
     """Measure a version against its parent, and weigh that with what the race `expected`."""
-    cases = islice(evaluator.shuffled_cases(), _pairs_needed(evaluator, max_pairs, expected))
+    suite_size = len(evaluator.cases.usable(digest, parent))
+    is_whole_suite = evaluator.deterministic and max_pairs >= suite_size
+    size = suite_size if is_whole_suite else _pairs_needed(max_pairs, expected)
+    cases = islice(evaluator.cases.shuffled(digest, parent), size)
     results = await evaluator.run_pairs([PairJob(digest, parent, case) for case in cases])
     pairs = [pair for pair in results if pair]
     if is_blank(pairs):
@@ -37,15 +40,13 @@ async def confirm(
     gain = fmean(differences)
     variance = (pvariance(differences) + 0.5 / len(pairs)) / len(pairs)
     if evaluator.deterministic:
-        variance *= 1 - len(pairs) / evaluator.suite_size
+        variance *= 1 - len(pairs) / suite_size
     if expected:
         gain = _pooled_gain(gain, variance, expected)
     return Confirmation(gain, sqrt(variance), _saving(pairs), len(pairs))
 
 
-def _pairs_needed(evaluator: DevEvaluator, max_pairs: int, expected: Estimate | None) -> int:
-    if evaluator.deterministic and max_pairs >= evaluator.suite_size:
-        return evaluator.suite_size
+def _pairs_needed(max_pairs: int, expected: Estimate | None) -> int:
     pairs = max_pairs
     if expected and expected.gain > 0:  # a large gain shows in few runs
         pairs = min(pairs, max(SMALLEST_STAGE, int(CLARITY / expected.gain**2)))

@@ -1,7 +1,7 @@
 """Evaluates versions on the dev suite, for as long as the unedited agent behaves normally."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from random import Random
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from terret.api.proposer import Edit
 from terret_proposer.domain.values import Plan
 from terret_proposer.search.budget import Budget, fewest_runs, shortfall
+from terret_proposer.search.cases import DevCases
 from terret_proposer.search.health import RunHealth, failed, first_failure, is_reusable
 from terret_proposer.search.metered_runner import Job, MeteredRunner
 from terret_proposer.search.port import SearchInputs, SearchPort, StopCampaign
@@ -50,34 +51,31 @@ class DevEvaluator:
         self.progress = ProgressReporter(port, self.budget, self.steps)
         self.random = Random(plan.seed)
         self.deterministic = inputs.runner.deterministic
-        self.suite_size = len(inputs.cases)
-        self.fewest_runs = fewest_runs(self.suite_size, self.deterministic)
+        self.cases = DevCases(inputs.cases, plan.surface, self.random)
+        self.fewest_runs = fewest_runs(len(inputs.cases), self.deterministic)
         self._plan = plan
         self._port = port
         self._runner = MeteredRunner(plan, inputs.runner.concurrency, port, self.budget, self.progress)
         self._runner_name = inputs.runner.name
-        self._case_ids = [case.id for case in inputs.cases]
         self._known_runs: dict[Job, Run] = {}
         self._baseline = ""
         self._normal_health: RunHealth | None = None
         self._recent_runs = deque[Run](maxlen=WINDOW)
-        self._spot_check_cases = self.shuffled_cases()
-
-    def shuffled_cases(self) -> Iterator[str]:
-        """The cases' ids without end, and all once before any twice."""
-        while True:
-            yield from self.random.sample(self._case_ids, self.suite_size)
+        self._spot_check_cases = self.cases.shuffled()
 
     async def save_version(self, files: Mapping[str, str], edits: Iterable[Edit]) -> str:
         """Store a version that these edits made, and return its digest."""
-        return await self._runner.save_version(files, edits)
+        digest = await self._runner.save_version(files, edits)
+        self.cases.add_version(digest, files)
+        return digest
 
-    async def survey(self, digest: str) -> list[Run]:
+    async def survey(self, digest: str, files: Mapping[str, str]) -> list[Run]:
         """Run a version on some cases, and once more where it fails. Later runs are held against these."""
+        self.cases.add_version(digest, files)
         self._baseline = self._baseline or digest
         if self.deterministic:
             await self._reuse_earlier_runs(digest)
-        cases = islice(self.shuffled_cases(), min(self.suite_size, LARGEST_SURVEY))
+        cases = islice(self.cases.shuffled(digest), min(len(self.cases.usable(digest)), LARGEST_SURVEY))
         jobs = [Job(digest, case) for case in cases]
         runs = await self._run(jobs[:1])
         self._check_budget()
@@ -148,8 +146,8 @@ class DevEvaluator:
 
     async def _spot_check(self, size: int) -> list[Run]:
         """Fresh runs of the unedited version."""
-        jobs = [Job(self._baseline, case) for case in islice(self._spot_check_cases, size)]
-        return await self._runner.run(jobs)
+        cases = [self.cases.next_usable(self._spot_check_cases, self._baseline) for _ in range(size)]
+        return await self._runner.run([Job(self._baseline, case) for case in cases])
 
     async def _wait_out_outage(self) -> bool:
         """Whether there was an outage, which the unedited version meets too. Other failures stay, at 0."""

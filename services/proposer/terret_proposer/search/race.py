@@ -79,7 +79,7 @@ class Race:
     async def run(self, max_pairs: int, reserved_runs: int) -> None:
         """Race until the result is clear. Spend up to `max_pairs`, and leave `reserved_runs` unspent."""
         evaluator = self._evaluator
-        cases = evaluator.shuffled_cases()
+        cases = evaluator.cases.shuffled()
         spent_pairs = 0
         while not self._is_decided(has_run=spent_pairs > 0):
             wanted_pairs = max(SMALLEST_STAGE, spent_pairs // 5)
@@ -91,9 +91,11 @@ class Race:
             await evaluator.progress.report(f"racing {len(contenders)} of {len(self.edits)} edits")
             distinct_splits = [await self._draw_split(contenders) for _ in range(min(size, self._max_splits))]
             splits = list(islice(cycle(distinct_splits), size))
-            pairs = await evaluator.run_pairs(
-                [PairJob(split.first, split.second, next(cases)) for split in splits]
-            )
+            jobs = [
+                PairJob(first, second, evaluator.cases.next_usable(cases, first, second))
+                for first, second, _ in splits
+            ]
+            pairs = await evaluator.run_pairs(jobs)
             self._observe(splits, pairs)
             if size >= SMALLEST_STAGE and is_blank(pairs):
                 self.met_blank_stage = True

@@ -100,8 +100,9 @@ class Search:
         history.round = self._steps.round
         if context.best != history.parent:
             await self._progress.report("looking for weaknesses")
-            self._survey = await self._evaluator.survey(context.best)
-            history.files = await self._port.load_harness(context.best)
+            files = await self._port.load_harness(context.best)
+            self._survey = await self._evaluator.survey(context.best, files)
+            history.files = files
             history.parent = context.best
         return Brief(
             round=history.round,

@@ -8,13 +8,14 @@ from importlib.metadata import entry_points
 
 from terret.api.proposer import Edit, Replace, SetValue
 from terret.errors import Invalid
-from terret_proposer.strategies import combining, mining, preferences, pruning, reflection, settings
+from terret_proposer.strategies import combining, examples, mining, preferences, pruning, reflection, settings
 from terret_proposer.strategies.brief import Brief, Strategy
 
 __all__ = ["Brief", "Edit", "Replace", "SetValue", "Strategy", "load"]
 
 BUILT_IN: Mapping[str, Strategy] = {
     "combining": combining.propose,
+    "examples": examples.propose,
     "settings": settings.propose,
     "mining": mining.propose,
     "reflection": reflection.propose,

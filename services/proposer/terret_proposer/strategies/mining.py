@@ -43,7 +43,7 @@ def tools_in(brief: Brief) -> list[Tool]:
     parsed = {path: values_if_valid(path, brief.files[path]) or {} for path in paths}
     tools: dict[str, Tool] = {}
     for target in brief.spots:
-        if target.rule.is_setting:
+        if target.rule.is_setting or target.rule.examples:
             continue
         values = parsed[target.file]
         keys = [key for key in values if key[-1:] == ("description",)] if target.key is None else [target.key]

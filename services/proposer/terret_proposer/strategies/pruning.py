@@ -42,7 +42,7 @@ def is_prose(target: EditTarget) -> bool:
     plain_file = target.key is None and documents.format_of(target.file) in (None, "front matter")
     return (
         isinstance(target.value, str)
-        and not target.rule.is_setting
+        and not (target.rule.is_setting or target.rule.examples)
         and (plain_file or target.key is not None)
     )
 

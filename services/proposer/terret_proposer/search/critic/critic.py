@@ -17,8 +17,10 @@ from terret_proposer.search.critic.tool_claims import ToolClaimChecker
 from terret_proposer.search.critic.wording import normalized
 from terret_proposer.search.edits import apply
 from terret_proposer.strategies.brief import Brief, LanguageModel
+from terret_proposer.strategies.examples import dev_examples
 from terret_trials.models import BadReply
 from terret_trials.surface.changes import check_change
+from terret_trials.surface.examples import Example, read_examples
 from terret_trials.surface.rules import Editable
 
 REVIEW = """\
@@ -50,6 +52,7 @@ class Critic:
         self._code = code
         self._campaign = campaign
         self._settings = {(target.file, target.key) for target in brief.spots if target.rule.is_setting}
+        self._example_files = {target.file for target in brief.spots if target.rule.examples}
 
     def objection(self, edit: Edit) -> str | None:
         """The first objection that needs no model."""
@@ -92,8 +95,27 @@ class Critic:
         return None
 
     def _is_wording(self, change: Change) -> bool:
-        """Whether a change writes free text, as opposed to choosing a setting."""
+        """Whether a change writes free text, as opposed to choosing a setting or examples."""
+        if self._chooses_examples(change):
+            return False
         return isinstance(change.new, str) and (change.file, change.key) not in self._settings
+
+    def _chooses_examples(self, change: Change) -> bool:
+        """Whether all that a change adds is dev cases, whole, to a file that takes examples."""
+        if change.file not in self._example_files:
+            return False
+        files = self._brief.files
+        try:
+            edited = apply([Edit(changes=(change,), summary=change.file)], files)
+            after = read_examples(change.file, edited[change.file])
+        except (Refused, Invalid):
+            return False
+        before = read_examples(change.file, files[change.file])
+        return all(example in before or example in self._dev_examples for example in after)
+
+    @cached_property
+    def _dev_examples(self) -> list[Example]:
+        return dev_examples(self._brief)
 
     @cached_property
     def _tool_claims(self) -> ToolClaimChecker:
@@ -101,6 +123,7 @@ class Critic:
 
     @cached_property
     def _harness_text(self) -> str:
-        """The files, and their editable values without quoting, normalized."""
+        """The files but for examples, and their editable values without quoting, normalized."""
+        texts = [text for path, text in self._brief.files.items() if path not in self._example_files]
         values = [str(target.value) for target in self._brief.spots if target.key]
-        return normalized("\n".join([*self._brief.files.values(), *values]))
+        return normalized("\n".join([*texts, *values]))
