@@ -1,4 +1,6 @@
-"""Skill choice beside LocalHarness's LinUCB and frequency table and Vowpal Wabbit, on simulated users."""
+"""Skill choice beside LocalHarness's LinUCB and frequency table and Vowpal Wabbit, on simulated users,
+and choice by descriptions and abstention on public data.
+"""
 
 import argparse
 import random
@@ -9,11 +11,13 @@ from functools import partial
 import numpy as np
 
 from terret.skills import Chooser
-from tests.benchmarks.skills import players, sets
+from tests.benchmarks.skills import descriptions, players, sets
 from tests.benchmarks.skills.protocol import WORLDS, play, simulate
 from tests.support.reference import REFERENCE
 
 TOOLBENCH = REFERENCE / "data/skills/toolbench_60.json"
+METATOOL = REFERENCE / "data/skills/metatool.json"
+BANKING = REFERENCE / "data/banking77"
 PLAYERS = {
     "Knows the habits": players.oracle,
     "Paper's frequency table": players.frequency,
@@ -93,6 +97,34 @@ def routing(skill_set):
     )
 
 
+def by_descriptions():
+    """Print the figures for choosing with no feedback, and give their targets."""
+    tools = descriptions.metatool(METATOOL)
+    unfitting = tools[0].unfitting
+    folder = descriptions.workshop(unfitting)
+    intents, close_intents = descriptions.banking(BANKING, unfitting)
+    header("With no feedback", "Requests", "Right", "Right if it never abstains", "Unfitting", "Given a skill")
+    results = {}
+    for task in folder, *tools, intents, close_intents:
+        result = results[task.name] = descriptions.measure(task)
+        right, at_most, served = (f"{share:.1f}%" for share in result)
+        row(task.name, f"{len(task.requests):,}", right, at_most, f"{len(task.unfitting):,}", served)
+    targets = [("Wrong in a folder of unlike skills, %", 100 - results[folder.name].right, 15)]
+    for task in *tools, intents:
+        result = results[task.name]
+        targets += [
+            (f"{task.name}: unfitting requests given a skill, %", result.unfitting_served, 40),
+            (f"{task.name}: points of accuracy lost", result.right_if_never_abstaining - result.right, 4),
+        ]
+    return targets
+
+
+def print_targets(targets):
+    header("Target", "Measured", "At most", "")
+    for name, measured, most in targets:
+        row(name, f"{measured:.4g}", f"{most:.4g}", "met" if measured <= most else "MISSED")
+
+
 def microseconds(player, rounds):
     began = time.process_time()
     for user, request in rounds:
@@ -137,9 +169,15 @@ def main():
     parser.add_argument("--users", type=int, default=150)
     parser.add_argument("--crowd", type=int, default=100_000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--descriptions", action="store_true", help="leave out the simulated users")
     options = parser.parse_args()
-    if not TOOLBENCH.exists():
-        sys.exit("This needs ../shared/data/skills/toolbench_60.json.")
+    for path in TOOLBENCH, METATOOL, BANKING:
+        if not path.exists():
+            sys.exit(f"This needs {path}.")
+    description_targets = by_descriptions()
+    if options.descriptions:
+        print_targets(description_targets)
+        return
     toolbench, errands = sets.toolbench(TOOLBENCH), sets.errands()
 
     misses, largest = compare(toolbench, options.users, options.seed)
@@ -174,9 +212,7 @@ def main():
         ("Bytes stored for a user and domain, at most", largest, 2_000),
         (f"Time among {options.crowd:,} users as a multiple of that among 100", growth, 1.25),
     ]
-    header("Target", "Measured", "At most", "")
-    for name, measured, most in targets:
-        row(name, f"{measured:.4g}", f"{most:.4g}", "met" if measured <= most else "MISSED")
+    print_targets(description_targets + targets)
 
 
 if __name__ == "__main__":

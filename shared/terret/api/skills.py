@@ -1,11 +1,12 @@
 """The bodies and replies of skill choice, which the chooser, the preferences service and the client share."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
 from terret.api.preferences import Reply
-from terret.model import Model
+from terret.model import Model, Score
 
 MAX_QUERY_CHARS = 100_000
 MAX_TEXT_CHARS = 20_000
@@ -50,6 +51,39 @@ class ChooserOptions(Model):
     """0 always takes the likeliest skill; more tries the uncertain ones sooner."""
     shared: bool = True
     """Whether what other users prefer, and where their requests belonged, may guide this one's choices."""
+    threshold: Score | None = None
+    """The score under which a request gets no skill. By default it is calibrated for the catalogue."""
+    interchangeable: Sequence[Name] = ()
+    """Domains in which the habit alone chooses, so that descriptions are never compared."""
+
+
+class Offer(ChooserOptions):
+    """An agent's skills, and how to choose among them."""
+
+    domains: Skills
+
+
+class Amendment(Model):
+    """Skills to add, and skills to withdraw."""
+
+    add: Skills = {}
+    withdraw: dict[Name, list[Name]] = {}
+
+
+class Ask(Model):
+    """A user's request that needs a skill."""
+
+    query: Annotated[str, Field(max_length=MAX_QUERY_CHARS)]
+    domain: Name | None = None
+    threshold: Score | None = None
+    """In place of the offer's, for this request."""
+
+
+class Pin(Model):
+    """A skill to make the default in a domain, or None to free it."""
+
+    domain: Name
+    skill: Name | None
 
 
 class Odds(Model):
@@ -71,12 +105,22 @@ class Summary(Model):
     odds: list[Odds]
 
 
+class Habits(Model):
+    """A user's habit in each domain."""
+
+    habits: list[Summary]
+
+
 class Choice(Reply):
     """The skill that the service chose for a request."""
 
     skill: str | None
     domain: str | None
     reason: str | None
+    score: float | None = None
+    """How well the request fits its domain, or the nearest, from 0 to 1."""
+    threshold: float | None = None
+    """The score under which the request would get no skill."""
     explanation: str = ""
     receipt: str | None = None
     """Goes back with the `skill` feedback. It holds the query's digest and embedding, not its text."""
@@ -85,6 +129,7 @@ class Choice(Reply):
 class DetailedChoice(Choice):
     """A choice with all that went into it."""
 
+    matched: bool
     pinned: bool
     avoided: list[str]
     odds: list[Odds]

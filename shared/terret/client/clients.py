@@ -78,8 +78,11 @@ class _BaseClient:
         given = {name: value for name, value in query.items() if value is not None}
         return self._ask(Context, "GET", user, "context", params=given) or Context()
 
-    def _choose(self, user: str, query: str, domain: str | None) -> Choice | None:
-        choice = self._ask(Choice, "POST", user, "skills/choose", json={"query": query, "domain": domain})
+    def _choose(self, user: str, query: str, domain: str | None, threshold: float | None) -> Choice | None:
+        body: dict[str, object] = {"query": query, "domain": domain}
+        if threshold is not None:
+            body["threshold"] = threshold
+        choice = self._ask(Choice, "POST", user, "skills/choose", json=body)
         return choice if choice and choice.skill else None
 
     def _preferences_link(self, user: str) -> str | None:
@@ -120,9 +123,11 @@ class Client(_BaseClient):
         """This user's instructions for this kind of task. Empty if the service cannot be reached."""
         return self._context(user, task, setting, task_id)
 
-    def choose(self, user: str, query: str, domain: str | None = None) -> Choice | None:
+    def choose(
+        self, user: str, query: str, domain: str | None = None, *, threshold: float | None = None
+    ) -> Choice | None:
         """The skill for this user's request. None if no skill fits, or the service cannot be reached."""
-        return self._choose(user, query, domain)
+        return self._choose(user, query, domain, threshold)
 
     def preferences_link(self, user: str) -> str | None:
         """Where this user can see, correct and erase what is known of them, for the next 15 minutes.
@@ -161,9 +166,11 @@ class AsyncClient(_BaseClient):
         """This user's instructions for this kind of task. Empty if the service cannot be reached."""
         return await asyncio.to_thread(self._context, user, task, setting, task_id)
 
-    async def choose(self, user: str, query: str, domain: str | None = None) -> Choice | None:
+    async def choose(
+        self, user: str, query: str, domain: str | None = None, *, threshold: float | None = None
+    ) -> Choice | None:
         """The skill for this user's request. None if no skill fits, or the service cannot be reached."""
-        return await asyncio.to_thread(self._choose, user, query, domain)
+        return await asyncio.to_thread(self._choose, user, query, domain, threshold)
 
     async def preferences_link(self, user: str) -> str | None:
         """Where this user can see, correct and erase what is known of them. Give it to them alone."""

@@ -1,6 +1,7 @@
-"""Skill choice: the user's habit picks the default, and a named skill overrides it.
+"""Skill choice: descriptions and the user's habit pick the default, and a named skill overrides it.
 
 `chooser` is the entry point. `reading` finds what a request says, with `names`, `stance` and `routing`.
+`selection` picks within a domain, and `matching` says how far descriptions should decide that.
 `habit`, `bayes` and `baselines` estimate what a user wants, `learning` updates them, and `memory` holds them.
 """
 

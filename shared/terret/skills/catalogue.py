@@ -7,7 +7,6 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from terret.api.skills import Name as Name
 from terret.api.skills import Skill, Skills
 from terret.errors import Invalid, NotFound, TooLarge, explain
 from terret.skills.words import words
@@ -34,10 +33,11 @@ class Domain:
         self.indexes = {skill: index for index, skill in enumerate(skills)}
         self.keys = tuple(zlib.crc32(skill.encode()) for skill in skills)
         """How a stored habit refers to each skill, whatever the length of its name."""
+        self.is_described = any(skill.description or skill.examples for skill in skills.values())
         if len(set(self.keys)) < len(skills):
             raise Invalid(f"Two skills in the domain {name!r} have names with one checksum. Rename either.")
 
-    def place(self, skill: str) -> int:
+    def index(self, skill: str) -> int:
         """The index of a skill, in any letter case or punctuation."""
         if skill not in self.indexes:
             skill = _respell(skill, self.names, f"The domain {self.name!r} has no skill")
@@ -85,7 +85,7 @@ class Catalogue:
         """This very catalogue if it has the skill under some spelling, or else one with it added."""
         try:
             domain = self.domain(domain).name
-            self.domains[domain].place(skill)
+            self.domains[domain].index(skill)
         except NotFound:
             return self.adding({domain: {skill: ""}})
         return self
@@ -93,7 +93,7 @@ class Catalogue:
     def without(self, domain: str, skills: Iterable[str]) -> "Catalogue":
         """A catalogue with these skills withdrawn."""
         found = self.domain(domain)
-        withdrawn = {found.names[found.place(skill)] for skill in skills}
+        withdrawn = {found.names[found.index(skill)] for skill in skills}
         kept = {name: skill for name, skill in found.skills.items() if name not in withdrawn}
         return Catalogue(self.skills | {found.name: kept})
 

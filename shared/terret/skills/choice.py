@@ -1,11 +1,14 @@
 """What a chooser answers."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from terret.api.skills import Odds, Reason
 from terret.skills.habit import Query
+
+Chance = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Receipt(Struct, frozen=True, array_like=True):
@@ -14,12 +17,14 @@ class Receipt(Struct, frozen=True, array_like=True):
     query: Query = b""
     forced: bool = False
     """The user's words or pin made the choice, so it says little of their habit."""
-    confidence: float = 1.0
+    confidence: Chance = 1.0
     """The chance that the request was of the chosen domain."""
     embedding: bytes = b""
     """The request's embedding, a byte for each dimension, if it found the domain."""
     nearest: str | None = None
     """After an abstention, the domain that came closest."""
+    best_matches: tuple[tuple[int, Chance], ...] | None = None
+    """The keys and shares of the skills whose descriptions fitted best. None if none were compared."""
 
 
 class Tally(Struct, frozen=True):
@@ -56,6 +61,12 @@ class Choice(Struct, frozen=True):
     avoided: tuple[str, ...] = ()
     """Skills that the request refused."""
     tally: Tally = Tally()
+    score: float | None = None
+    """How well the request fits its domain, or the nearest, from 0 to 1. None if no model was needed."""
+    threshold: float | None = None
+    """The score under which the chooser would abstain, where one applied."""
+    matched: bool = False
+    """Whether the skill was chosen because its description fits the request best."""
 
     @property
     def odds(self) -> list[Odds]:
@@ -66,8 +77,10 @@ class Choice(Struct, frozen=True):
     def explanation(self) -> str:
         """Why this skill was chosen, in a sentence or three."""
         refused = f" The request refused {', '.join(self.avoided)}." if self.avoided else ""
+        if self.skill is None and self.avoided:
+            return f"No skill is left.{refused}"
         if self.skill is None:
-            return f"No skill is left.{refused}" if self.avoided else "No domain fits the request."
+            return "No domain fits the request."
         confidence = self.receipt.confidence
         doubt = f" ({confidence:.0%} sure of the domain)" if confidence < 1 else ""
         chosen_first = sorted(self.odds, key=lambda odds: odds.skill != self.skill)
@@ -82,6 +95,8 @@ class Choice(Struct, frozen=True):
             return "was named in the request"
         if self.pinned:
             return "is pinned"
+        if self.matched:
+            return "fits the request best"
         return "is the habit" if self.reason == "habit" else "is being tried"
 
     def __repr__(self) -> str:

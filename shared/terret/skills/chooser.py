@@ -1,8 +1,9 @@
-"""The chooser. Language finds the domain and a named skill; statistics find the default."""
+"""The chooser. Language finds the domain and a named skill; descriptions and rewards find the default."""
 
 import copy
 import os
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 from typing import Any, Self
@@ -10,7 +11,7 @@ from typing import Any, Self
 import msgspec
 from pydantic import ValidationError
 
-from terret.api.skills import MAX_QUERY_CHARS, ChooserOptions, Estimator, Reason, Skills, Summary
+from terret.api.skills import MAX_QUERY_CHARS, ChooserOptions, Estimator, Skills, Summary
 from terret.embedding import DEFAULT_MODEL, Embed, Embedder, embedder
 from terret.errors import Invalid, TooLarge, explain
 from terret.files import write_atomically
@@ -18,8 +19,11 @@ from terret.model import Model
 from terret.skills.catalogue import Catalogue, Domain, GivenSkills
 from terret.skills.choice import Choice, Receipt, Tally
 from terret.skills.learning import learn_correction, learn_reward
+from terret.skills.matching import Matcher, is_worth_matching
 from terret.skills.memory import Memory
 from terret.skills.reading import ChatModel, Reading, RequestReader
+from terret.skills.routing import Request, Route
+from terret.skills.selection import rank, select
 
 FORMAT = "terret.skills.v1"
 
@@ -38,11 +42,19 @@ class Chooser:
         estimator: Estimator = "bayes",
         exploration: float = 1.0,
         shared: bool = True,
+        threshold: float | None = None,
+        interchangeable: Sequence[str] = (),
         embedding: str | Path | Embed | None = None,
         chat: ChatModel | None = None,
     ) -> None:
         try:
-            self.options = ChooserOptions(estimator=estimator, exploration=exploration, shared=shared)
+            self.options = ChooserOptions(
+                estimator=estimator,
+                exploration=exploration,
+                shared=shared,
+                threshold=threshold,
+                interchangeable=interchangeable,
+            )
         except ValidationError as error:
             raise Invalid(explain(error)) from None
         embedding = embedding or os.environ.get("TERRET_EMBEDDING_MODEL") or DEFAULT_MODEL
@@ -58,24 +70,27 @@ class Chooser:
         """The skills on offer, by domain and name."""
         return self.catalogue.skills
 
-    def choose(self, user: str, query: str, domain: str | None = None) -> Choice:
-        """Choose a skill for a user's request. It remembers nothing: only `learn` does."""
+    def choose(
+        self, user: str, query: str, domain: str | None = None, *, threshold: float | None = None
+    ) -> Choice:
+        """Choose a skill for a user's request. It remembers nothing: only `learn` does.
+
+        A request that names no skill and scores under `threshold` gets none.
+        """
         if len(query) > MAX_QUERY_CHARS:
             raise TooLarge(f"The request has {len(query):,} characters; the limit is {MAX_QUERY_CHARS:,}.")
-        reading = self._reader.read(query, domain, self.memory, user)
+        threshold = self.options.threshold if threshold is None else _check_fraction("threshold", threshold)
+        request = Request(user, query, domain, threshold, self.memory)
+        reading = self._reader.read(request)
         route = reading.route
         if route.domain is None or not route.confidence:
-            nearest = route.domain.name if route.domain else None
-            receipt = Receipt(query, confidence=0.0, embedding=route.embedding, nearest=nearest)
-            return Choice(user, None, None, "abstained", receipt)
-        return self._choose_in(route.domain, user, query, reading)
+            return _abstain(request, route)
+        return self._choose_in(route.domain, request, reading)
 
     def learn(self, choice: Choice, reward: float | None = None, *, wanted: str | None = None) -> None:
         """Learn from a reward from 0 to 1, from the skill that the user `wanted`, or both, however late."""
         if reward is not None:
-            if isinstance(reward, str) or not 0 <= reward <= 1:
-                raise Invalid(f"A reward is a number from 0 to 1, not {reward!r}.")
-            reward = float(reward)
+            reward = _check_fraction("reward", reward)
         with self._lock:
             if wanted is not None:
                 learn_correction(self.memory, self.catalogue, choice, reward, wanted)
@@ -94,7 +109,7 @@ class Chooser:
     def pin(self, user: str, domain: str, skill: str | None) -> None:
         """Make a skill the default whatever the rewards, or with None end that. A named skill still wins."""
         found = self.catalogue.domain(domain)
-        key = None if skill is None else found.keys[found.place(skill)]
+        key = None if skill is None else found.keys[found.index(skill)]
         with self._lock:
             if key is not None or found.name in self.memory.habits.get(user, {}):
                 self.memory.stored_habit(user, found).pin = key
@@ -160,38 +175,55 @@ class Chooser:
     def _set_catalogue(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self._reader = RequestReader(catalogue, self._embed, self._chat)
+        self._matcher = Matcher(self._embed)
+        self._described = {
+            domain
+            for domain in catalogue.domains.values()
+            if len(domain.skills) > 1
+            and domain.is_described
+            and domain.name not in self.options.interchangeable
+        }
+        """The domains in which descriptions may tell skills apart."""
 
-    def _choose_in(self, domain: Domain, user: str, query: str, reading: Reading) -> Choice:
-        """Take the named skill, or else the pinned one, or else the best that was not refused."""
-        route, named, refused = reading
+    def _choose_in(self, domain: Domain, request: Request, reading: Reading) -> Choice:
+        route = reading.route
         with self._lock:
-            habit = self.memory.habit(user, domain)
-            digest = habit.digest(query) if habit.reads_queries() else query
-            chances = habit.chances(digest)
-            scores = habit.scores(digest, chances, self.options.exploration, self._random)
-            tally = Tally(domain.names, chances, habit.tries.copy(), habit.rewards.copy())
-            pin = habit.pinned()
-        avoided = tuple(domain.names[index] for index in sorted(refused)) if refused else ()
-        pinned = named is None and pin is not None and pin not in refused
-        forced = True
-        reason: Reason
-        if named is not None:
-            index = named
-            reason = "named"
-        elif pin is not None and pinned:
-            index = pin
-            reason = "habit"
-        elif len(refused) == len(scores):
-            return Choice(user, domain.name, None, "abstained", avoided=avoided, tally=tally)
-        else:
-            index = scores.index(max(scores))
-            forced = index in refused or pin is not None
-            if forced:
-                allowed = set(range(len(scores))) - refused
-                index = max(allowed, key=lambda other: scores[other])
-            reason = "habit" if tally.rewards[index] and chances[index] == max(chances) else "exploring"
-        receipt = Receipt(digest, forced, route.confidence, route.embedding)
-        return Choice(user, domain.name, domain.names[index], reason, receipt, pinned, avoided, tally)
+            habit = self.memory.habit(request.user, domain)
+            crowd = self.memory.shared_crowd(domain)
+        match = None
+        if reading.named is None:  # the model runs outside the lock
+            if request.threshold is not None and route.threshold is None:
+                measured = self._matcher.match(domain, request.query)
+                route = route._replace(score=measured.score, threshold=request.threshold)
+                if measured.score < request.threshold:
+                    return _abstain(request, route)
+            if domain in self._described and is_worth_matching(habit, crowd):
+                match = self._matcher.match_if_possible(domain, request.query)
+        with self._lock:
+            habit.align(domain.keys)
+            exploration = self.options.exploration
+            ranking = rank(domain.names, request.query, habit, crowd, match, exploration, self._random)
+        avoided = tuple(domain.names[index] for index in sorted(reading.refused)) if reading.refused else ()
+        selection = select(ranking, reading)
+        if selection is None:
+            return Choice(request.user, domain.name, None, "abstained", avoided=avoided, tally=ranking.tally)
+        best_matches = match.for_receipt(domain) if match else None
+        receipt = Receipt(
+            ranking.query, selection.forced, route.confidence, route.embedding, best_matches=best_matches
+        )
+        return Choice(
+            user=request.user,
+            domain=domain.name,
+            skill=domain.names[selection.skill_index],
+            reason=selection.reason,
+            receipt=receipt,
+            pinned=selection.pinned,
+            avoided=avoided,
+            tally=ranking.tally,
+            score=match.score if match and route.score is None else route.score,
+            threshold=route.threshold,
+            matched=not selection.pinned and selection.skill_index == ranking.best_described,
+        )
 
     def _summary(self, user: str, domain: Domain) -> Summary:
         habit = self.memory.habit(user, domain)
@@ -199,3 +231,17 @@ class Chooser:
         pin = habit.pinned()
         skill = odds[0].skill if pin is None else domain.names[pin]
         return Summary(domain=domain.name, skill=skill, pinned=pin is not None, odds=odds)
+
+
+def _abstain(request: Request, route: Route) -> Choice:
+    nearest = route.domain.name if route.domain else None
+    receipt = Receipt(request.query, confidence=0.0, embedding=route.embedding, nearest=nearest)
+    return Choice(
+        request.user, None, None, "abstained", receipt, score=route.score, threshold=route.threshold
+    )
+
+
+def _check_fraction(name: str, value: float) -> float:
+    if isinstance(value, str) or not 0 <= value <= 1:
+        raise Invalid(f"A {name} is a number from 0 to 1, not {value!r}.")
+    return float(value)

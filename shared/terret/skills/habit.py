@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from terret.skills.match_history import MatchHistory
+
 Query = str | bytes
 """A query's text, or its digest. Most choices need neither, so a query is digested only on demand."""
 
@@ -34,6 +36,7 @@ class _StoredHabit(msgspec.Struct, array_like=True):
     route: tuple[bytes | None, FailureStreak]
     estimates: dict[str, Any]
     """By the estimator's name."""
+    matches: MatchHistory | None = None
 
 
 class Habit(ABC):
@@ -42,7 +45,17 @@ class Habit(ABC):
     Lists go by a skill's index in the domain. A pin and a vote go by its key, since indexes change.
     """
 
-    __slots__ = ("failures", "first_named", "keys", "pin", "rewards", "route_weights", "tries", "vote")
+    __slots__ = (
+        "failures",
+        "first_named",
+        "keys",
+        "matches",
+        "pin",
+        "rewards",
+        "route_weights",
+        "tries",
+        "vote",
+    )
     estimator: ClassVar[str]
 
     def __init__(self, keys: tuple[int, ...], votes: Sequence[int]) -> None:
@@ -58,6 +71,7 @@ class Habit(ABC):
         self.route_weights: NDArray[np.int8] | None = None
         """This user's part of the regression that routes requests to the domain."""
         self.failures = FailureStreak()
+        self.matches = MatchHistory()
 
     @staticmethod
     def digest(query: str) -> bytes:
@@ -117,6 +131,7 @@ class Habit(ABC):
             first_named=self.first_named,
             route=(route_weights, self.failures),
             estimates={self.estimator: self._dump_estimate()},
+            matches=self.matches,
         )
         return msgspec.msgpack.encode(stored)
 
@@ -133,6 +148,10 @@ class Habit(ABC):
         route_weights, habit.failures = stored.route
         if route_weights is not None:
             habit.route_weights = np.frombuffer(route_weights, np.int8)
+        if stored.matches is not None:
+            habit.matches = stored.matches
+        elif stored.vote is not None:
+            habit.matches = MatchHistory(misses=0, inherited=True)
         if cls.estimator in stored.estimates:
             habit._load_estimate(stored.estimates[cls.estimator])
         return habit

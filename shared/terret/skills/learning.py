@@ -5,6 +5,7 @@ import zlib
 from terret.skills.catalogue import Catalogue, Domain
 from terret.skills.choice import Choice, Receipt
 from terret.skills.habit import FailureStreak, Habit
+from terret.skills.matching import learn_match
 from terret.skills.memory import Memory
 from terret.skills.routing import train_route
 
@@ -35,11 +36,12 @@ def learn_correction(
         _reward_skill(memory, user, domain, index, 1.0 if reward is None else reward, receipt)
         return
     if same_domain and choice.skill in domain.indexes:
-        sure_of_domain = Receipt(receipt.query, receipt.forced)
+        sure_of_domain = Receipt(receipt.query, receipt.forced, best_matches=receipt.best_matches)
         _reward_skill(memory, user, domain, domain.indexes[choice.skill], reward or 0.0, sure_of_domain)
     if not same_domain and choice.domain in catalogue.domains:
         _train_route(memory, user, catalogue.domains[choice.domain], receipt, -receipt.confidence)
-    _reward_skill(memory, user, domain, index, 1.0, Receipt(receipt.query))
+    best_matches = receipt.best_matches if same_domain else None
+    _reward_skill(memory, user, domain, index, 1.0, Receipt(receipt.query, best_matches=best_matches))
     _train_route(memory, user, domain, receipt, 1 - receipt.confidence if same_domain else 1)
 
 
@@ -58,6 +60,7 @@ def _reward_skill(
         users_name_favourites = not memory.shared or crowd.names_favourites(len(habit.keys))
         habit.learn_forced(index, reward, receipt.query, users_name_favourites)
         return
+    learn_match(habit, crowd, index, reward, receipt)
     habit.learn(index, reward, receipt.query, receipt.confidence)
     if reward > 0.5 and habit.vote != key:
         chances = habit.chances(b"")

@@ -26,6 +26,7 @@ class _StoredCrowd(msgspec.Struct, array_like=True):
     first_named: tuple[int, int]
     route_weights: list[int] | None
     route_users: int
+    match_evidence: int = 0
 
 
 class Crowd:
@@ -40,10 +41,11 @@ class Crowd:
         self.route_weights: NDArray[np.int64] | None = None
         self.route_users = 0
         """How many users have route weights."""
+        self.match_evidence = 0
 
     def is_empty(self) -> bool:
         """Whether no user has added anything."""
-        return not (self.votes or self.route_users)
+        return not (self.votes or self.route_users or self.match_evidence)
 
     def set_vote(self, habit: Habit, vote: int | None) -> None:
         """Change a user's vote, in their habit and in the sum."""
@@ -57,10 +59,16 @@ class Crowd:
         habit.route_weights = weights
         self._count_route_weights(habit, 1)
 
+    def set_match_evidence(self, habit: Habit, evidence: int) -> None:
+        """Change a user's evidence for the descriptions, in their habit and in the sum."""
+        self.match_evidence += evidence - habit.matches.evidence
+        habit.matches.evidence = evidence
+
     def remove(self, habit: Habit) -> None:
         """Take all of a user's part out of the sums."""
         self.set_vote(habit, None)
         self.set_route_weights(habit, None)
+        self.set_match_evidence(habit, 0)
 
     def names_favourites(self, skill_count: int) -> bool:
         """Whether a named skill has proved the favourite at least as often as chance would have it."""
@@ -73,6 +81,7 @@ class Crowd:
             first_named=(self.named_exception, self.named_favourite),
             route_weights=None if self.route_weights is None else self.route_weights.tolist(),
             route_users=self.route_users,
+            match_evidence=self.match_evidence,
         )
         return msgspec.msgpack.encode(stored)
 
@@ -86,6 +95,7 @@ class Crowd:
         if stored.route_weights is not None:
             crowd.route_weights = np.array(stored.route_weights, np.int64)
         crowd.route_users = stored.route_users
+        crowd.match_evidence = stored.match_evidence
         return crowd
 
     def _count_vote(self, habit: Habit, sign: int) -> None:
@@ -111,7 +121,7 @@ class Memory:
     """Users' habits and their sums. A service fills one with just the rows that a request needs."""
 
     def __init__(self, estimator: Estimator, shared: bool) -> None:
-        self.kind = ESTIMATORS[estimator]
+        self.habit_class = ESTIMATORS[estimator]
         self.shared = shared
         self.habits: dict[str, dict[str, Habit]] = {}
         """By user and domain."""
@@ -125,7 +135,7 @@ class Memory:
         if habit is None:
             crowd = self.shared_crowd(domain)
             votes = [crowd.votes[key] for key in domain.keys] if crowd else []
-            return self.kind(domain.keys, votes)
+            return self.habit_class(domain.keys, votes)
         if habit.keys is not domain.keys:
             habit.align(domain.keys)
         return habit
@@ -162,6 +172,6 @@ class Memory:
         """Add what `dump` gave."""
         habits, crowds = stored
         for user, by_domain in habits.items():
-            self.habits[user] = {name: self.kind.load(habit) for name, habit in by_domain.items()}
+            self.habits[user] = {name: self.habit_class.load(habit) for name, habit in by_domain.items()}
         for name, crowd in crowds.items():
             self.crowds[name] = Crowd.load(crowd)

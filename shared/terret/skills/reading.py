@@ -7,9 +7,8 @@ from typing import NamedTuple, Protocol
 
 from terret.embedding import Embed
 from terret.skills.catalogue import Catalogue, Domain
-from terret.skills.memory import Memory
 from terret.skills.names import Mention, NameIndex
-from terret.skills.routing import Route, Router
+from terret.skills.routing import Request, Route, Router
 from terret.skills.stance import Stance
 from terret.skills.words import plain
 
@@ -42,10 +41,11 @@ class RequestReader:
         self._names_by_domain: dict[Domain, NameIndex] = {}
         self._with_no_names = {domain: Reading(Route(domain)) for domain in catalogue.domains.values()}
 
-    def read(self, query: str, domain: str | None, memory: Memory, user: str) -> Reading:
+    def read(self, request: Request) -> Reading:
         """Read a request. A `domain` that the caller gives is taken as it is."""
+        query = request.query
         text = plain(query)
-        given = None if domain is None else self._catalogue.domain(domain)
+        given = None if request.domain is None else self._catalogue.domain(request.domain)
         names = self._names_in(given) if given else self._all_names
         mentions = names.find(text)
         if given and not mentions:
@@ -56,7 +56,7 @@ class RequestReader:
             route = Route(given or certain.pop())
         else:
             answered = self._ask_for_domain(query, wanted)
-            route = answered or self._router.route(query, text, mentions, wanted, memory, user)
+            route = answered or self._router.route(request, text, mentions, wanted)
         named = [mention.skill_index for mention in wanted if mention.domain is route.domain]
         avoided = [mention.skill_index for mention in refused if mention.domain is route.domain]
         return Reading(route, named[0] if named else None, frozenset(avoided))

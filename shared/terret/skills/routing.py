@@ -1,11 +1,11 @@
 """Which domain a request belongs to.
 
-Descriptions and examples give each domain a similarity to the request. Feedback then adds a logistic
+Descriptions and examples give each domain a score for the request. Feedback then adds a logistic
 regression on the embedding. Each user has their own part of its weights, so that erasure can take it out.
 """
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,16 +13,15 @@ from numpy.typing import NDArray
 
 from terret.embedding import Embed, Vector
 from terret.skills import grammar
+from terret.skills.calibration import calibrate
 from terret.skills.catalogue import Catalogue, Domain
 from terret.skills.habit import Habit
 from terret.skills.memory import Crowd, Memory
 from terret.skills.names import Mention
+from terret.skills.similarity import SkillIndex
 from terret.skills.stance import Stance
-from terret.skills.words import spaced
 
-MIN_SIMILARITY = 0.17
-"""The similarity under which a domain does not fit."""
-LOG_ODDS_PER_SIMILARITY = 25.0
+LOG_ODDS_PER_SCORE = 25.0
 MAX_CONFIDENCE = 0.95
 MENTION_LOG_ODDS = 4.0
 """The log odds by which another domain must lead to outweigh that of a skill that is named."""
@@ -34,6 +33,16 @@ LOG_ODDS_PER_WEIGHT = 1 / 32
 _NAME_MARK = "\1"
 
 
+class Request(NamedTuple):
+    """A user's request, with what the caller says of it and what is remembered of users."""
+
+    user: str
+    query: str
+    domain: str | None
+    threshold: float | None
+    memory: Memory
+
+
 class Route(NamedTuple):
     """The domain that was found for a request."""
 
@@ -42,6 +51,8 @@ class Route(NamedTuple):
     """0 where no domain fits, and `domain` is merely the nearest."""
     embedding: bytes = b""
     """The request's embedding, a byte for each dimension."""
+    score: float | None = None
+    threshold: float | None = None
 
 
 class Router:
@@ -52,54 +63,60 @@ class Router:
         self._embed = embed
 
     def route(
-        self,
-        query: str,
-        text: bytes,
-        mentions: Sequence[Mention],
-        wanted: Sequence[Mention],
-        memory: Memory,
-        user: str,
+        self, request: Request, text: bytes, mentions: Sequence[Mention], wanted: Sequence[Mention]
     ) -> Route:
         """Find the domain. `wanted` are those of the mentions in the plain `text` that may be requests."""
-        if not self._domains or not query.strip():
+        if not self._domains or not request.query.strip():
             return Route(None)
-        for wording in _without_names(text, mentions) if mentions else [query]:
+        index, calibrated = self._calibrated_index
+        threshold = calibrated if request.threshold is None else request.threshold
+        for wording in _without_names(text, mentions) if mentions else [request.query]:
             vector = self._embed(wording)
-            log_odds = self._log_odds(vector, memory, user)
-            if log_odds.max() >= 0:
+            scores = index.domain_scores(wording, vector) + self._learned_scores(request, vector)
+            if scores.max() >= threshold:
                 break
+        log_odds = LOG_ODDS_PER_SCORE * (scores - threshold)  # of each domain against none
+        hinted = self._hinted_domain(log_odds, mentions, wanted)
+        best = int(scores.argmax()) if hinted is None else hinted
+        domain = self._domains[best]
+        score = float(scores[best].clip(0, 1))
+        if hinted is not None:
+            return Route(domain, score=score)
+        embedding = (vector * 127 / np.abs(vector).max()).round().astype(np.int8).tobytes()
+        if score < threshold:
+            return Route(domain, 0.0, embedding, score, threshold)
+        chance = 1 / (np.exp(log_odds - log_odds[best]).sum() + np.exp(-log_odds[best]))
+        return Route(domain, MAX_CONFIDENCE * float(chance), embedding, score, threshold)
+
+    def _hinted_domain(
+        self, log_odds: NDArray[np.float64], mentions: Sequence[Mention], wanted: Sequence[Mention]
+    ) -> int | None:
+        """The index of the domain that the names in a request point to, unless another fits far better."""
         # To refuse a skill is, as a rule, to want another of its kind.
         hints = wanted or [mention for mention in mentions if mention.stance is Stance.REFUSED]
-        if hints:
-            indexes = [self._domains.index(mention.domain) for mention in hints]
-            hinted = max(indexes, key=lambda index: log_odds[index])
-            close_enough = max(log_odds[hinted], 0) + MENTION_LOG_ODDS > log_odds.max()
-            if close_enough or hints[0].stance is Stance.REQUESTED:
-                return Route(self._domains[hinted])
-        best = int(log_odds.argmax())
-        embedding = (vector * 127 / np.abs(vector).max()).round().astype(np.int8).tobytes()
-        if log_odds[best] < 0:
-            return Route(self._domains[best], 0.0, embedding)
-        chance = 1 / (np.exp(log_odds - log_odds[best]).sum() + np.exp(-log_odds[best]))
-        return Route(self._domains[best], MAX_CONFIDENCE * float(chance), embedding)
+        if not hints:
+            return None
+        indexes = [self._domains.index(mention.domain) for mention in hints]
+        hinted = max(indexes, key=lambda index: log_odds[index])
+        close_enough = max(log_odds[hinted], 0) + MENTION_LOG_ODDS > log_odds.max()
+        return hinted if close_enough or hints[0].stance is Stance.REQUESTED else None
 
-    def _log_odds(self, vector: Vector, memory: Memory, user: str) -> Vector:
-        """The log odds of each domain against none."""
-        texts, starts, centres = self._vectors
-        similarity = (np.maximum.reduceat(texts @ vector, starts) + centres @ vector) / 2
-        log_odds: Vector = LOG_ODDS_PER_SIMILARITY * (similarity - MIN_SIMILARITY)
-        habits: Mapping[str, Habit] = memory.habits.get(user, {})
-        for index, domain in enumerate(self._domains):
-            log_odds[index] += _learned_log_odds(vector, habits.get(domain.name), memory.shared_crowd(domain))
-        return log_odds
+    def _learned_scores(self, request: Request, vector: Vector) -> NDArray[np.float64]:
+        """What feedback adds to each domain's score."""
+        memory = request.memory
+        habits = memory.habits.get(request.user, {})
+        log_odds = [
+            _learned_log_odds(vector, habits.get(domain.name), memory.shared_crowd(domain))
+            for domain in self._domains
+        ]
+        return np.array(log_odds, np.float64) / LOG_ODDS_PER_SCORE
 
     @cached_property
-    def _vectors(self) -> tuple[Vector, list[int], Vector]:
-        """Every text's vector, where each domain's begin, and each domain's centre."""
-        groups = [np.array([self._embed(text) for text in _texts(domain)]) for domain in self._domains]
-        centres = np.array([group.mean(axis=0) for group in groups])
-        starts = np.cumsum([0, *map(len, groups[:-1])]).tolist()
-        return np.concatenate(groups), starts, centres / np.linalg.norm(centres, axis=1, keepdims=True)
+    def _calibrated_index(self) -> tuple[SkillIndex, float]:
+        """The index of all domains, and its threshold."""
+        embed = cache(self._embed)  # calibration reads the examples again
+        index = SkillIndex(self._domains, embed)
+        return index, calibrate(self._domains, index, embed)
 
 
 def train_route(habit: Habit, crowd: Crowd, embedding: bytes, error: float) -> None:
@@ -148,10 +165,3 @@ def _without_names(text: bytes, mentions: Sequence[Mention]) -> list[str]:
     if kept != clauses and any(grammar.REQUEST.match(clause) for clause in kept):
         wordings.insert(0, ", ".join(kept))
     return [wording.replace(_NAME_MARK, "") for wording in wordings]
-
-
-def _texts(domain: Domain) -> list[str]:
-    texts = [spaced(domain.name)]
-    for name, skill in domain.skills.items():
-        texts += [f"{spaced(domain.name)}. {spaced(name)}: {skill.description}", *skill.examples]
-    return texts

@@ -39,8 +39,8 @@ def paper(kind, skills):
         if (habit := habits.get((user, request.domain))) is None:
             habit = habits[user, request.domain] = kind(tuple(range(len(names))), ())
         scores = habit.scores(clue, habit.chances(clue), 1.0, ties)
-        place = names.index(request.wanted) if request.named else scores.index(max(scores))
-        return names[place], lambda reward: habit.learn(place, reward, clue, 1.0)
+        index = names.index(request.wanted) if request.named else scores.index(max(scores))
+        return names[index], lambda reward: habit.learn(index, reward, clue, 1.0)
 
     return player
 
@@ -70,12 +70,12 @@ def vowpal_wabbit(skills, words=False):
         query = " |Q:0.2 " + re.sub(r"\W+", " ", request.query.lower()) if words else ""
         lines = [f"shared |U {user}{query}", *actions[request.domain]]
         chances = model.predict(lines)
-        place = draws.choices(range(len(chances)), chances)[0]
+        index = draws.choices(range(len(chances)), chances)[0]
 
         def learn(reward):
-            lines[place + 1] = f"0:{-reward}:{chances[place]} {lines[place + 1]}"
+            lines[index + 1] = f"0:{-reward}:{chances[index]} {lines[index + 1]}"
             model.learn(lines)
 
-        return names[request.domain][place], learn
+        return names[request.domain][index], learn
 
     return player

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from terret.skills.wire import Amendment, Ask, Chosen, Habits, Offer, Pin
+from terret.api.skills import Amendment, Ask, DetailedChoice, Habits, Offer, Pin
 from terret_preferences.api.auth import CanActForUsers, CanManageSkills
 from terret_preferences.api.routing import AGENT_PATH, AgentName, EncodedRoute
 from terret_preferences.application import PreferenceService
@@ -30,7 +30,7 @@ def router(service: PreferenceService) -> APIRouter:
         return await service.skills.amend(agent, amendment)
 
     @routes.post("/users/{user}/skills/choose")
-    async def choose_skill(_: CanActForUsers, agent: AgentName, user: str, ask: Ask) -> Chosen:
+    async def choose_skill(_: CanActForUsers, agent: AgentName, user: str, ask: Ask) -> DetailedChoice:
         """Choose a skill for a request. Nothing is stored until `skill` feedback rewards it."""
         return await service.skills.choose(service.user(agent, user), ask)
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,11 +11,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from starlette.concurrency import run_in_threadpool
 
 from terret import feedback
+from terret.api.skills import Amendment, Ask, DetailedChoice, Habits, Offer, Pin
 from terret.errors import Invalid, NotFound
 from terret.skills import ChatModel, Choice, Chooser
 from terret.skills.catalogue import Catalogue
 from terret.skills.choice import Receipt
-from terret.skills.wire import Amendment, Ask, Chosen, Habits, Offer, Pin, read_receipt
+from terret.skills.replies import as_reply, read_receipt
 from terret_preferences.identity import User
 from terret_preferences.skills.store import SkillStore
 from terret_runtime.database import Database
@@ -35,7 +35,6 @@ class SkillService:
 
     def __init__(self, database: Database, chat: ChatModel | None) -> None:
         self._database = database
-        self._has_chat = chat is not None
         self._store = SkillStore(chat)
 
     async def offer(self, agent: str) -> Offer:
@@ -61,16 +60,15 @@ class SkillService:
             await self._store.set_offer(sql, agent, offer)
         return offer
 
-    async def choose(self, user: User, ask: Ask) -> Chosen:
+    async def choose(self, user: User, ask: Ask) -> DetailedChoice:
         """Choose a skill for a request. Nothing is stored."""
         async with self._database.read() as sql:
             chooser = await self._store.chooser(sql, user.agent, [user.who], ask.domain)
-        choose = partial(chooser.choose, user.who, ask.query, ask.domain)
-        # A model takes milliseconds or more. Without one, a choice takes less than the way to a thread.
-        needs_model = ask.domain is None or self._has_chat
-        choice = await run_in_threadpool(choose) if needs_model else choose()
+        choice = await run_in_threadpool(
+            chooser.choose, user.who, ask.query, ask.domain, threshold=ask.threshold
+        )
         CHOICES.labels(choice.reason).inc()
-        return Chosen.of(choice, chooser.memory.kind)
+        return as_reply(choice, chooser.memory.habit_class)
 
     async def habits(self, user: User) -> Habits:
         """A user's habit in each domain. There are none while their agent has no skills."""
@@ -171,7 +169,7 @@ def _learn(chooser: Chooser, who: str, reward: feedback.Skill) -> None:
     try:
         found = chooser.catalogue.domain(domain)
         domain = found.name
-        skill = found.names[found.place(skill)]
+        skill = found.names[found.index(skill)]
     except NotFound:
         UNKNOWN.inc()
     choice = Choice(who, domain, skill, "named" if reward.named else "habit", receipt)

@@ -8,10 +8,10 @@ from cachetools import LRUCache
 from sqlalchemy import Executable, bindparam, literal, select, tuple_, union_all
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from terret.api.skills import Offer
 from terret.errors import NotFound
 from terret.skills import ChatModel, Chooser
 from terret.skills.memory import Crowd, Memory
-from terret.skills.wire import Offer
 from terret_preferences.tables import skill_crowds, skill_habits, skill_offers
 from terret_runtime.database import upsert
 
@@ -84,7 +84,7 @@ class SkillStore:
         memory = Memory(chooser.options.estimator, chooser.options.shared)
         for kind, who, name, state in rows:
             if kind == "habit":
-                memory.habits.setdefault(who, {})[name] = memory.kind.load(state)
+                memory.habits.setdefault(who, {})[name] = memory.habit_class.load(state)
             elif kind == "crowd":
                 memory.crowds[name] = Crowd.load(state)
         return chooser.over(memory)

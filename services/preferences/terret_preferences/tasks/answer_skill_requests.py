@@ -7,10 +7,9 @@ from typing import Annotated
 from nats.aio.msg import Msg
 from pydantic import Field, ValidationError
 
+from terret.api.skills import Ask, Name, Pin
 from terret.errors import Invalid, NotFound, TerretError, explain
 from terret.model import Model
-from terret.skills.catalogue import Name
-from terret.skills.wire import Ask, Pin
 from terret_preferences.application import PreferenceService
 from terret_runtime.messaging.bus import Bus
 from terret_runtime.telemetry import span
