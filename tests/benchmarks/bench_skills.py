@@ -103,7 +103,9 @@ def by_descriptions():
     unfitting = tools[0].unfitting
     folder = descriptions.workshop(unfitting)
     intents, close_intents = descriptions.banking(BANKING, unfitting)
-    header("With no feedback", "Requests", "Right", "Right if it never abstains", "Unfitting", "Given a skill")
+    header(
+        "With no feedback", "Requests", "Right", "Right if it never abstains", "Unfitting", "Given a skill"
+    )
     results = {}
     for task in folder, *tools, intents, close_intents:
         result = results[task.name] = descriptions.measure(task)

@@ -14,6 +14,14 @@ COFFEE = {
     },
     "rides": {"ZipCab": "Books a taxi", "Hoplo": "Shared rides by car"},
 }
+OFFICE = {
+    "office": {
+        "pdf": "Merge, split and read PDF files, and fill in their forms",
+        "xlsx": "Build spreadsheets with tables, numbers and formulas",
+        "pptx": "Make slide decks and presentations",
+        "docx": "Write letters and memos as Word documents",
+    }
+}
 
 
 def need_model():

@@ -43,7 +43,9 @@ class MatchHistory(Struct, array_like=True):
         """Keep a mistake, in place of the oldest. The wanted skill supersedes all else on its request."""
         sketch = sketch_of(query).to_bytes(SKETCH_BYTES)
         kept = [
-            old for old in self.mistakes if old.sketch != sketch or not (was_wanted or old.skill_key == skill_key)
+            old
+            for old in self.mistakes
+            if old.sketch != sketch or not (was_wanted or old.skill_key == skill_key)
         ]
         self.mistakes = (*kept, Mistake(sketch, skill_key, was_wanted))[-MAX_MISTAKES:]
 

@@ -27,13 +27,12 @@ TEMPERATURE = 0.04
 """The lead in score that makes one skill e times as likely as another."""
 GENERIC_LEAD = 0.1
 """A request that is so much nearer to the domain's name than to any skill, as "a coffee" is, is a tie."""
-MAX_MATCH_CHANCE = 0.8
+MAX_MATCH_CHANCE = 0.9
 """The chance of a reward for a skill whose description fits beyond doubt."""
 MAX_HABIT_CHANCE = 0.95
 SKILLS_IN_RECEIPT = 5
 
 # Log odds that descriptions predict a user better than their habit does.
-PRIOR = 1.0
 INHERITED_PRIOR = -4.0
 MAX_CROWD_LOG_ODDS = 6.0
 SETTLED_ON_HABIT = -2.5
@@ -133,7 +132,8 @@ def learn_match(habit: Habit, crowd: Crowd, index: int, reward: float, receipt: 
         history.note_mistake(receipt.query, key, was_wanted)
     by_luck = (1 - MAX_MATCH_CHANCE) / len(habit.keys)
     by_description = MAX_MATCH_CHANCE * share + by_luck
-    by_habit = min(max(habit.chances(receipt.query)[index], by_luck), MAX_HABIT_CHANCE)
+    # The habit is asked with no query, since to be interchangeable is not to depend on it.
+    by_habit = min(max(habit.chances(b"")[index], by_luck), MAX_HABIT_CHANCE)
     if was_best and by_habit > 0.5:
         return  # both models chose it, so it cannot tell them apart
     if_rewarded = math.log(by_description / by_habit)
@@ -144,9 +144,10 @@ def learn_match(habit: Habit, crowd: Crowd, index: int, reward: float, receipt: 
 
 
 def _log_odds(habit: Habit, crowd: Crowd | None) -> float:
+    """The log odds that descriptions predict this user better than their habit does."""
     history = habit.matches
     # The more skills there are, the more it costs to ignore their descriptions wrongly.
-    prior = INHERITED_PRIOR if history.inherited else PRIOR + math.log(len(habit.keys)) / 2
+    prior = INHERITED_PRIOR if history.inherited else math.log(len(habit.keys)) / 2
     own = history.evidence / EVIDENCE_PER_LOG_ODDS
     if crowd is None:
         return prior + own

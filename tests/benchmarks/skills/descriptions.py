@@ -86,7 +86,9 @@ def measure(task):
     chooser = Chooser(task.skills, seed=1, embedding=embed)
 
     def right(threshold):
-        hits = [chooser.choose("ann", query, threshold=threshold).skill == skill for query, skill in task.requests]
+        hits = [
+            chooser.choose("ann", query, threshold=threshold).skill == skill for query, skill in task.requests
+        ]
         return 100 * sum(hits) / len(hits)
 
     served = [chooser.choose("ann", query).skill is not None for query in task.unfitting]

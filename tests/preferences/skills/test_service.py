@@ -9,7 +9,7 @@ from terret.skills import Chooser
 from terret.skills.choice import Choice
 from terret_preferences import tables
 from tests.preferences.support import connect, event, path, publish, start
-from tests.skills.support import COFFEE, need_model
+from tests.skills.support import COFFEE, OFFICE, need_model
 from tests.support.model_server import Fail, ModelServer, Say
 from tests.support.world import eventually
 
@@ -130,6 +130,33 @@ async def test_over_nats(sqlite_world):
     assert (problem["detail"], headers["Nats-Service-Error-Code"]) == ("query: Field required", "422")
     assert (await ask("dance"))[0]["status"] == 404
     await client.close()
+
+
+async def test_the_score_is_shown_and_the_threshold_can_be_set_over_http_and_nats(sqlite_world):
+    need_model()
+    agent = await offering(sqlite_world, {"domains": OFFICE, "threshold": 0.99})
+    client = await connect(sqlite_world.nats)
+    strict = await choose(agent, "Merge these PDFs", None)
+    assert (strict["skill"], strict["threshold"]) == (None, 0.99)
+
+    body = {"query": "Merge these PDFs", "threshold": strict["score"] - 0.01}
+    over_http = (await agent.http.post(f"{path()}/skills/choose", json=body)).json()
+    reply = await client.request(
+        "terret.skills.support.choose", json.dumps({"user": "ann"} | body).encode(), 10
+    )
+    await client.close()
+    for chosen in over_http, json.loads(reply.data):
+        assert (chosen["skill"], chosen["matched"], chosen["score"]) == ("pdf", True, strict["score"])
+
+
+async def test_a_receipt_carries_a_correction_of_the_descriptions(sqlite_world):
+    need_model()
+    agent = await offering(sqlite_world, {"domains": OFFICE})
+    chosen = await choose(agent, "Tabulate the quarter's numbers", "office")
+    told = {name: chosen[name] for name in ("domain", "skill", "receipt")}
+    assert chosen["skill"] == "xlsx"
+    await agent.send(event("skill", "ann", **told, reward=0, wanted="docx"))
+    assert (await choose(agent, "Tabulate the quarter's numbers", "office"))["skill"] == "docx"
 
 
 async def test_feedback_is_kept_before_any_skills_are_declared(sqlite_world):
