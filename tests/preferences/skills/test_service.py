@@ -136,10 +136,10 @@ async def test_the_score_is_shown_and_the_threshold_can_be_set_over_http_and_nat
     need_model()
     agent = await offering(sqlite_world, {"domains": OFFICE, "threshold": 0.99})
     client = await connect(sqlite_world.nats)
-    strict = await choose(agent, "Merge these PDFs", None)
+    strict = await choose(agent, "Join these two files", None)
     assert (strict["skill"], strict["threshold"]) == (None, 0.99)
 
-    body = {"query": "Merge these PDFs", "threshold": strict["score"] - 0.01}
+    body = {"query": "Join these two files", "threshold": strict["score"] - 0.01}
     over_http = (await agent.http.post(f"{path()}/skills/choose", json=body)).json()
     reply = await client.request(
         "terret.skills.support.choose", json.dumps({"user": "ann"} | body).encode(), 10
