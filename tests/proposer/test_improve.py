@@ -5,16 +5,14 @@ import json
 import os
 import runpy
 import signal
-import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
 
-import httpx
 import pytest
 
 from terret import harness
+from tests.support.local_model import local_model
 from tests.support.model_server import ModelServer
 from tests.support.reference import reference
 from tests.support.terminal import Terminal
@@ -155,31 +153,16 @@ def test_banking77_more_than_doubles(terminal):
 
 
 @pytest.fixture
-def local_model(tmp_path_factory):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    with (tmp_path_factory.mktemp("model") / "log").open("w") as log:
-        command = ["bash", reference("tools/local_model.sh"), str(port)]
-        server = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
-    try:
-        while server.poll() is None:
-            with suppress(httpx.TransportError):
-                if httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success:
-                    break
-            time.sleep(0.5)
-        assert server.poll() is None, f"the model server ended; see {log.name}"
-        yield f"http://127.0.0.1:{port}/v1"
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
+def model_url():
+    with local_model(reference("tools/local_model.sh")) as url:
+        yield url
 
 
 @pytest.mark.model
 @pytest.mark.timeout(1_800)
-def test_a_campaign_with_a_real_model(terminal, local_model):
+def test_a_campaign_with_a_real_model(terminal, model_url):
     """The model is too small to judge edits by. This proves the wire: real replies become typed edits."""
-    config = f'model = "openai:local"\nbase_url = "{local_model}"\nrounds = 1\nedits = 1'
+    config = f'model = "openai:local"\nbase_url = "{model_url}"\nrounds = 1\nedits = 1'
     shouter(terminal.folder, proposer=config)
     terminal.run("up", "--detach")
     with terminal.http("proposer", "author") as http:
