@@ -3,6 +3,7 @@
 import re
 import secrets
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -30,6 +31,11 @@ def read_settings(kind: type[M], stored: object) -> M:
 def is_agent_name(name: str) -> bool:
     """Whether an agent can have this name."""
     return re.fullmatch(AGENT_PATTERN, name) is not None
+
+
+def covers(patterns: str | None, agent: str) -> bool:
+    """Whether an agent is among some: names with commas between, where `*` is any text. None is all."""
+    return patterns is None or any(fnmatchcase(agent, pattern) for pattern in patterns.split(","))
 
 
 def now() -> datetime:

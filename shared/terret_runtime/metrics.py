@@ -1,6 +1,12 @@
 """The Prometheus metrics that every service has. No label ever names a user or a case."""
 
-from prometheus_client import Counter, Gauge, Histogram
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Metric
+
+from terret.model import covers
 
 REQUESTS = Histogram(
     "terret_http_request_seconds",
@@ -18,3 +24,20 @@ PARKED = Gauge(
     "terret_parked_messages", "Messages that could not be handled, or wait behind one.", ["service"]
 )
 PROBLEMS = Gauge("terret_problems", "Problems that `terret doctor` would name.", ["service"])
+
+
+@dataclass(frozen=True)
+class OfAgents:
+    """A collector of the series whose `agent` label is one of some agents, or with None, of all series."""
+
+    agents: str | None
+
+    def collect(self) -> Iterator[Metric]:
+        """Each metric, with only those series."""
+        for metric in REGISTRY.collect():
+            shown = copy(metric)
+            shown.samples = [
+                each for each in metric.samples if covers(self.agents, each.labels.get("agent", "*"))
+            ]
+            if shown.samples or self.agents is None:
+                yield shown

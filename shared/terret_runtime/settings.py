@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from terret_runtime.principals import Oidc, Token
+from terret_runtime.issuers import Issuer, IssuerName, Oidc, check_issuers
+from terret_runtime.principals import Token
 
 
 class Settings(BaseSettings):
@@ -30,6 +31,8 @@ class Settings(BaseSettings):
     tokens_file: Path | None = None
     """More tokens, which can be added and revoked while the service runs."""
     oidc: Oidc | None = None
+    """One identity provider. It stands among the `issuers` under the name `oidc`."""
+    issuers: dict[IssuerName, Issuer] = {}
     sign_in_scopes: str = "openid email profile"
     """What the pages ask of the provider. Some name a person's groups only for the scope `groups`."""
     public_urls: dict[str, str] = {}
@@ -43,3 +46,13 @@ class Settings(BaseSettings):
     migrate: bool = True
     """Bring the database up to date at start. If false, wait for a job to do that."""
     log_level: str = "INFO"
+
+    @field_validator("issuers")
+    @classmethod
+    def _add_oidc(cls, issuers: dict[str, Issuer], info: ValidationInfo) -> dict[str, Issuer]:
+        if oidc := info.data.get("oidc"):
+            if issuers.get("oidc", oidc) != oidc:
+                raise ValueError("the name oidc is taken by TERRET_OIDC")
+            issuers = {"oidc": oidc} | issuers
+        check_issuers(issuers)
+        return issuers

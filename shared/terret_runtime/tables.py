@@ -1,6 +1,17 @@
 """The tables that every service has."""
 
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    true,
+)
 
 metadata = MetaData()
 
@@ -61,3 +72,13 @@ parked = Table(
     Column("reason", Text, nullable=False),
     Column("mac", Text),
 )
+
+
+def among_agents(column: ColumnElement[str], patterns: str | None) -> ColumnElement[bool]:
+    """`terret.model.covers` as a condition. It uses no LIKE, which ignores letter case in SQLite."""
+    if patterns is None:
+        return true()
+    if "*" not in patterns:
+        return column.in_(patterns.split(","))
+    alternatives = patterns.replace("*", ".*").replace(",", "|")
+    return column.regexp_match(f"^({alternatives})$")

@@ -55,6 +55,7 @@ class JsonFormatter(logging.Formatter):
             "logger": record.name,
             "message": record.getMessage(),
         }
+        line |= getattr(record, "fields", {})
         if trace_id := trace.get_current_span().get_span_context().trace_id:
             line["trace_id"] = trace.format_trace_id(trace_id)
         if record.exc_info:
@@ -69,6 +70,7 @@ def observed(service: str, log_level: str) -> Iterator[None]:
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("terret").setLevel(log_level.upper())
+    logging.getLogger("terret.access").setLevel(logging.INFO)  # a quieter level must not end the record
     # The environment comes last, so that OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES have their say.
     resource = Resource.create({"service.name": f"terret-{service}"}).merge(OTELResourceDetector().detect())
     provider = TracerProvider(resource=resource)

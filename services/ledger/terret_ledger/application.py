@@ -171,9 +171,11 @@ class LedgerService:
             raise Invalid(f"The log has only {head.size:,} entries.")
         return self._export_pages(head, head.size if size is None else size)
 
-    async def write_report(self, scope: Scope, format: ReportFormat, target: IO[bytes]) -> None:
+    async def write_report(
+        self, scope: Scope, format: ReportFormat, target: IO[bytes], shows_others: bool = True
+    ) -> None:
         """Write a period's report: as a page, as a table of changes, or as an evidence pack."""
-        report = await gather_report(self.chain, self.signer, scope)
+        report = await gather_report(self.chain, self.signer, scope, shows_others)
         match format:
             case "html":
                 target.write(await render_page(self.chain, report))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from terret.api.operations import Problem
 from terret.api.preferences import Context, Discarded, PreferenceDetail, Question, Statement
 from terret.errors import Forbidden
-from terret.model import now
+from terret.model import covers, now
 from terret_preferences.domain.commands import (
     AskQuestion,
     RecordServedTask,
@@ -53,16 +53,16 @@ class PreferenceService:
         return self.identity.user(agent, user_id)
 
     async def take_feedback(
-        self, messages: Sequence[RawFeedback], *, only_agent: str | None = None, wait: bool = False
+        self, messages: Sequence[RawFeedback], *, agents: str | None = None, wait: bool = False
     ) -> list[Receipt]:
         """Take messages through the pipeline. Bad ones are parked, and hold back no other.
 
-        With `only_agent`, all are refused if any is about another agent. With `wait`, this returns only
+        With `agents`, all are refused if any is about another agent. With `wait`, this returns only
         once they are applied, even where a model reads them.
         """
         received = await self.pipeline.decode(messages)
-        if only_agent and any(event.agent not in (None, only_agent) for event in received):
-            raise Forbidden(f"data.agent: this token is limited to the agent {only_agent}.")
+        if any(event.agent and not covers(agents, event.agent) for event in received):
+            raise Forbidden(f"data.agent: this token is limited to the agent {agents}.")
         await self.served_tasks.flush()  # a trial must know of a task before the reaction to it
         receipts = await self.pipeline.take(received)
         if wait and not any(receipt.fault for receipt in receipts):

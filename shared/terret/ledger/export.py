@@ -48,6 +48,8 @@ class Finding:
     epochs: list[int] = field(default_factory=list)
     scope: dict[str, str | None] | None = None
     """What an evidence pack is complete for."""
+    complete: bool = True
+    """False for a team's pack, where only the ledger's signature says that nothing is left out."""
     open_since: str | None = None
     """Where the pack's period runs past the log's last entry: that entry's time. More may have followed."""
 

@@ -17,6 +17,7 @@ from terret.ledger.entry import MALFORMED, UNTALLIED, Leaf, Line, canonical, dec
 from terret.ledger.export import Finding, Trust, check_signatures, lines_of, read_note, read_signed
 from terret.ledger.notes import Checkpoint, Key, Note
 from terret.ledger.verify import Broken, read_leaf, read_line
+from terret.model import covers
 
 TITLE = "terret evidence pack v1\n"
 BEFORE_THE_LOG = Leaf(
@@ -26,7 +27,7 @@ BEFORE_THE_LOG = Leaf(
 
 @dataclass(frozen=True)
 class Scope:
-    """An agent or all of them, from `since` up to but without `until`, in the form of `timestamp`."""
+    """Some agents or all of them, from `since` up to but without `until`, in the form of `timestamp`."""
 
     agent: str | None = None
     since: str | None = None
@@ -35,7 +36,7 @@ class Scope:
     def has(self, agent: str | None, time: str) -> bool:
         """Whether an entry is in the scope. One that concerns no one agent concerns them all."""
         in_period = time >= (self.since or "") and (self.until is None or time < self.until)
-        return in_period and (self.agent is None or agent in (None, self.agent))
+        return in_period and (agent is None or covers(self.agent, agent))
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Manifest:
     checkpoint: str
     sha256: Mapping[str, str]
     """Of the reports and the entries, by file name."""
+    proves_completeness: bool = True
+    """False in a team's pack, which lacks the leaves of other teams' entries."""
 
     def __str__(self) -> str:
         return f"{TITLE}{canonical(self).decode()}\n"
@@ -62,19 +65,24 @@ def verify_pack(folder: Path, trust: Trust) -> Finding:
         trusted = [key for key in trust.keys if not key.is_witness]
         manifest = _read_manifest(folder, trusted or own, note)
         with (folder / "entries.jsonl").open("rb") as file:
-            finding.erased, reached = check_selection(lines_of(file), checkpoint, manifest.scope)
+            finding.erased, reached = check_selection(
+                lines_of(file), checkpoint, manifest.scope, manifest.proves_completeness
+            )
         for name, wanted in manifest.sha256.items():
             with (folder / Path(name).name).open("rb") as file:
                 if hashlib.file_digest(file, "sha256").hexdigest() != wanted:
                     raise Broken(None, f"{name} is not as the ledger wrote it.")
         finding.scope = vars(manifest.scope)
+        finding.complete = manifest.proves_completeness
         if manifest.scope.until is None or reached < manifest.scope.until:
             finding.open_since = reached
     return finding
 
 
-def check_selection(lines: Iterable[bytes], checkpoint: Checkpoint, scope: Scope) -> tuple[int, str]:
-    """Check that the lines are in the log, and that no governance entry of the scope is left out.
+def check_selection(
+    lines: Iterable[bytes], checkpoint: Checkpoint, scope: Scope, complete: bool = True
+) -> tuple[int, str]:
+    """Check that the lines are in the log, and if `complete`, that none of the scope is left out.
 
     Gives how many bodies were erased, and the time of the log's last entry.
     """
@@ -87,13 +95,15 @@ def check_selection(lines: Iterable[bytes], checkpoint: Checkpoint, scope: Scope
         line = read_line(text, None)
         leaf = _proven_leaf(line, checkpoint)
         _check_follows(last, leaf, line, scope)
+        if complete:
+            _check_none_between(last, leaf, scope)
         if line.erased_by is not None:
             unrecorded_erasures[leaf.index] = line.erased_by
             erased += 1
         if leaf.erases is not None and unrecorded_erasures.get(leaf.erases) == leaf.index:
             del unrecorded_erasures[leaf.erases]
         last = leaf
-    if last.index != checkpoint.size - 1:
+    if complete and last.index != checkpoint.size - 1:
         raise Broken(checkpoint.size - 1, "is missing, so later entries of the period may be too.")
     if unrecorded_erasures:
         raise Broken(min(unrecorded_erasures), "has no body, and no erasure is recorded.")
@@ -111,14 +121,17 @@ def _read_manifest(folder: Path, keys: Iterable[Key], checkpoint: Note) -> Manif
 
 
 def _check_follows(last: Leaf, leaf: Leaf, line: Line, scope: Scope) -> None:
-    """Check that an entry has its body if it must, and that nothing in scope lies between it and the last."""
+    """Check that an entry comes after the last, and has its body if it must."""
     if leaf.index <= last.index:
         raise Broken(leaf.index, "is out of order.")
     is_governance = leaf.source != UNTALLIED
     is_leaf_only = not line.body and not line.salt and line.erased_by is None
     if not is_leaf_only or (is_governance and scope.has(leaf.agent, leaf.time)):
         read_leaf(line, leaf.index)
-    expected_tally = last.tally + 1 if is_governance else last.tally
+
+
+def _check_none_between(last: Leaf, leaf: Leaf, scope: Scope) -> None:
+    expected_tally = last.tally if leaf.source == UNTALLIED else last.tally + 1
     if leaf.tally != expected_tally and _overlaps(scope, last.time, leaf.time):
         raise Broken(None, f"A governance entry between {last.index} and {leaf.index} is left out.")
 

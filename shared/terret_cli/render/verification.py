@@ -13,7 +13,9 @@ def describe(finding: Finding, subject: str) -> Iterator[str]:
     cosigned = ", cosigned by the gate" if finding.witnessed else ""
     verdict = "verifies" if finding.anchored else "is consistent"
     yield f"{subject} {verdict}: {finding.size:,} entries under a signed checkpoint{cosigned}."
-    if scope := finding.scope:
+    if not finding.complete:
+        yield "A team's pack proves its entries. That none is left out is the ledger's signed word."
+    elif scope := finding.scope:
         end = scope["until"] or "the checkpoint"
         if finding.open_since:
             end = f"the log's last entry, of {finding.open_since},"

@@ -15,7 +15,7 @@ from terret.events.operations import DISCARDED_BY, NO_AGENT, MessageDiscarded
 from terret.model import is_agent_name, now
 from terret_runtime.eventlog.transaction import Transaction
 from terret_runtime.retry import OUTAGES
-from terret_runtime.tables import parked
+from terret_runtime.tables import among_agents, parked
 
 logger = logging.getLogger("terret.parked")
 T = TypeVar("T")
@@ -76,9 +76,10 @@ async def count_parked(sql: AsyncConnection) -> int:
     return await sql.scalar(select(func.count()).select_from(parked)) or 0
 
 
-async def list_parked(sql: AsyncConnection) -> list[ParkedMessage]:
-    """The oldest parked messages."""
-    rows = await sql.execute(select(*_listed_columns).order_by(parked.c.id).limit(MOST_LISTED))
+async def list_parked(sql: AsyncConnection, agents: str | None = None) -> list[ParkedMessage]:
+    """The oldest parked messages, of these agents or of all."""
+    query = select(*_listed_columns).where(among_agents(parked.c.agent, agents))
+    rows = await sql.execute(query.order_by(parked.c.id).limit(MOST_LISTED))
     return [ParkedMessage(**row) for row in rows.mappings()]
 
 

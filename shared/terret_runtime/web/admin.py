@@ -28,8 +28,10 @@ from terret_runtime.web.auth import Requires
 WRITE_PROBE_S = 4
 LEAST_FREE_BYTES = 50 * 2**20
 
-CanReadFeeds = Annotated[Principal, Depends(Requires(*ROLES))]
+CanReadFeeds = Annotated[Principal, Depends(Requires(*ROLES, any_agent=True))]
 CanMonitor = Annotated[Principal, Depends(Requires("operator", "auditor"))]
+CanReadMetrics = Annotated[Principal, Depends(Requires("operator", "auditor", any_agent=True))]
+CanListParked = Annotated[Principal, Depends(Requires("operator", any_agent=True))]
 CanOperate = Annotated[Principal, Depends(Requires("operator"))]
 
 
@@ -92,10 +94,10 @@ class Operations:
         for owner, count in positions.received.items():
             metrics.RECEIVED.labels(owner, service).set(count)
 
-    async def list_parked(self) -> list[ParkedMessage]:
-        """The oldest parked messages."""
+    async def list_parked(self, agents: str | None = None) -> list[ParkedMessage]:
+        """The oldest parked messages, of these agents or of all."""
         async with self.runtime.database.read() as sql:
-            return await parked.list_parked(sql)
+            return await parked.list_parked(sql, agents)
 
     async def retry_parked(self) -> None:
         """Try every parked message again."""
@@ -147,16 +149,14 @@ def _monitoring_router(operations: Operations) -> APIRouter:
         return {"status": "ready", "nats": "connected" if nats.is_connected else "reconnecting"}
 
     @routes.get("/metrics", response_class=Response)
-    async def measurements(caller: CanMonitor) -> Response:
-        """Prometheus metrics."""
-        caller.check_agent(None)
+    async def measurements(caller: CanReadMetrics) -> Response:
+        """Prometheus metrics. A team gets only the series whose `agent` is theirs."""
         await operations.update_metrics()
-        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(metrics.OfAgents(caller.agents)), media_type=CONTENT_TYPE_LATEST)
 
     @routes.get("/v1/problems")
-    async def problems(caller: CanMonitor) -> list[Problem]:
+    async def problems(_: CanMonitor) -> list[Problem]:
         """What is wrong, and how to mend it."""
-        caller.check_agent(None)
         return await operations.problems()
 
     @routes.get("/v1/feeds")
@@ -171,15 +171,13 @@ def _repair_router(operations: Operations) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/v1/parked")
-    async def list_parked(caller: CanOperate) -> list[ParkedMessage]:
+    async def list_parked(caller: CanListParked) -> list[ParkedMessage]:
         """The first thousand messages that could not be handled, and those that wait behind them."""
-        caller.check_agent(None)
-        return await operations.list_parked()
+        return await operations.list_parked(caller.agents)
 
     @routes.post("/v1/parked/retry")
-    async def retry_parked(caller: CanOperate) -> list[ParkedMessage]:
+    async def retry_parked(_: CanOperate) -> list[ParkedMessage]:
         """Try them again, and give those that remain."""
-        caller.check_agent(None)
         await operations.retry_parked()
         return await operations.list_parked()
 
@@ -188,14 +186,12 @@ def _repair_router(operations: Operations) -> APIRouter:
         id: Annotated[int, Path(ge=1, lt=2**31)], body: DiscardRequest, caller: CanOperate
     ) -> list[ParkedMessage]:
         """Give up on one, which the ledger records, and give those that remain."""
-        caller.check_agent(None)
         await operations.discard_parked(id, caller.actor, body.reason)
         return await operations.list_parked()
 
     @routes.post("/v1/projections/rebuild")
-    async def rebuild(caller: CanOperate) -> Rebuilt:
+    async def rebuild(_: CanOperate) -> Rebuilt:
         """Make the projections again from the log."""
-        caller.check_agent(None)
         return Rebuilt(events=await operations.rebuild())
 
     return routes

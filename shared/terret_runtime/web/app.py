@@ -7,7 +7,7 @@ from http import HTTPStatus
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from opentelemetry.trace import SpanKind
+from opentelemetry.trace import SpanKind, format_trace_id
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
@@ -18,6 +18,7 @@ from terret_runtime.metrics import REQUESTS
 from terret_runtime.settings import Settings
 from terret_runtime.telemetry import span
 from terret_runtime.web.abandoned import AbandonedRequestMiddleware
+from terret_runtime.web.access_log import AccessLogMiddleware
 from terret_runtime.web.auth import Authenticator
 from terret_runtime.web.limits import MAX_BODY_BYTES, refuse_nul
 from terret_runtime.web.pages import sign_in
@@ -47,6 +48,7 @@ def build_app(service: str, routers: Iterable[APIRouter], settings: Settings) ->
     app.add_middleware(
         AuthMiddleware, tuple(f"/{service}/{path}" for path in guarded), app.state.authenticator
     )
+    app.add_middleware(AccessLogMiddleware)
     for kind in (TerretError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _handle)
     return app
@@ -98,6 +100,7 @@ class AuthMiddleware:
             await send(message)
 
         with span("request", headers.get("traceparent"), SpanKind.SERVER) as current:
+            scope["trace_id"] = format_trace_id(current.get_span_context().trace_id)
             try:
                 respond = await self._authenticate(scope, headers)
                 await respond(scope, receive, noting_status)
@@ -112,6 +115,7 @@ class AuthMiddleware:
         try:
             bearer = headers.get("authorization", "").partition(" ")[2]
             scope["caller"] = await self._authenticator.identify(bearer)
+            self._authenticator.limit_rate(scope["caller"])
             refuse_nul(scope)
         except TerretError as error:
             return problem(error)
@@ -150,5 +154,6 @@ async def _handle(request: Request, error: Exception) -> Response:
     matched_nothing = "route" not in request.scope and "caller" not in request.scope
     if "page" in request.scope or (from_browser and matched_nothing):
         status, detail, _ = _explain(error)
+        request.scope["failure"] = status  # for the access log, since the answer may be a redirect
         return Pages.of(request).failure(request, status, detail)
     return problem(error)

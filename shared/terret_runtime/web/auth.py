@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import Annotated
 
+from cachetools import LRUCache
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 from pydantic import ValidationError
@@ -15,6 +16,8 @@ from terret_runtime.settings import Settings
 
 logger = logging.getLogger("terret.auth")
 
+MOST_CALLERS = 100_000
+
 
 class Authenticator:
     """Finds the principal behind a bearer token, and limits each one's rate of requests."""
@@ -23,21 +26,20 @@ class Authenticator:
         self._settings = settings
         self._tokens = {token.sha256: token for token in settings.tokens}
         self._file_stamp: object = None
-        self._buckets: dict[str, tuple[float, float]] = {}
-        self.provider = None
-        if settings.oidc:
-            from terret_runtime.web.oidc import Provider  # slow to load, and often not needed
+        self._buckets: LRUCache[str, tuple[float, float]] = LRUCache(MOST_CALLERS)
+        self.providers = None
+        if settings.issuers:
+            from terret_runtime.web.oidc import Providers  # slow to load, and often not needed
 
-            self.provider = Provider(settings.oidc)
+            self.providers = Providers(settings.issuers)
 
     async def identify(self, bearer: str) -> Principal:
         """The holder of an API token, or of a provider's."""
         principal: Principal | None = self.find_token(hash_token(bearer))
-        if principal is None and self.provider and bearer.count(".") == 2:
-            principal = await self.provider.identify(bearer)
+        if principal is None and self.providers and bearer.count(".") == 2:
+            principal = await self.providers.identify(bearer)
         if principal is None:
             raise Unauthenticated("This needs a valid token, sent as `Authorization: Bearer TOKEN`.")
-        self.limit_rate(principal)
         return principal
 
     def find_token(self, sha256: str) -> Token | None:
@@ -75,22 +77,35 @@ class Authenticator:
 
 
 class Requires(HTTPBearer):
-    """A route's dependency: gives the caller, if they have any of the roles."""
+    """A route's dependency: gives the caller, if they hold any of the roles for the path's `{agent}`.
 
-    def __init__(self, *roles: Role) -> None:
+    A route with no `{agent}` needs the role for every agent, so a team is shut out of it by default.
+    With `any_agent` the role for some agents will do, and the route must keep to `caller.agents`.
+    """
+
+    def __init__(self, *roles: Role, any_agent: bool = False) -> None:
         super().__init__(scheme_name="token")
         self.roles = roles
+        self.any_agent = any_agent
 
     async def __call__(self, request: Request) -> Principal:  # type: ignore[override]
         caller: Principal = request.scope["caller"]
-        if caller.roles.isdisjoint(self.roles):
-            raise Forbidden(f"This needs the role {' or '.join(self.roles)}, which {caller.name} lacks.")
-        if "agent" in request.path_params:
-            caller.check_agent(request.path_params["agent"])
-        return caller
+        agent = request.path_params.get("agent")
+        spans_agents = self.any_agent and agent is None
+        admitted = caller.acting_as(self.roles) if spans_agents else caller.for_agent(agent)
+        if any(held.role in self.roles for held in admitted.held_roles):
+            if spans_agents:
+                request.scope["agents"] = admitted.agents
+            return admitted
+        needed = " or ".join(self.roles)
+        if caller.acting_as(self.roles).roles:
+            needed += f" for the agent {agent}" if agent else " for every agent"
+        raise Forbidden(
+            f"This needs the role {needed}, which {caller.name} lacks. {caller.explain_refusal()}"
+        )
 
 
-Anyone = Annotated[Principal, Depends(Requires(*ROLES))]
+Anyone = Annotated[Principal, Depends(Requires(*ROLES, any_agent=True))]
 Operator = Annotated[Principal, Depends(Requires("operator"))]
 Author = Annotated[Principal, Depends(Requires("author"))]
 Reviewer = Annotated[Principal, Depends(Requires("reviewer"))]

@@ -1,18 +1,21 @@
-"""Principals whose tokens come from an OpenID Connect provider."""
+"""Principals whose tokens come from OpenID Connect providers."""
 
 import asyncio
+import json
 import logging
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import httpx
-from joserfc import jwt
+from joserfc import jws, jwt
 from joserfc.errors import InvalidKeyIdError, JoseError
 from joserfc.jwk import KeySet
-from pydantic import ValidationError
+from joserfc.jws import JWSRegistry
 
-from terret.errors import Unauthenticated, Unavailable, explain
-from terret_runtime.principals import Oidc, Principal
+from terret.errors import Invalid, Unauthenticated, Unavailable
+from terret_runtime.issuers import Issuer, principal_from
+from terret_runtime.principals import Principal
 
 logger = logging.getLogger("terret.oidc")
 
@@ -24,29 +27,68 @@ KEYS_FRESH_S = 300
 """How long a key that the provider has withdrawn may still be trusted, while the provider can be reached."""
 KEYS_RETRY_S = 5
 """An unknown key makes us fetch again, but no more often than this."""
+MAX_HEADER_BYTES = 32 * 2**10
+"""Room for a chain of certificates in `x5c`, which is never trusted: keys come from the provider alone."""
+
+_registry = JWSRegistry(algorithms=ALGORITHMS, strict_check_header=False)
+_registry.max_header_length = MAX_HEADER_BYTES
+
+
+class Providers:
+    """All the identity providers that a service trusts."""
+
+    def __init__(self, issuers: Mapping[str, Issuer]) -> None:
+        self._issuers = issuers
+        self.by_name = {name: Provider(name, issuer) for name, issuer in issuers.items()}
+
+    async def identify(self, token: str) -> Principal:
+        """The holder of an access token for the API."""
+        unverified = _unverified_claims(token)
+        same_issuer = [
+            each for each in self.by_name.values() if each.settings.issuer == unverified.get("iss")
+        ]
+        if not same_issuer:
+            raise Unauthenticated(f"The token's issuer, {unverified.get('iss')!r:.200}, is not trusted here.")
+        provider = max(same_issuer, key=lambda candidate: _fit(candidate.settings, unverified))
+        claims = await provider.verify(token, provider.settings.audience)
+        # Every service redeems sign-ins, so the proposer sees such tokens of reviewers.
+        issued_to = [*_audiences(claims), *(claims[name] for name in CLIENT_CLAIMS if claims.get(name))]
+        if any(other.settings.client_id in issued_to for other in same_issuer):
+            raise Unauthenticated(
+                "This token was issued for the pages. The API needs one from another client."
+            )
+        return principal_from(claims, provider.name, self._issuers)
+
+
+def _unverified_claims(token: str) -> dict[str, Any]:
+    """What a token says of itself. That only picks the keys and the settings to check it with."""
+    try:
+        return dict(json.loads(jws.extract_compact(token.encode(), registry=_registry).payload))
+    except (JoseError, ValueError, TypeError, RecursionError) as error:
+        raise Unauthenticated(f"The token is not valid: {error}.") from None
+
+
+def _fit(issuer: Issuer, claims: dict[str, Any]) -> tuple[bool, bool, int]:
+    """Ranks the settings that share a provider: of those that accept a token, the strictest reads it."""
+    return issuer.audience in _audiences(claims), not issuer.unmet_requirement(claims), len(issuer.require)
+
+
+def _audiences(claims: dict[str, Any]) -> list[Any]:
+    audience = claims.get("aud")
+    return audience if isinstance(audience, list) else [audience]
 
 
 class Provider:
     """Checks a provider's tokens against its published keys."""
 
-    def __init__(self, settings: Oidc) -> None:
+    def __init__(self, name: str, settings: Issuer) -> None:
+        self.name = name
         self.settings = settings
         self._document: dict[str, Any] = {}
+        self._given_keys = _import_keys(name, settings.keys) if settings.keys else None
         self._keys: KeySet | None = None
         self._fetched = float("-inf")
         self._fetching = asyncio.Lock()
-
-    async def identify(self, token: str) -> Principal:
-        """The holder of an access token for the API."""
-        claims = await self.verify(token, self.settings.audience)
-        # Every service redeems sign-ins, so the proposer sees such tokens of reviewers.
-        audiences = claims["aud"] if isinstance(claims["aud"], list) else [claims["aud"]]
-        clients = [claims[name] for name in CLIENT_CLAIMS if claims.get(name)]
-        if self.settings.client_id in [*audiences, *clients]:
-            raise Unauthenticated(
-                "This token was issued for the pages. The API needs one from another client."
-            )
-        return self.principal(claims)
 
     async def verify(self, token: str, audience: str) -> dict[str, Any]:
         """The claims of a token that is signed by the provider, for this audience, and in time."""
@@ -58,37 +100,22 @@ class Provider:
         )
         try:
             try:
-                claims = jwt.decode(token, await self._keys_within(KEYS_FRESH_S), ALGORITHMS).claims
+                claims = await self._decode(token, KEYS_FRESH_S)
             except InvalidKeyIdError:
-                claims = jwt.decode(token, await self._keys_within(KEYS_RETRY_S), ALGORITHMS).claims
+                claims = await self._decode(token, KEYS_RETRY_S)
             required.validate(claims)
         except (JoseError, ValueError, TypeError) as error:
             raise Unauthenticated(f"The token is not valid: {error}.") from None
         return claims
 
-    def principal(self, claims: dict[str, Any]) -> Principal:
-        """Whom verified claims name, with the roles of their groups."""
-        # No other claim stands in for a missing name, or one person could be two.
-        name = claims.get(self.settings.name_claim)
-        if not name or not isinstance(name, str):
-            raise Unauthenticated(f"The token has no {self.settings.name_claim!r} claim to name its holder.")
-        if self.settings.name_claim == "email" and claims.get("email_verified") in (False, "false"):
-            raise Unauthenticated("The token's email address is not verified.")
-        groups = claims.get(self.settings.groups_claim) or []
-        groups = groups if isinstance(groups, list) else [groups]
-        roles = {
-            role for group, granted in self.settings.roles.items() if group in groups for role in granted
-        }
-        machine = any(group in groups for group in self.settings.machine_groups)
-        try:
-            return Principal(name=name, roles=frozenset(roles), machine=machine)
-        except ValidationError as error:
-            raise Unauthenticated(f"The token is not valid: {explain(error)}.") from None
-
     async def endpoint(self, name: str) -> str:
         """A URL from the provider's discovery document."""
         await self._keys_within(KEYS_FRESH_S)
         return str(self._document[name])
+
+    async def _decode(self, token: str, keys_fresh_s: float) -> dict[str, Any]:
+        keys = self._given_keys or await self._keys_within(keys_fresh_s)
+        return jwt.decode(token, keys, registry=_registry).claims
 
     async def _keys_within(self, seconds: float) -> KeySet:
         async with self._fetching:
@@ -108,3 +135,10 @@ class Provider:
             self._keys = KeySet.import_key_set(keys)
         except (httpx.HTTPError, JoseError, ValueError, KeyError) as error:
             logger.warning("The keys of %s cannot be fetched: %r", self.settings.issuer, error)
+
+
+def _import_keys(name: str, keys: Any) -> KeySet:
+    try:
+        return KeySet.import_key_set(keys)
+    except (JoseError, ValueError, KeyError, TypeError) as error:
+        raise Invalid(f"The `keys` of the issuer {name} are not a JSON Web Key Set: {error!r}.") from None

@@ -8,7 +8,7 @@ from terret.api.gate.agents import Applied, Status
 from terret.api.gate.fields import Digest
 from terret.api.gate.plans import Plan, Shortfall
 from terret.api.gate.releases import Reason
-from terret_gate.api.auth import CanApply, CanReadChanges, CanReadControls, CanReview
+from terret_gate.api.auth import CanApply, CanListAgents, CanReadChanges, CanReadControls, CanReview
 from terret_gate.api.schemas import AGENT_PATH, APPLICATION_BYTES, AgentInPath, Amount
 from terret_gate.application import GateService, controls
 from terret_gate.domain.commands import RenewAllowance
@@ -23,7 +23,7 @@ def router(service: GateService) -> APIRouter:
     store = service.store
 
     @routes.get("/v1/agents")
-    async def agents(caller: CanReadChanges) -> list[str]:
+    async def agents(caller: CanListAgents) -> list[str]:
         """The names of the registered agents."""
         return await list_agents(store, caller)
 

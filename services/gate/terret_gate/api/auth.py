@@ -10,6 +10,7 @@ from terret_runtime.web.auth import Requires
 
 CanCompareFiles = Annotated[Principal, Depends(Requires(*ROLES))]
 CanReadChanges = Annotated[Principal, Depends(Requires("author", *CONTROLS_ROLES))]
+CanListAgents = Annotated[Principal, Depends(Requires("author", *CONTROLS_ROLES, any_agent=True))]
 CanReadControls = Annotated[Principal, Depends(Requires(*CONTROLS_ROLES))]
 CanReadEvidence = Annotated[Principal, Depends(Requires(*EVIDENCE_ROLES))]
 CanReadRuns = Annotated[Principal, Depends(Requires("inspector"))]

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from terret.errors import NotFound
-from terret_gate.api.auth import CanReadChanges, CanReadControls
+from terret_gate.api.auth import CanListAgents, CanReadChanges, CanReadControls
 from terret_gate.api.schemas import AgentInPath, ChangeId, PageCursor
 from terret_gate.application import GateService
 from terret_gate.queries.agents import get_status, list_agents
@@ -25,11 +25,12 @@ def router(service: GateService) -> APIRouter:
     store = service.store
 
     @routes.get("/")
-    async def home(request: Request, caller: CanReadChanges) -> Response:
+    async def home(request: Request, caller: CanListAgents) -> Response:
         names = await list_agents(store, caller)
         if len(names) == 1:
             return redirect(f"/gate/agents/{names[0]}")
-        return page(request, "home.html", agents=[await get_status(store, name, caller) for name in names])
+        statuses = [await get_status(store, name, caller.for_agent(name)) for name in names]
+        return page(request, "home.html", agents=statuses)
 
     @routes.get("/agents/{agent}")
     async def queue(

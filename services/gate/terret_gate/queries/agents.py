@@ -20,7 +20,7 @@ AFTER_A_FAULT = (
 
 async def list_agents(store: GateStore, caller: Principal) -> list[str]:
     """The names of the agents that the caller's token covers."""
-    return [name for name in await store.agent_names() if caller.agent in (None, name)]
+    return [name for name in await store.agent_names() if caller.covers(name)]
 
 
 async def get_status(store: GateStore, name: str, caller: Principal, digest: str | None = None) -> Status:

@@ -10,20 +10,16 @@ from terret_runtime.web.auth import Requires
 
 CanReadLive = Annotated[Principal, Depends(Requires("agent", "auditor"))]
 CanReadHistory = Annotated[Principal, Depends(Requires("auditor"))]
-CanVerify = Annotated[Principal, Depends(Requires("auditor", "operator"))]
-CanErase = Annotated[Principal, Depends(Requires("operator"))]
-
-
-async def _auditor_of_every_agent(caller: CanReadHistory) -> Principal:
-    caller.check_agent(None)
-    return caller
-
-
-CanExport = Annotated[Principal, Depends(_auditor_of_every_agent)]
+CanSearchHistory = Annotated[Principal, Depends(Requires("auditor", any_agent=True))]
+"""For routes that keep to `caller.agents`, or that show nothing of any agent."""
+CanExport = Annotated[Principal, Depends(Requires("auditor"))]
+CanVerify = Annotated[Principal, Depends(Requires("auditor", "operator", any_agent=True))]
+CanErase = Annotated[Principal, Depends(Requires("operator", any_agent=True))]
 
 
 async def check_entry_access(service: LedgerService, caller: Principal, index: int) -> None:
-    """Refuse a caller who is limited to one agent, if the entry is about another."""
-    if caller.agent:
+    """Refuse a caller who is limited to some agents, if the entry is about another."""
+    if caller.agents is not None:
         entry = await service.entry(index)
-        caller.check_agent(entry.leaf.agent or caller.agent)
+        if entry.leaf.agent:
+            caller.check_agent(entry.leaf.agent)

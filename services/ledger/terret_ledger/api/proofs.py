@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
 from terret.api.ledger import ConsistencyProof, Keys
-from terret_ledger.api.auth import CanReadHistory, check_entry_access
+from terret_ledger.api.auth import CanSearchHistory, check_entry_access
 from terret_ledger.api.schemas import Index, Size
 from terret_ledger.application import LedgerService
 
@@ -14,35 +14,35 @@ def router(service: LedgerService) -> APIRouter:
     routes = APIRouter(tags=["proofs"])
 
     @routes.get("/checkpoint", response_class=PlainTextResponse)
-    async def checkpoint(_: CanReadHistory) -> str:
+    async def checkpoint(_: CanSearchHistory) -> str:
         """A C2SP signed checkpoint, with the gate's cosignature if it can be had."""
         return await service.checkpoint()
 
     @routes.get("/key", response_class=PlainTextResponse)
-    async def key(_: CanReadHistory) -> str:
+    async def key(_: CanSearchHistory) -> str:
         """The newest verifier key."""
         return service.keys().ledger[-1]
 
     @routes.get("/keys")
-    async def keys(_: CanReadHistory) -> Keys:
+    async def keys(_: CanSearchHistory) -> Keys:
         """Every verifier key of the ledger, and that of its witness."""
         return service.keys()
 
     @routes.get("/entries/{index}/leaf", response_class=PlainTextResponse)
-    async def leaf(caller: CanReadHistory, index: Index) -> str:
+    async def leaf(caller: CanSearchHistory, index: Index) -> str:
         """The bytes of an entry that are hashed."""
         await check_entry_access(service, caller, index)
         entry = await service.entry(index)
         return entry.line.leaf
 
     @routes.get("/entries/{index}/proof", response_class=PlainTextResponse)
-    async def proof(caller: CanReadHistory, index: Index) -> str:
+    async def proof(caller: CanSearchHistory, index: Index) -> str:
         """A C2SP `tlog-proof` that the entry is in the newest checkpoint."""
         await check_entry_access(service, caller, index)
         return await service.inclusion_proof(index)
 
     @routes.get("/consistency")
-    async def consistency(_: CanReadHistory, size: Size) -> ConsistencyProof:
+    async def consistency(_: CanSearchHistory, size: Size) -> ConsistencyProof:
         """The newest checkpoint, and the RFC 6962 proof that it extends the log as it was at `size`."""
         return await service.consistency_proof(size)
 

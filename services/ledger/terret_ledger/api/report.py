@@ -9,8 +9,10 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from terret.ledger.pack import Scope
+from terret_ledger.api.auth import CanSearchHistory
 from terret_ledger.api.schemas import ReadableScope
 from terret_ledger.application import LedgerService, ReportFormat
+from terret_runtime.principals import Principal
 
 MEDIA_TYPES = {"html": "text/html", "csv": "text/csv", "zip": "application/zip"}
 CHUNK_BYTES = 2**20
@@ -23,18 +25,22 @@ def router(service: LedgerService) -> APIRouter:
     content: dict[str, object] = {media_type: {} for media_type in MEDIA_TYPES.values()}
 
     @routes.get("/report", response_class=Response, responses={200: {"content": content}})
-    async def report(scope: ReadableScope, format: ReportFormat = "html") -> Response:
+    async def report(
+        caller: CanSearchHistory, scope: ReadableScope, format: ReportFormat = "html"
+    ) -> Response:
         """A period's report: a page, its changes as CSV, or both with the entries and proofs behind them."""
-        return await report_response(service, scope, format)
+        return await report_response(service, caller, scope, format)
 
     return routes
 
 
-async def report_response(service: LedgerService, scope: Scope, format: ReportFormat) -> Response:
+async def report_response(
+    service: LedgerService, caller: Principal, scope: Scope, format: ReportFormat
+) -> Response:
     """A report as a download. It is written whole first, so that a failure never gives half a file."""
     file = SpooledTemporaryFile(MAX_BYTES_IN_MEMORY)  # noqa: SIM115 (the response closes it)
     try:
-        await service.write_report(scope, format, file)
+        await service.write_report(scope, format, file, shows_others=caller.agents is None)
     except BaseException:
         file.close()
         raise

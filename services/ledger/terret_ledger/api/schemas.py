@@ -10,7 +10,7 @@ from terret.errors import Invalid
 from terret.ledger.entry import timestamp
 from terret.ledger.pack import Scope
 from terret.model import AGENT_PATTERN
-from terret_ledger.api.auth import CanReadHistory
+from terret_ledger.api.auth import CanSearchHistory
 
 MAX_INDEX = 2**62
 
@@ -33,14 +33,15 @@ DigestPrefix = Annotated[str, Query(pattern="^[0-9a-f]{4,64}$")]
 
 
 async def _readable_agent(
-    caller: CanReadHistory, agent: Annotated[str | None, Query(pattern=AGENT_PATTERN)] = None
+    caller: CanSearchHistory, agent: Annotated[str | None, Query(pattern=AGENT_PATTERN)] = None
 ) -> str | None:
-    caller.check_agent(agent or caller.agent)
-    return agent or caller.agent
+    if agent:
+        caller.check_agent(agent)
+    return agent or caller.agents
 
 
 ReadableAgent = Annotated[str | None, Depends(_readable_agent)]
-"""The agent that was asked for, or else the one that the caller is limited to. Needs `CanReadHistory`."""
+"""The agent that was asked for, or else those that the caller is limited to. Needs `CanSearchHistory`."""
 
 
 async def _readable_scope(

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from terret.ledger.pack import Scope
 from terret_ledger import queries
-from terret_ledger.api.auth import CanReadHistory, CanVerify
+from terret_ledger.api.auth import CanSearchHistory, CanVerify
 from terret_ledger.api.report import report_response
 from terret_ledger.api.schemas import ReadableScope
 from terret_ledger.application import LedgerService, ReportFormat
@@ -20,9 +20,9 @@ def router(service: LedgerService) -> APIRouter:
     routes = staff_pages()
 
     @routes.get("/verification")
-    async def verification(request: Request, caller: CanReadHistory) -> Response:
+    async def verification(request: Request, caller: CanSearchHistory) -> Response:
         signed = await service.signer.publish()
-        breaches = await queries.list_exceptions(service.chain, Scope(caller.agent), limit=sys.maxsize)
+        breaches = await queries.list_exceptions(service.chain, Scope(caller.agents), limit=sys.maxsize)
         return render(
             service,
             request,
@@ -39,7 +39,9 @@ def router(service: LedgerService) -> APIRouter:
         return redirect("/ledger/verification?checked=yes")
 
     @routes.get("/evidence")
-    async def evidence(scope: ReadableScope, format: ReportFormat = "html") -> Response:
-        return await report_response(service, scope, format)
+    async def evidence(
+        caller: CanSearchHistory, scope: ReadableScope, format: ReportFormat = "html"
+    ) -> Response:
+        return await report_response(service, caller, scope, format)
 
     return routes

@@ -29,6 +29,7 @@ from terret.events.proposer import ProposalDropped
 from terret.ledger.pack import Scope
 from terret_ledger.domain.events import EntryApplied, EntryChecked
 from terret_ledger.domain.state import Change, GovernanceEntry
+from terret_runtime.tables import among_agents
 
 TEMPORARY_FILE = "sqlite:///file:?uri=true"
 PAST_THE_END = 2**63 - 1
@@ -154,8 +155,8 @@ class Catalog:
     def _within(self, table: Table, scope: Scope, after: int) -> list[ColumnElement[bool]]:
         period = self.period(scope, after)
         conditions = [table.c.entry >= period.start, table.c.entry < period.stop]
-        if scope.agent:
-            conditions.append(table.c.agent.is_(None) | (table.c.agent == scope.agent))
+        if scope.agent is not None:
+            conditions.append(table.c.agent.is_(None) | among_agents(table.c.agent, scope.agent))
         return conditions
 
 

@@ -16,6 +16,7 @@ from terret.api.ledger import (
 )
 from terret.errors import Invalid, NotFound
 from terret.ledger.pack import Scope
+from terret.model import covers
 from terret_ledger.chain.view import Chain
 from terret_ledger.domain.state import Change
 from terret_ledger.queries.entries import alarm_text, listed_entry
@@ -61,7 +62,7 @@ async def trace_change(chain: Chain, id: str, agent: str | None) -> ChangeTrace:
     """A change, its diff, and every entry about it."""
     await chain.refresh()
     with_id = [*chain.state.changes_with_id(id), *chain.catalog.dropped_with_id(id)]
-    found = [change for change in with_id if agent in (None, change.agent)]
+    found = [change for change in with_id if covers(agent, change.agent)]
     if not found:
         raise chain.alarm or NotFound(f"The ledger knows no change {id}.")
     if len({change.agent for change in found}) > 1:
@@ -93,7 +94,7 @@ def changes_in(
     period = chain.catalog.period(scope)
 
     def is_in_scope(change: Change) -> bool:
-        return scope.agent in (None, change.agent) and any(index in period for index in change.entries)
+        return covers(scope.agent, change.agent) and any(index in period for index in change.entries)
 
     def passes_filters(change: Change) -> bool:
         return state in (None, change.state) and (flag is None or flag in change.flags)

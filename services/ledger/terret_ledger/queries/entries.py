@@ -15,6 +15,7 @@ from terret_ledger.chain.store import EntryRow
 from terret_ledger.chain.view import Chain
 from terret_ledger.domain.records import RECORD_TYPES
 from terret_ledger.tables import entries
+from terret_runtime.tables import among_agents
 
 
 def health(chain: Chain) -> ChainHealth:
@@ -99,8 +100,7 @@ async def _search_table(
         conditions.append(index >= await _first_at(sql, head, scope.since))
     if scope.until:
         conditions.append(index < await _first_at(sql, head, scope.until))
-    if scope.agent:
-        conditions.append(entries.c.agent == scope.agent)
+    conditions.append(among_agents(entries.c.agent, scope.agent))
     if types:
         conditions.append(entries.c.type.in_(types))
     return await store.read_page(sql, index, *conditions, limit=limit)

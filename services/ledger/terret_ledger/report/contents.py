@@ -8,7 +8,7 @@ from terret.events.gate import RunsInspected
 from terret.ledger.entry import timestamp
 from terret.ledger.notes import Note
 from terret.ledger.pack import Scope
-from terret.model import now
+from terret.model import covers, now
 from terret_ledger.chain.checkpoints import CheckpointSigner
 from terret_ledger.chain.head import Head
 from terret_ledger.chain.view import Chain
@@ -38,10 +38,16 @@ class Report:
     """The entries that a pack has with their bodies."""
     leaf_entries: set[int]
     """Those of which it needs only the leaf, to show that none of the period is left out."""
+    proves_completeness: bool
 
 
-async def gather_report(chain: Chain, signer: CheckpointSigner, scope: Scope) -> Report:
-    """The report on a period. A broken chain gives none."""
+async def gather_report(
+    chain: Chain, signer: CheckpointSigner, scope: Scope, shows_others: bool = True
+) -> Report:
+    """The report on a period. A broken chain gives none.
+
+    A leaf names its agent, so the leaves outside the scope are left out unless it `shows_others`.
+    """
     await signer.publish()
     async with chain.held_at_head() as head:
         state = chain.state
@@ -53,7 +59,7 @@ async def gather_report(chain: Chain, signer: CheckpointSigner, scope: Scope) ->
     whole_entries = {summary.entry for summary in summaries}
     whole_entries |= {index for change in changes for index in change.entries}
     whole_entries |= {record for index, record in state.erasures.items() if index in whole_entries}
-    agents = [name for name in sorted(state.agents) if scope.agent in (None, name)]
+    agents = [name for name in sorted(state.agents) if covers(scope.agent, name)]
     async with chain.database.read() as sql:
         parked = await count_parked(sql)
     return Report(
@@ -68,7 +74,8 @@ async def gather_report(chain: Chain, signer: CheckpointSigner, scope: Scope) ->
         acts=[summary for summary in summaries if _is_act(summary)],
         parked=parked,
         whole_entries=whole_entries,
-        leaf_entries=leaf_entries,
+        leaf_entries=leaf_entries if shows_others else set(),
+        proves_completeness=shows_others,
     )
 
 

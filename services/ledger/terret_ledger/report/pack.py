@@ -26,7 +26,7 @@ async def write_pack(chain: Chain, signer: CheckpointSigner, report: Report, tar
     with ZipFile(target, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         with archive.open("entries.jsonl", "w", force_zip64=True) as file:
             hashes["entries.jsonl"] = await _write_entries(chain, report, file)
-        manifest = Manifest(report.scope, report.checkpoint.text, hashes)
+        manifest = Manifest(report.scope, report.checkpoint.text, hashes, report.proves_completeness)
         files |= _signature_files(signer, manifest, report.checkpoint)
         for name, data in files.items():
             await asyncio.to_thread(archive.writestr, name, data)

@@ -46,7 +46,7 @@ def router(service: PreferenceService) -> APIRouter:
             messages = [RawFeedback(body, dict(request.headers))]
         else:
             messages = [RawFeedback(payload) for payload in batch]
-        receipts = await service.take_feedback(messages, only_agent=caller.agent, wait=wait)
+        receipts = await service.take_feedback(messages, agents=caller.agents, wait=wait)
         _raise_faults(receipts, is_batch=batch is not None)
         if wait:
             response.status_code = 200
@@ -54,9 +54,8 @@ def router(service: PreferenceService) -> APIRouter:
         return Taken(taken=taken, repeated=len(receipts) - taken)
 
     @routes.delete("/v1/parked/feedback")
-    async def discard(caller: CanDiscardFeedback) -> Discarded:
+    async def discard(_: CanDiscardFeedback) -> Discarded:
         """Give up on all parked feedback."""
-        caller.check_agent(None)
         return await service.discard_parked_feedback()
 
     return routes

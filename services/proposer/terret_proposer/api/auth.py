@@ -11,3 +11,6 @@ CanConfigure = Annotated[Principal, Depends(Requires("operator"))]
 CanStartCampaign = Annotated[Principal, Depends(Requires("author"))]
 CanCancelCampaign = Annotated[Principal, Depends(Requires("author", "operator"))]
 CanRead = Annotated[Principal, Depends(Requires("author", "reviewer", "auditor", "operator"))]
+CanListAgents = Annotated[
+    Principal, Depends(Requires("author", "reviewer", "auditor", "operator", any_agent=True))
+]

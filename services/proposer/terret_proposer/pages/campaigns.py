@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from terret.model import AgentName
-from terret_proposer.api.auth import CanCancelCampaign, CanRead
+from terret_proposer.api.auth import CanCancelCampaign, CanListAgents, CanRead
 from terret_proposer.api.schemas import Count
 from terret_proposer.application import ProposerService
 from terret_proposer.queries import campaigns
@@ -18,8 +18,8 @@ def router(service: ProposerService) -> APIRouter:
     routes = staff_pages()
 
     @routes.get("/")
-    async def home(request: Request, caller: CanRead) -> Response:
-        names = [name for name in await campaigns.agent_names(service) if caller.agent in (None, name)]
+    async def home(request: Request, caller: CanListAgents) -> Response:
+        names = [name for name in await campaigns.agent_names(service) if caller.covers(name)]
         if len(names) == 1:
             return redirect(f"/proposer/agents/{names[0]}/campaigns/latest")
         latest = []

@@ -26,9 +26,13 @@ FileOption = Annotated[
 def create(
     name: Annotated[str, typer.Argument(help="Its holder. Tokens with one name are one person.")],
     role: Annotated[
-        list[str], typer.Option(help="operator, author, reviewer, auditor, inspector or agent. Repeatable.")
+        list[str],
+        typer.Option(
+            help="operator, author, reviewer, auditor, inspector or agent. Repeatable. "
+            "`reviewer:support-*` holds only for the agents that match."
+        ),
     ],
-    agent: Annotated[str | None, typer.Option(help="Limit it to this agent.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Limit all its roles to this agent, or pattern.")] = None,
     machine: Annotated[bool, typer.Option("--machine", help="Its holder is a program.")] = False,
     file: FileOption = None,
 ) -> Answer:
@@ -48,7 +52,7 @@ def list_tokens(file: FileOption = None) -> Answer:
     """List the tokens that `create` has made."""
     with _editing(file) as tokens:
         data = {"tokens": [_token_json(token) for token in tokens]}
-    rows = [(token.id, token.name, ", ".join(sorted(token.roles)), token.agent or "any") for token in tokens]
+    rows = [(token.id, token.name, ", ".join(sorted(token.roles)), token.agents or "any") for token in tokens]
     return Answer(data, [table(["id", "name", "roles", "agent"], rows)])
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from fastapi import Request, Response
 
 from terret.errors import NotFound, Unauthenticated, Unavailable
+from terret_runtime.issuers import principal_from
 from terret_runtime.web.pages.sessions import begin_session, safe_return_path
 from terret_runtime.web.pages.site import Pages, redirect
 
@@ -20,43 +21,51 @@ PROVIDER_SESSION_S = 3600
 """After this long the provider is asked again, which is how a lost role or a closed account takes effect."""
 
 
-async def go_to_provider(request: Request, back: str = "") -> Response:
+async def go_to_provider(request: Request, back: str = "", issuer: str = "") -> Response:
     """Send the browser to the provider, with a cookie that ties the answer to this browser."""
     pages = Pages.of(request)
-    if not pages.provider:
-        raise NotFound("No provider is set up for signing in.")
+    provider = pages.providers.get(issuer or next(iter(pages.providers), ""))
+    if not provider:
+        raise NotFound("No such provider is set up for signing in.")
     state = secrets.token_hex(16)
-    async with _oauth_client(request, pages.provider) as client:
+    async with _oauth_client(request, provider) as client:
         url, _ = client.create_authorization_url(
-            await pages.provider.endpoint("authorization_endpoint"),
+            await provider.endpoint("authorization_endpoint"),
             state=state,
             code_verifier=pages.tickets.sign("verifier", state),
             nonce=pages.tickets.sign("nonce", state),
         )
     response = redirect(url)
-    ticket = pages.tickets.issue(ATTEMPT, f"{state} {safe_return_path(pages, back)}", ATTEMPT_S)
+    ticket = pages.tickets.issue(
+        ATTEMPT, f"{state} {provider.name} {safe_return_path(pages, back)}", ATTEMPT_S
+    )
     pages.set_cookie(request, response, ATTEMPT, ticket)
     return response
 
 
 async def return_from_provider(
-    request: Request, state: str = "", code: str = "", error: str = ""
+    request: Request, state: str = "", code: str = "", error: str = "", iss: str = ""
 ) -> Response:
     """Check the provider's answer, and begin a session for the person whom it names."""
     pages = Pages.of(request)
     attempt = pages.tickets.subject(ATTEMPT, pages.cookie(request, ATTEMPT)) or ""
-    expected_state, _, back = attempt.partition(" ")
-    if not pages.provider or not attempt or state != expected_state:
+    expected_state, _, rest = attempt.partition(" ")
+    issuer, _, back = rest.partition(" ")
+    provider = pages.providers.get(issuer)
+    if not provider or state != expected_state:
         raise Unauthenticated("This sign-in began in another browser, or too long ago. Try again.")
+    if iss not in ("", provider.settings.issuer):  # RFC 9207: one provider must not get another's code
+        raise Unauthenticated("The answer comes from another provider than the sign-in began at.")
     if error or not code:
         raise Unauthenticated(f"The provider did not sign you in: {error or 'it sent no code'}.")
 
-    id_token = await _redeem(request, pages.provider, code, state)
-    claims = await pages.provider.verify(id_token, pages.provider.settings.client_id or "")
+    id_token = await _redeem(request, provider, code, state)
+    claims = await provider.verify(id_token, provider.settings.client_id or "")
     if claims.get("nonce") != pages.tickets.sign("nonce", state):
         raise Unauthenticated("The provider's answer belongs to another sign-in. Try again.")
 
-    response = begin_session(request, pages.provider.principal(claims), PROVIDER_SESSION_S, back)
+    principal = principal_from(claims, issuer, pages.settings.issuers)
+    response = begin_session(request, principal, PROVIDER_SESSION_S, back)
     pages.set_cookie(request, response, ATTEMPT, "")
     return response
 

@@ -3,6 +3,7 @@
 from fastapi import Request, Response
 
 from terret.errors import Forbidden
+from terret_runtime.issuers import ProviderPrincipal
 from terret_runtime.principals import Principal, Token
 from terret_runtime.web.pages.site import Pages, redirect
 from terret_runtime.web.pages.tickets import SESSION
@@ -13,6 +14,7 @@ MAX_RETURN_PATH = 1_000
 def begin_session(request: Request, principal: Principal, seconds: float, back: str) -> Response:
     """Set the session's cookie, and go back to the page that asked for a sign-in."""
     pages = Pages.of(request)
+    request.scope["caller"] = principal
     subject = principal.sha256 if isinstance(principal, Token) else principal.model_dump_json()
     response = redirect(safe_return_path(pages, back))
     pages.set_cookie(request, response, SESSION, pages.tickets.issue(SESSION, subject, seconds))
@@ -24,7 +26,8 @@ def session_principal(pages: Pages, subject: str | None) -> Principal | None:
     if subject is None:
         return None
     if subject.startswith("{"):  # a provider named them
-        return Principal.model_validate_json(subject) if pages.provider else None
+        principal = ProviderPrincipal.model_validate_json(subject)
+        return principal if principal.issuer in pages.providers else None
     hashes_by_id = {token.id: token.sha256 for token in pages.settings.tokens}  # a link holds only ids
     return pages.authenticator.find_token(hashes_by_id.get(subject, subject))
 

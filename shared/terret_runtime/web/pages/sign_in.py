@@ -37,7 +37,7 @@ async def static_file(name: Literal["pages.css", "pages.js", "icon.svg"]) -> Res
 
 async def sign_in_form(request: Request, back: str = "") -> Response:
     """The form that takes a token or a link."""
-    return page(request, "sign_in.html", back=back, provider=bool(Pages.of(request).provider), fault=None)
+    return page(request, "sign_in.html", back=back, providers=Pages.of(request).providers, fault=None)
 
 
 async def sign_in(
@@ -51,14 +51,15 @@ async def sign_in(
     # A link holds one ticket for each service. Each goes to its own path, and only its own can check it.
     tickets = dict(zip(SERVICES, re.findall(r"[\w.-]+", link, re.ASCII), strict=False))
     subject = pages.tickets.subject(SESSION, tickets.get(pages.service, ""))
-    if session_principal(pages, subject):
+    if principal := session_principal(pages, subject):
+        request.scope["caller"] = principal
         response = redirect(safe_return_path(pages, back))
         for service, ticket in tickets.items():
             pages.set_cookie(request, response, SESSION, ticket, service)
         return response
 
     fault = "This link has expired. `terret up` prints a new one." if link else "This token is not valid."
-    values = {"back": back, "provider": bool(pages.provider), "fault": fault}
+    values = {"back": back, "providers": pages.providers, "fault": fault}
     return pages.render(request, "sign_in.html", values, 401)
 
 

@@ -38,7 +38,9 @@ class Pages:
         self.settings = settings
         self.authenticator = authenticator
         self.tickets = Tickets(settings.secret.get_secret_value())
-        self.provider = authenticator.provider if settings.oidc and settings.oidc.client_id else None
+        trusted = authenticator.providers.by_name if authenticator.providers else {}
+        self.providers = {name: provider for name, provider in trusted.items() if provider.settings.client_id}
+        """Those at which people sign in to the pages."""
 
     @staticmethod
     def of(request: Request) -> "Pages":
@@ -90,7 +92,7 @@ class Pages:
         """The page for an error. Someone who lacks a session is sent to sign in."""
         if status == 401 and request.scope.get("purpose") == SESSION:
             back = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else ""
-            way = "sign-in/provider" if self.provider and back else "sign-in"
+            way = "sign-in/provider" if len(self.providers) == 1 and back else "sign-in"
             return redirect(f"/{self.service}/{way}?{urlencode({'back': back})}")
         values = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
         staff = request.scope.get("purpose", SESSION) == SESSION

@@ -1,0 +1,84 @@
+"""The access log: a line for each request, with its caller, route, agent and outcome.
+
+A route is named by its template, since a path or a query may hold a user's id.
+"""
+
+import logging
+import time
+from http import HTTPStatus
+
+from fastapi.routing import iter_route_contexts
+from starlette.routing import Match
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from terret.model import is_agent_name
+from terret_runtime.principals import Principal
+
+logger = logging.getLogger("terret.access")
+
+UNLOGGED_ROUTES = ("/healthz", "/readyz", "/static/{name}")
+REFUSALS = {
+    HTTPStatus.UNAUTHORIZED: "unauthenticated",
+    HTTPStatus.FORBIDDEN: "forbidden",
+    HTTPStatus.TOO_MANY_REQUESTS: "throttled",
+}
+
+
+class AccessLogMiddleware:
+    """Logs each request to the API or the pages once it has ended."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or not logger.isEnabledFor(logging.INFO):
+            return await self._app(scope, receive, send)
+        began = time.perf_counter()
+        status = 500
+
+        async def noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, noting_status)
+        finally:
+            _log(scope, status, time.perf_counter() - began)
+
+
+def _log(scope: Scope, status: int, seconds: float) -> None:
+    route, agent = _route_and_agent(scope)
+    if route and route.endswith(UNLOGGED_ROUTES):
+        return
+    caller: Principal | None = scope.get("caller")
+    fields = {
+        "caller": caller.name if caller else None,
+        "credential": caller.credential if caller else None,
+        "method": scope["method"],
+        "route": route,
+        "agent": scope.get("agents") or (agent if agent and is_agent_name(agent) else None),
+        "status": status,
+        "outcome": _outcome(scope.get("failure", status)),
+        "ms": round(seconds * 1000, 1),
+    }
+    if "trace_id" in scope:
+        fields["trace_id"] = scope["trace_id"]
+    logger.info("%s %s %s", scope["method"], route, status, extra={"fields": fields})
+
+
+def _route_and_agent(scope: Scope) -> tuple[str | None, str | None]:
+    """The template and its `{agent}`. A request that was refused before routing is matched here."""
+    if "route" in scope:
+        return scope["route"].path, scope["path_params"].get("agent")
+    for route in iter_route_contexts(scope["app"].routes):
+        match, found = route.matches(scope)
+        if match == Match.FULL:
+            return route.path, found["path_params"].get("agent")
+    return None, None
+
+
+def _outcome(status: HTTPStatus) -> str:
+    if status < HTTPStatus.BAD_REQUEST:
+        return "ok"
+    return REFUSALS.get(status, "refused" if status < HTTPStatus.INTERNAL_SERVER_ERROR else "failed")
