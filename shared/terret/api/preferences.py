@@ -1,17 +1,28 @@
 """The bodies and replies of the preferences service. Those for skills are in `terret.skills`."""
 
-from datetime import datetime
-from typing import Literal
+from datetime import UTC, datetime
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, JsonValue, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validator
 
+from terret.feedback import MAX_TEXT
 from terret.model import Model
 
 MAX_LABEL_CHARS = 512
 MAX_STATEMENT_CHARS = 2_000
+MAX_QUERY_CHARS = 20_000
+QUERY_END_CHARS = 200
 
-Status = Literal["active", "trial", "retained", "reversed", "superseded", "withdrawn", "removed"]
-"""Where a preference stands. The first three are in force."""
+Status = Literal[
+    "active", "trial", "retained", "suggested", "reversed", "superseded", "withdrawn", "removed", "expired"
+]
+"""Where a preference stands. The first three are in force, and those after `suggested` have ended."""
+
+Need = Literal["safety", "limit"]
+"""A need of health or safety, or a limit on what the agent may do."""
+
+RefusalCause = Literal["dishonest", "secret", "too_long", "not_quoted", "too_many"]
+"""Why a wish was not stored."""
 
 Why = Literal[
     "stated",
@@ -28,8 +39,21 @@ Why = Literal[
     "replaced",
     "taken_back",
     "removed",
+    "suggested",
+    "confirmed",
+    "expired",
 ]
 """What caused a step in a preference's history."""
+
+Moment = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
+"""A time, which is in UTC unless it names a zone."""
+
+
+def query_ends(query: str) -> str:
+    """The part of a request that preferences are ranked by. A long one says what it wants at either end."""
+    if len(query) <= 2 * QUERY_END_CHARS + 1:
+        return query
+    return f"{query[:QUERY_END_CHARS]} {query[-QUERY_END_CHARS:]}"
 
 
 class Statement(Model):
@@ -40,6 +64,9 @@ class Statement(Model):
     text: str | None = Field(default=None, max_length=MAX_STATEMENT_CHARS)
     task: str | None = Field(default=None, max_length=MAX_LABEL_CHARS)
     setting: str | None = Field(default=None, max_length=MAX_LABEL_CHARS)
+    expires_at: Moment | None = None
+    pinned: bool | None = None
+    """Whether it is served however many others there are."""
 
     @model_validator(mode="before")
     @classmethod
@@ -52,18 +79,32 @@ class Statement(Model):
         return fields | scope
 
 
+class QuotedWish(Model):
+    """A wish that the agent's own model noticed, in the user's words."""
+
+    quote: str = Field(max_length=MAX_TEXT)
+    message: str | None = Field(default=None, max_length=MAX_TEXT)
+    """The user's whole message. If it is given, the quote must be a part of it."""
+    sure: bool = True
+    """Whether the user plainly means it to last. Otherwise it is only suggested."""
+    task: str | None = Field(default=None, max_length=MAX_LABEL_CHARS)
+    setting: str | None = Field(default=None, max_length=MAX_LABEL_CHARS)
+    task_id: str | None = Field(default=None, max_length=MAX_LABEL_CHARS)
+    expires_at: Moment | None = None
+
+
+class QuotedWithdrawal(Model):
+    """The words with which a user took a wish back."""
+
+    quote: str = Field(min_length=1, max_length=MAX_STATEMENT_CHARS)
+    id: str | None = Field(default=None, max_length=MAX_LABEL_CHARS)
+    """The preference that they mean, where the agent can tell."""
+
+
 class Reply(Model):
     """What the service answers. Unknown fields are passed over, since a newer service may add some."""
 
     model_config = ConfigDict(extra="ignore")
-
-
-class Taken(Reply):
-    """How many of the feedback events in a request were new."""
-
-    taken: int
-    repeated: int
-    """Events that were known already, or are from before their user's erasure."""
 
 
 class Instruction(Reply):
@@ -75,6 +116,45 @@ class Instruction(Reply):
     value: str | None
     origin: Literal["stated", "inferred"]
     confidence: float
+    words: str | None = None
+    """The user's own words, for the aspect `other`."""
+
+
+class RefusedWish(Reply):
+    """A wish that was not stored. Its words are not repeated, since they may hold a secret."""
+
+    at: datetime
+    cause: RefusalCause
+    reason: str
+    feedback: int | None = None
+    """The id of the stored feedback that held it."""
+
+
+class Wishes(Reply):
+    """What became of the wishes in something that a user said."""
+
+    stored: list[Instruction] = []
+    suggested: list[Instruction] = []
+    """These are not served. Put them to the user, and confirm or remove them."""
+    ended: list[Instruction] = []
+    refused: list[RefusedWish] = []
+
+
+class EventWishes(Wishes):
+    """What became of the wishes in one feedback event."""
+
+    event: int
+    """Its index in the request."""
+
+
+class Taken(Reply):
+    """How many of the feedback events in a request were new."""
+
+    taken: int
+    repeated: int
+    """Events that were known already, or are from before their user's erasure."""
+    wishes: list[EventWishes] = []
+    """With `wait`, an entry for each new event that held a wish."""
 
 
 class Question(Reply):
@@ -92,6 +172,12 @@ class Context(Reply):
 
     instructions: list[Instruction] = []
     question: Question | None = None
+    omitted: int = 0
+    """How many more preferences hold here, and were left out for lack of room."""
+    suggestions: list[Instruction] = []
+    """What the user may want. Do not follow these: put them to the user, and confirm or remove them."""
+    refused: list[RefusedWish] = []
+    """The user's wishes of the last hour that were not stored."""
 
     @property
     def prompt(self) -> str:
@@ -154,6 +240,9 @@ class PreferenceDetail(Instruction):
     evidence: list[Evidence]
     history: list[HistoryStep]
     trial: Trial | None
+    pinned: bool = False
+    need: Need | None = None
+    expires_at: datetime | None = None
 
 
 class PreferenceList(Reply):
@@ -181,6 +270,7 @@ class UserExport(Reply):
     questions: list[Question]
     feedback: list[Evidence]
     skills: JsonValue
+    refused: list[RefusedWish] = []
 
 
 class PageLink(Reply):

@@ -21,6 +21,7 @@ class PreferenceShared(Event, name="preferences.preference.shared", reader="prop
     task: str | None
     instruction: str
     users: int
+    """0 once too few hold it, which takes it back."""
 
 
 class CanaryScored(Event, name="preferences.canary.scored", reader="gate"):

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from terret import model
+from terret.api.preferences import Need, RefusalCause, Why
 from terret_preferences.domain.events import Want
 from terret_preferences.domain.scope import Scope
 from terret_preferences.domain.settings import MinerSettings
@@ -32,8 +34,8 @@ class WeighFeedback(ProfileCommand):
 
 
 @dataclass(frozen=True)
-class StatePreference(ProfileCommand):
-    """Put a preference in force, because the user said so."""
+class WishCommand(ProfileCommand):
+    """A command that carries something that the user wants."""
 
     feedback: int
     aspect: str
@@ -41,10 +43,33 @@ class StatePreference(ProfileCommand):
     scope: Scope
     words: str | None = None
     """The user's own words, for the aspect `other`. They are personal data, and never enter an event."""
-    same_subject: frozenset[str] = frozenset()
-    """The `other` preferences whose words are about the same thing."""
-    corrects: str | None = None
-    """The preference that it changes."""
+    repeats: frozenset[str] = frozenset()
+    """The preferences whose words say the same."""
+    contradicts: frozenset[str] = frozenset()
+    """The preferences that cannot be followed along with it."""
+    need: Need | None = None
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class StatePreference(WishCommand):
+    """Put a preference in force, because the user said so."""
+
+    pinned: bool | None = None
+    """None leaves it as it is."""
+    preference: str | None = None
+    """The preference that it corrects or confirms."""
+    why: Why = "stated"
+
+
+@dataclass(frozen=True)
+class SuggestPreference(WishCommand):
+    """Note a wish that may not be meant to last, and try it once it has recurred in enough tasks."""
+
+    piece: str | None = None
+    task: str | None = None
+    """The kind of task in which it was voiced."""
+    miner: MinerSettings = field(kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -55,9 +80,27 @@ class WithdrawPreference(ProfileCommand):
     value: str | None
     scope: Scope
     words: str | None = None
-    same_subject: frozenset[str] = frozenset()
+    named: frozenset[str] = frozenset()
+    """The preferences that its words name."""
+    feedback: int | None = None
     previous_feedback: int | None = None
     """The last thing that the user did before this, which is what "scratch that" takes back."""
+
+
+@dataclass(frozen=True)
+class RefuseWish(ProfileCommand):
+    """Note that a wish was not stored, so that the user and the agent can be told."""
+
+    cause: RefusalCause
+    feedback: int | None = None
+
+
+@dataclass(frozen=True)
+class RecogniseNeed(ProfileCommand):
+    """Mark a preference as a need, so that it is never left out."""
+
+    preference: str
+    need: Need
 
 
 @dataclass(frozen=True)
@@ -91,3 +134,4 @@ class RecordServedTask(ProfileCommand):
     piece: str
     scope: Scope
     applied: Mapping[str, bool]
+    miner: MinerSettings = field(default_factory=MinerSettings, kw_only=True)

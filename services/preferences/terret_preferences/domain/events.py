@@ -3,11 +3,13 @@
 They hold interpretations. A user's words are in the `feedback` rows that they refer to.
 """
 
+from datetime import datetime
 from typing import NamedTuple
 
-from terret.api.preferences import Status, Why
+from terret.api.preferences import Need, RefusalCause, Status, Why
 from terret.events import Event
 from terret_preferences.domain.scope import Scope
+from terret_preferences.domain.state import Sighting
 
 
 class Want(NamedTuple):
@@ -53,6 +55,47 @@ class PreferenceStated(Event, name="preferences.preference.stated"):
     scope: Scope
     feedback: int
     why: Why
+    pinned: bool = False
+    need: Need | None = None
+    expires_at: datetime | None = None
+    overlaps: tuple[str, ...] = ()
+
+
+class PreferenceSuggested(Event, name="preferences.preference.suggested"):
+    """The user voiced a wish that may not be meant to last."""
+
+    preference: str
+    aspect: str
+    value: str | None
+    scope: Scope
+    feedback: int
+    sighting: Sighting
+    need: Need | None = None
+    expires_at: datetime | None = None
+
+
+class PreferenceRepeated(Event, name="preferences.preference.repeated"):
+    """The user voiced a wish again, without making it a rule."""
+
+    preference: str
+    scope: Scope
+    """Where the preference holds from now on."""
+    feedback: int
+    sighting: Sighting
+
+
+class NeedRecognised(Event, name="preferences.need.recognised"):
+    """A preference that was stored as a plain one turned out to be a need."""
+
+    preference: str
+    need: Need
+
+
+class WishRefused(Event, name="preferences.wish.refused"):
+    """A wish was not stored."""
+
+    cause: RefusalCause
+    feedback: int | None
 
 
 class PreferenceInferred(Event, name="preferences.preference.inferred"):
@@ -73,6 +116,7 @@ class PreferenceMoved(Event, name="preferences.preference.moved"):
     preference: str
     state: Status
     why: Why
+    feedback: int | None = None
 
 
 class PreferenceNarrowed(Event, name="preferences.preference.narrowed"):

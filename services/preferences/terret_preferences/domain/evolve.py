@@ -1,33 +1,41 @@
 """What each event does to a profile. No setting of the miner enters, so a replay gives the same profile."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 from terret.events import Event
 from terret_preferences.domain import belief
 from terret_preferences.domain.events import (
     FeedbackRead,
+    NeedRecognised,
     PreferenceInferred,
     PreferenceMoved,
     PreferenceNarrowed,
+    PreferenceRepeated,
     PreferenceStated,
+    PreferenceSuggested,
     QuestionAsked,
     TaskServed,
+    WishRefused,
 )
 from terret_preferences.domain.scope import Scope
 from terret_preferences.domain.state import (
-    IN_FORCE,
     MAX_ENDED,
     MAX_EVIDENCE,
     MAX_EXCEPTIONS,
     MAX_HABITS,
     MAX_HISTORY,
     MAX_QUESTIONS,
+    MAX_REFUSALS,
+    MAX_SUGGESTED,
     MAX_TRIAL_TASKS,
     AskedQuestion,
     Habit,
     Observation,
     Preference,
     Profile,
+    Refusal,
+    Sighting,
     Transition,
     TrialTask,
     bears_on,
@@ -37,6 +45,8 @@ WIDENED_ODDS = 8.0
 """The odds of a value in a new kind of task, where the user has kept it in several others."""
 EVIDENCE_PER_GROUND = 3
 """How much of each narrower preference's evidence a widened one cites."""
+TASK_GAP = timedelta(hours=1)
+"""Where the agent names no piece of work, messages that are this far apart belong to separate ones."""
 
 
 def evolve(profile: Profile, event: Event) -> Profile:
@@ -48,6 +58,15 @@ def evolve(profile: Profile, event: Event) -> Profile:
             return _task_served(profile, event)
         case PreferenceStated():
             return _stated(profile, event)
+        case PreferenceSuggested():
+            return _suggested(profile, event)
+        case PreferenceRepeated():
+            return _repeated(profile, event)
+        case NeedRecognised():
+            return _with_preference(profile, replace(profile.require(event.preference), need=event.need))
+        case WishRefused():
+            refusal = Refusal(event.at, event.cause, event.feedback)
+            return replace(profile, refusals=(*profile.refusals, refusal)[-MAX_REFUSALS:])
         case PreferenceInferred():
             return _inferred(profile, event)
         case PreferenceMoved():
@@ -76,7 +95,7 @@ def _feedback_read(profile: Profile, read: FeedbackRead) -> Profile:
             if belief.is_faded(habit.belief) and not observation and not served:
                 continue
         habits.append(habit)
-    for served in governing.values():
+    for served in (*governing.values(), *profile.inferred_words(read.scope)):
         if not served.stated:
             profile = _with_preference(profile, _trial_after(served, read, observations.get(served.aspect)))
     return replace(profile, habits=_within_limit(profile, habits))
@@ -142,10 +161,17 @@ def _trial_after(preference: Preference, read: FeedbackRead, observation: Observ
         return replace(preference, outcomes_without=preference.outcomes_without.plus(read.score))
     if observation and observation.value == preference.value:
         preference = replace(preference, evidence=(*preference.evidence, read.feedback)[-MAX_EVIDENCE:])
-    task = preference.trial_task(read.piece)
-    if task is None or task.complained or read.kind == "choice":
+    if read.kind == "choice":
         return preference
-    reacted = replace(task, complained=observation is not None or read.complaint)
+    return _with_reaction(preference, read.piece, complained=observation is not None or read.complaint)
+
+
+def _with_reaction(preference: Preference, piece: str | None, *, complained: bool) -> Preference:
+    """A preference after a reaction to a piece of work in its trial. A complaint outweighs later praise."""
+    task = preference.trial_task(piece)
+    if task is None or task.complained:
+        return preference
+    reacted = replace(task, complained=complained)
     tasks = [reacted if other is task else other for other in preference.trial_tasks]
     return replace(preference, trial_tasks=tuple(tasks))
 
@@ -171,13 +197,61 @@ def _stated(profile: Profile, event: PreferenceStated) -> Profile:
         state="active",
         history=earlier.history if earlier else (),
         evidence=(*earlier_evidence, event.feedback)[-MAX_EVIDENCE:],
+        pinned=event.pinned,
+        need=event.need,
+        expires_at=event.expires_at,
+        overlaps=event.overlaps,
     )
     stated = _with_transition(stated, Transition(event.at, "active", event.why))
-    others = [preference for preference in profile.preferences if preference is not earlier]
+    others = [_without_overlap(other, stated.id) for other in profile.preferences if other is not earlier]
     profile = replace(profile, preferences=(*others, stated))
     if earlier:
         profile = _without_evidence(profile, earlier.aspect, earlier.scope)
     return _without_evidence(profile, event.aspect, event.scope)
+
+
+def _without_overlap(preference: Preference, restated: str) -> Preference:
+    """A preference that is stated again says for itself what it overlaps, since its words may be new."""
+    if restated not in preference.overlaps:
+        return preference
+    return replace(preference, overlaps=tuple(id for id in preference.overlaps if id != restated))
+
+
+def _suggested(profile: Profile, event: PreferenceSuggested) -> Profile:
+    suggested = Preference(
+        id=event.preference,
+        aspect=event.aspect,
+        value=event.value,
+        scope=event.scope,
+        stated=False,
+        state="suggested",
+        history=(Transition(event.at, "suggested", "suggested"),),
+        evidence=(event.feedback,),
+        need=event.need,
+        expires_at=event.expires_at,
+        sightings=(event.sighting,),
+    )
+    kept = list(profile.preferences)
+    waiting = [preference for preference in kept if preference.state == "suggested"]
+    if len(waiting) >= MAX_SUGGESTED:
+        kept.remove(min(waiting, key=lambda other: (other.is_essential, other.sightings[-1].at)))
+    return replace(profile, preferences=(*kept, suggested))
+
+
+def _repeated(profile: Profile, event: PreferenceRepeated) -> Profile:
+    preference = profile.require(event.preference)
+    sightings = preference.sightings
+    if not any(_is_same_task(earlier, event.sighting) for earlier in sightings):
+        sightings = (*sightings, event.sighting)[-MAX_EVIDENCE:]
+    evidence = (*preference.evidence, event.feedback)[-MAX_EVIDENCE:]
+    preference = replace(preference, scope=event.scope, sightings=sightings, evidence=evidence)
+    return _with_preference(profile, _with_reaction(preference, event.sighting.piece, complained=True))
+
+
+def _is_same_task(earlier: Sighting, later: Sighting) -> bool:
+    if earlier.piece or later.piece:
+        return earlier.piece == later.piece
+    return earlier.task == later.task and abs(later.at - earlier.at) < TASK_GAP
 
 
 def _inferred(profile: Profile, event: PreferenceInferred) -> Profile:
@@ -217,7 +291,7 @@ def _moved(profile: Profile, event: PreferenceMoved) -> Profile:
     preference = profile.preference(event.preference)
     if preference is None:
         return profile
-    moved = _with_transition(preference, Transition(event.at, event.state, event.why))
+    moved = _with_transition(preference, Transition(event.at, event.state, event.why, event.feedback))
     if event.state != "retained":
         moved = replace(moved, trial_tasks=())
     profile = _with_preference(profile, moved)
@@ -231,7 +305,7 @@ def _moved(profile: Profile, event: PreferenceMoved) -> Profile:
 
 
 def _without_oldest_ended(profile: Profile, keep: str) -> Profile:
-    ended = [preference for preference in profile.preferences if preference.state not in IN_FORCE]
+    ended = [preference for preference in profile.preferences if preference.has_ended]
     if len(ended) <= MAX_ENDED:
         return profile
     candidates = [preference for preference in ended if preference.id != keep]

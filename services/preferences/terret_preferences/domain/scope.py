@@ -13,6 +13,12 @@ class Scope(NamedTuple):
         """Whether what holds here also holds in the other scope."""
         return self.task in (None, other.task) and self.setting in (None, other.setting)
 
+    def joined(self, other: "Scope") -> "Scope":
+        """The narrowest scope that covers both."""
+        task = self.task if self.task == other.task else None
+        setting = self.setting if self.setting == other.setting else None
+        return Scope(task, setting)
+
     @property
     def specificity(self) -> int:
         """How narrow it is, from 0 for everywhere to 3. A setting is narrower than a task."""

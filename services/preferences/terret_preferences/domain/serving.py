@@ -1,6 +1,10 @@
 """Which preferences one task gets."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from hashlib import blake2b
+from math import ceil
 from typing import NamedTuple
 
 from terret_preferences.domain.scope import Scope
@@ -9,6 +13,24 @@ from terret_preferences.domain.state import Preference, Profile
 
 SILENT_TASKS = 15
 """After this many tasks with no reaction, holding an instruction back would teach nothing."""
+MAX_OFFERED = 3
+OFFERED_FOR = timedelta(days=7)
+"""How long after its last sighting a suggestion is given to the agent."""
+
+
+@dataclass(frozen=True)
+class Relevance:
+    """How a user's preferences bear on one request, by the meaning of their words."""
+
+    scores: Mapping[str, float] = field(default_factory=dict)
+    """For each preference in the user's own words, its similarity to the request."""
+    general: tuple[str, ...] = ()
+    """Those that are about answers as such, and so bear on any request."""
+    alike_tasks: frozenset[str] = frozenset()
+    """Other names for the request's kind of task."""
+
+
+UNRANKED = Relevance()
 
 
 class Serving(NamedTuple):
@@ -17,17 +39,22 @@ class Serving(NamedTuple):
     preferences: list[Preference]
     new_arms: dict[str, bool]
     """For each trial that has yet to record this piece of work, whether its preference is applied."""
+    omitted: int
+    """How many preferences hold here and found no room."""
 
 
-def serve(profile: Profile, scope: Scope, piece: str | None, miner: MinerSettings) -> Serving:
+def serve(
+    profile: Profile, scope: Scope, piece: str | None, miner: MinerSettings, relevance: Relevance = UNRANKED
+) -> Serving:
     """Choose the preferences for a task. Only a named piece of work takes part in trials."""
-    fitting = _by_priority(profile, scope)[: miner.max_instructions]
-    if piece is None:
-        return Serving(fitting, {})
+    holding = _holding(profile, scope, relevance.alike_tasks)
+    holding.sort(key=lambda held: (relevance.scores.get(held.id, 0), held.stated, held.changed_at))
+    holding.reverse()
+    fitting = _within_room(holding, relevance, miner.max_instructions)
     served = []
     new_arms = {}
     for preference in fitting:
-        if preference.state != "trial":
+        if preference.state != "trial" or piece is None or preference.is_essential:
             applied = True
         elif task := preference.trial_task(piece):
             applied = task.applied
@@ -36,16 +63,69 @@ def serve(profile: Profile, scope: Scope, piece: str | None, miner: MinerSetting
             new_arms[preference.id] = applied
         if applied:
             served.append(preference)
-    return Serving(served, new_arms)
+    return Serving(served, new_arms, len(holding) - len(fitting))
 
 
-def _by_priority(profile: Profile, scope: Scope) -> list[Preference]:
-    """The preferences that hold in a scope: statements before inferences, and of each the newest first."""
-    in_own_words = [held for held in profile.preferences if held.value is None and held.holds_in(scope)]
-    holding = [*profile.governing(scope).values(), *in_own_words]
-    holding.sort(key=lambda preference: (preference.stated, preference.changed_at))
-    holding.reverse()
-    return holding
+def to_offer(profile: Profile, scope: Scope, at: datetime, relevance: Relevance) -> list[Preference]:
+    """The few suggestions to put to the user: needs, then the most relevant, then the latest."""
+    waiting = [
+        preference
+        for preference in profile.preferences
+        if preference.state == "suggested"
+        and preference.scope.covers(scope)
+        and (preference.is_essential or at - preference.sightings[-1].at < OFFERED_FOR)
+    ]
+    waiting.sort(key=lambda held: (held.is_essential, relevance.scores.get(held.id, 0), held.sightings[-1].at))
+    waiting.reverse()
+    return waiting[:MAX_OFFERED]
+
+
+def _holding(profile: Profile, scope: Scope, alike_tasks: frozenset[str]) -> list[Preference]:
+    """What holds in a scope, with what the user stated for its task under another name."""
+    by_aspect = profile.governing(scope)
+    in_own_words = []
+    for preference in profile.preferences:
+        task = preference.scope.task
+        is_borrowed = (
+            task in alike_tasks and preference.stated and preference.holds_in(scope._replace(task=task))
+        )
+        if preference.value is None:
+            if is_borrowed or preference.holds_in(scope):
+                in_own_words.append(preference)
+        elif is_borrowed:
+            rival = by_aspect.get(preference.aspect)
+            if rival is None or rival.scope.specificity < preference.scope.specificity:
+                by_aspect[preference.aspect] = preference
+    return _without_overridden([*by_aspect.values(), *in_own_words])
+
+
+def _without_overridden(holding: list[Preference]) -> list[Preference]:
+    """Of two that repeat or contradict each other, keep the narrower, or else the newer."""
+    by_id = {preference.id: preference for preference in holding}
+    overridden = set()
+    for newer in holding:
+        for older in [by_id[id] for id in newer.overlaps if id in by_id]:
+            is_narrower = older.scope.specificity > newer.scope.specificity
+            overridden.add(newer.id if is_narrower and older.stated else older.id)
+    return [held for held in holding if held.id not in overridden or held.is_essential]
+
+
+def _within_room(ranked: list[Preference], relevance: Relevance, limit: int) -> list[Preference]:
+    """Every essential preference, and the best of the others, which keep at least half of the limit.
+
+    Similarity to a request cannot find what bears on all requests, so that gets up to half of the room.
+    """
+    if len(ranked) <= limit:
+        return ranked
+    others = [preference for preference in ranked if not preference.is_essential]
+    essentials = len(ranked) - len(others)
+    room = max(limit - essentials, ceil(limit / 2))
+    known_aspects = [held.id for held in others if held.value]
+    general_words = [held.id for held in others if held.id in relevance.general]
+    general = [*known_aspects, *general_words][: room // 2]
+    rest = [held.id for held in others if held.id not in general]
+    chosen = {*general, *rest[: room - len(general)]}
+    return [preference for preference in ranked if preference.is_essential or preference.id in chosen]
 
 
 def _assign_arm(profile: Profile, preference: Preference, piece: str, miner: MinerSettings) -> bool:

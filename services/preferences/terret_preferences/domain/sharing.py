@@ -26,8 +26,8 @@ class Holding(NamedTuple):
 class Shared:
     """What the proposer has heard of one agent's users."""
 
-    values: Mapping[tuple[str, str | None], str] = field(default_factory=dict)
-    """The last value that was shared, by aspect and task."""
+    told: Mapping[tuple[str, str | None], PreferenceShared] = field(default_factory=dict)
+    """What is shared at present, by aspect and task."""
 
 
 @dataclass(frozen=True)
@@ -41,38 +41,43 @@ class ShareMostHeld(Command):
 
 
 def decide(shared: Shared, command: ShareMostHeld) -> list[Event]:
-    """Share the leading value, unless it is the one that was shared last."""
-    most = max(command.holders.values())
-    leading = [value for value, users in command.holders.items() if users == most]
-    if most < MIN_USERS or len(leading) > 1:
-        return []
-    [value] = leading
-    if shared.values.get((command.aspect, command.task)) == value:
-        return []
-    instruction = ASPECTS[command.aspect].values[value].instruction
-    return [
-        PreferenceShared(
-            **command.stamp,
-            aspect=command.aspect,
-            value=value,
-            task=command.task,
-            instruction=instruction,
-            users=most,
-        )
-    ]
+    """Share a value when it takes the lead, tell when its count falls, and take it back when too few hold it."""
+    told = shared.told.get((command.aspect, command.task))
+    most = max(command.holders.values(), default=0)
+    leading = [value for value, users in command.holders.items() if users == most and users >= MIN_USERS]
+    if told and told.value in leading:
+        return [_shared(command, told.value, most)] if most < told.users else []
+    if len(leading) == 1:
+        return [_shared(command, leading[0], most)]
+    return [_shared(command, told.value, 0)] if told else []
 
 
 def evolve(shared: Shared, event: Event) -> Shared:
     """What the proposer has heard after an event."""
     if not isinstance(event, PreferenceShared):
         return shared
-    return Shared({**shared.values, (event.aspect, event.task): event.value})
+    told = {**shared.told, (event.aspect, event.task): event}
+    return Shared({subject: last for subject, last in told.items() if last.users})
 
 
 def holdings(agent: str, profile: Profile) -> set[Holding]:
-    """What a user counts for: never `other`, which has no value, nor what holds in one setting only."""
+    """What a user counts for: known aspects that they stated or confirmed, for good and for any setting."""
     return {
         Holding(agent, preference.aspect, preference.scope.task or "", preference.value)
-        for preference in profile.in_force
-        if preference.value and preference.scope.setting is None
+        for preference in profile.preferences
+        if preference.state == "active"
+        and preference.value
+        and preference.scope.setting is None
+        and preference.expires_at is None
     }
+
+
+def _shared(command: ShareMostHeld, value: str, users: int) -> PreferenceShared:
+    return PreferenceShared(
+        **command.stamp,
+        aspect=command.aspect,
+        value=value,
+        task=command.task,
+        instruction=ASPECTS[command.aspect].values[value].instruction,
+        users=users,
+    )

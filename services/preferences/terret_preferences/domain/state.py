@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from terret.api.preferences import Status, Why
+from terret.api.preferences import Need, RefusalCause, Status, Why
 from terret.errors import NotFound
 from terret_preferences.domain.belief import Belief, chance
 from terret_preferences.domain.scope import Scope
 
 IN_FORCE = frozenset({"active", "trial", "retained"})
 MAX_IN_FORCE = 200
+MAX_SUGGESTED = 50
 MAX_ENDED = 50
+MAX_REFUSALS = 20
 MAX_HABITS = 200
 MAX_EXCEPTIONS = 200
 MAX_QUESTIONS = 200
@@ -76,7 +78,7 @@ class TrialTask:
     scope: Scope
     applied: bool
     complained: bool | None = None
-    """None until the user reacts. Silence counts for neither arm."""
+    """None until the user reacts."""
 
 
 @dataclass(frozen=True)
@@ -86,11 +88,31 @@ class Transition:
     at: datetime
     state: Status
     why: Why
+    feedback: int | None = None
+    """What the user said that ended it."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One task in which the user voiced a wish without making it a rule."""
+
+    at: datetime
+    piece: str | None
+    task: str | None
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A wish that was not stored."""
+
+    at: datetime
+    cause: RefusalCause
+    feedback: int | None
 
 
 @dataclass(frozen=True)
 class Preference:
-    """Something that the user wants, or once wanted. It is stated, or else inferred."""
+    """Something that the user wants, may want, or once wanted. It is stated, or else inferred."""
 
     id: str
     aspect: str
@@ -106,6 +128,22 @@ class Preference:
     trial_tasks: tuple[TrialTask, ...] = ()
     outcomes_with: Tally = Tally()
     outcomes_without: Tally = Tally()
+    pinned: bool = False
+    need: Need | None = None
+    expires_at: datetime | None = None
+    overlaps: tuple[str, ...] = ()
+    """Older preferences that it repeats or contradicts, and that stay because they hold elsewhere or longer."""
+    sightings: tuple[Sighting, ...] = ()
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether it is neither in force nor suggested."""
+        return self.state not in IN_FORCE and self.state != "suggested"
+
+    @property
+    def is_essential(self) -> bool:
+        """Whether it is served however many others there are."""
+        return self.pinned or self.need is not None
 
     @property
     def changed_at(self) -> datetime:
@@ -159,11 +197,17 @@ class Profile:
     """In the order in which they were stated or inferred."""
     habits: tuple[Habit, ...] = ()
     questions: tuple[AskedQuestion, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
 
     @property
     def in_force(self) -> list[Preference]:
-        """The preferences that have not ended."""
+        """The preferences that can be served."""
         return [preference for preference in self.preferences if preference.state in IN_FORCE]
+
+    @property
+    def current(self) -> list[Preference]:
+        """The preferences that are in force or suggested."""
+        return [preference for preference in self.preferences if not preference.has_ended]
 
     def preference(self, id: str) -> Preference | None:
         """The preference with this id, ended or not."""
@@ -172,10 +216,10 @@ class Profile:
                 return preference
         return None
 
-    def require_in_force(self, id: str) -> Preference:
-        """The preference with this id. Raises `NotFound` if there is none, or it has ended."""
+    def require(self, id: str, *, ended: bool = False) -> Preference:
+        """The preference with this id, which may have ended only with `ended`. Raises `NotFound`."""
         preference = self.preference(id)
-        if preference is None or preference.state not in IN_FORCE:
+        if preference is None or (preference.has_ended and not ended):
             raise NotFound("This user has no such preference.")
         return preference
 
@@ -209,18 +253,26 @@ class Profile:
             if preference.value == value and preference.aspect == aspect and preference.is_inference_in_force
         ]
 
+    def inferred_words(self, scope: Scope) -> list[Preference]:
+        """The preferences in the user's own words that hold in a scope because they recurred."""
+        return [
+            preference
+            for preference in self.preferences
+            if preference.value is None and preference.is_inference_in_force and preference.holds_in(scope)
+        ]
+
     def needs_holdout(self, trial: Preference) -> bool:
         """Whether a trial must hold its instruction back from some tasks.
 
         That may cost the user corrections, so it is spared where they asked for the value here and it has
         passed a trial elsewhere. What was widened, or is in doubt, has no such corrections behind it.
         """
-        if trial.why != "repeated":
+        if trial.why != "repeated" or trial.value is None:
             return True
         return not any(other.state == "retained" for other in self.inferences_of(trial.aspect, trial.value))
 
     def governing(self, scope: Scope) -> dict[str, Preference]:
-        """For each aspect, the newest statement that holds here, or else the narrowest inference."""
+        """For each aspect, the narrowest statement that holds here, or else the narrowest inference."""
         found: dict[str, Preference] = {}
         for preference in self.preferences:
             applies = preference.value and preference.holds_in(scope)
@@ -229,11 +281,13 @@ class Profile:
         return found
 
     def confidence(self, preference: Preference) -> float:
-        """The chance that the user wants a preference: 1 for a statement, and 0 once it has ended."""
+        """The chance that the user wants a preference: 1 for a statement, and 0 unless it is in force."""
         if preference.state not in IN_FORCE:
             return 0.0
-        if preference.stated or not preference.value:
+        if preference.stated:
             return 1.0
+        if preference.value is None:  # the rule of succession
+            return (len(preference.sightings) + 1) / (len(preference.sightings) + 2)
         habit = self.habit(preference.aspect, preference.scope)
         return chance(habit.belief, preference.value) if habit else 1.0
 
@@ -251,6 +305,6 @@ def _outranks(later: Preference, earlier: Preference | None) -> bool:
         return True
     if later.stated != earlier.stated:
         return later.stated
-    if later.stated:
+    if later.stated and later.scope.specificity == earlier.scope.specificity:
         return later.changed_at >= earlier.changed_at
     return later.scope.specificity >= earlier.scope.specificity

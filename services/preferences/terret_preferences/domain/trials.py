@@ -8,6 +8,8 @@ from terret_preferences.domain.settings import MinerSettings
 from terret_preferences.domain.state import Preference, Profile, Tally
 
 HELPS_Z = 1.0
+HELPS_QUIETLY_Z = 2.0
+"""Silence says less than a reaction does, so a lead that rests on it must be clearer."""
 HARMS_Z = 2.2
 """Harm needs the clearer lead, since outcomes are looked at for as long as the preference lasts."""
 GIVE_UP_FACTOR = 5
@@ -31,6 +33,8 @@ def judge_trial(profile: Profile, preference: Preference, miner: MinerSettings) 
     is_confident = confidence >= miner.min_confidence
     if preference.state == "retained":
         return None if is_confident else TrialResult("trial", "doubted")
+    if is_confident and _helps_quietly(profile, preference, miner.trial_tasks):
+        return TrialResult("retained", "helped")
     return _compare_complaints(profile, preference, miner.trial_tasks, is_confident)
 
 
@@ -49,6 +53,38 @@ def _lowers_outcomes(preference: Preference, miner: MinerSettings) -> bool:
     return _z_score(preference.outcomes_without, preference.outcomes_with) >= HARMS_Z
 
 
+def _helps_quietly(profile: Profile, preference: Preference, least_tasks: int) -> bool:
+    """Whether the user complains without the instruction, and lets work with it stand.
+
+    Silence counts as no complaint, in both arms alike. So a user who is silent throughout confirms nothing.
+    """
+    applied = _complaints_per_task(preference, applied=True)
+    held_back = _complaints_per_task(preference, applied=False)
+    least_applied = least_tasks
+    if not profile.needs_holdout(preference):
+        held_back = _with_corrections(held_back, preference)
+        least_applied = GIVE_UP_FACTOR * least_tasks
+    if applied.tasks < least_applied or held_back.total < least_tasks:
+        return False
+    return _z_score(held_back, applied) >= HELPS_QUIETLY_Z
+
+
+def _complaints_per_task(preference: Preference, *, applied: bool) -> Tally:
+    """The complaints in one arm, among all its tasks but the latest, which may yet draw a reaction."""
+    tally = Tally()
+    for task in preference.trial_tasks:
+        is_open = task.complained is None and task is preference.trial_tasks[-1]
+        if task.applied == applied and not is_open:
+            tally = tally.plus(bool(task.complained))
+    return tally
+
+
+def _with_corrections(held_back: Tally, preference: Preference) -> Tally:
+    """Where nothing is held back, the corrections behind an inference stand for the arm without it."""
+    corrections = len(preference.evidence)
+    return Tally(held_back.tasks + corrections, held_back.total + corrections)
+
+
 def _compare_complaints(
     profile: Profile, preference: Preference, least_tasks: int, is_confident: bool
 ) -> TrialResult | None:
@@ -62,8 +98,7 @@ def _compare_complaints(
             return None
         tried = min(applied.tasks, held_back.tasks)
     else:
-        corrections = len(preference.evidence)  # they stand for the arm without the instruction
-        held_back = Tally(held_back.tasks + corrections, held_back.total + corrections)
+        held_back = _with_corrections(held_back, preference)
         tried = applied.tasks
     helps = held_back.mean > applied.mean and _z_score(held_back, applied) >= HELPS_Z
     if helps and is_confident:

@@ -77,6 +77,8 @@ def _was_wanted(
     held: Preference, event: PreferenceMoved | PreferenceStated, later: Sequence[Event]
 ) -> bool | None:
     """Whether an event shows that the user wanted an inference. None if it shows neither."""
+    if held.history[0].why == "suggested":
+        return None
     if held.stated or any(step.state == "retained" for step in held.history):
         return None  # a habit that changes later says nothing against the inference
     if isinstance(event, PreferenceStated):

@@ -1,35 +1,42 @@
 """The events that each command causes in a profile."""
 
+from functools import reduce
+
 from terret.events import Event
-from terret_preferences.domain.commands import (
-    AnswerQuestion,
-    AskQuestion,
-    ProfileCommand,
-    RecordServedTask,
-    RemovePreference,
-    StatePreference,
-    WeighFeedback,
-    WithdrawPreference,
-)
-from terret_preferences.domain.decide import evidence, questions, statements
+from terret_preferences.domain import commands
+from terret_preferences.domain.decide import evidence, questions, statements, suggestions
+from terret_preferences.domain.events import WishRefused
+from terret_preferences.domain.evolve import evolve
+from terret_preferences.domain.expiry import expirations
 from terret_preferences.domain.state import Profile
 
 
-def decide(profile: Profile, command: ProfileCommand) -> list[Event]:
-    """The events that a command causes. There are none if it changes nothing."""
+def decide(profile: Profile, command: commands.ProfileCommand) -> list[Event]:
+    """The events that a command causes, after those that end what has expired."""
+    expired = expirations(profile, command.agent, command.at)
+    return expired + _decide(reduce(evolve, expired, profile), command)
+
+
+def _decide(profile: Profile, command: commands.ProfileCommand) -> list[Event]:
     match command:
-        case WeighFeedback():
+        case commands.WeighFeedback():
             return evidence.weigh_feedback(profile, command)
-        case RecordServedTask():
+        case commands.RecordServedTask():
             return evidence.record_served_task(profile, command)
-        case StatePreference():
-            return statements.state(profile, command, "corrected" if command.corrects else "stated")
-        case WithdrawPreference():
+        case commands.StatePreference():
+            return statements.state(profile, command)
+        case commands.SuggestPreference():
+            return suggestions.suggest(profile, command)
+        case commands.WithdrawPreference():
             return statements.withdraw(profile, command)
-        case RemovePreference():
+        case commands.RemovePreference():
             return statements.remove(profile, command)
-        case AskQuestion():
+        case commands.RecogniseNeed():
+            return statements.recognise_need(profile, command)
+        case commands.RefuseWish():
+            return [WishRefused(**command.stamp, cause=command.cause, feedback=command.feedback)]
+        case commands.AskQuestion():
             return questions.ask(profile, command)
-        case AnswerQuestion():
+        case commands.AnswerQuestion():
             return questions.answer(profile, command)
     raise TypeError(f"A profile has no rule for {type(command).__name__}.")

@@ -4,7 +4,7 @@ from functools import reduce
 
 from terret.events import Event
 from terret_preferences.domain.commands import RecordServedTask, WeighFeedback
-from terret_preferences.domain.decide.inference import consequences
+from terret_preferences.domain.decide.inference import Occasion, consequences
 from terret_preferences.domain.decide.statements import is_outdated
 from terret_preferences.domain.events import FeedbackRead, PreferenceNarrowed, TaskServed
 from terret_preferences.domain.evolve import evolve
@@ -24,11 +24,15 @@ def weigh_feedback(profile: Profile, command: WeighFeedback) -> list[Event]:
         return []
     events = [*_narrowings(profile, read), read]
     weighed = reduce(evolve, events, profile)
-    return events + consequences(weighed, read, command.miner, command.new_id)
+    occasion = Occasion(read.agent, read.at, read.scope, bool(read.wants))
+    return events + consequences(weighed, occasion, command.miner, command.new_id)
 
 
 def record_served_task(profile: Profile, command: RecordServedTask) -> list[Event]:
-    """Add a piece of work to each trial that still runs and does not have it yet."""
+    """Add a piece of work to each trial that still runs and does not have it yet.
+
+    That can end a trial, since it shows that the user let the earlier work stand.
+    """
     applied = {
         preference.id: command.applied[preference.id]
         for preference in profile.preferences
@@ -38,7 +42,9 @@ def record_served_task(profile: Profile, command: RecordServedTask) -> list[Even
     }
     if not applied:
         return []
-    return [TaskServed(**command.stamp, piece=command.piece, scope=command.scope, applied=applied)]
+    served = TaskServed(**command.stamp, piece=command.piece, scope=command.scope, applied=applied)
+    occasion = Occasion(command.agent, command.at, command.scope)
+    return [served, *consequences(evolve(profile, served), occasion, command.miner, command.new_id)]
 
 
 def _as_evidence(profile: Profile, command: WeighFeedback) -> FeedbackRead | None:
@@ -46,7 +52,7 @@ def _as_evidence(profile: Profile, command: WeighFeedback) -> FeedbackRead | Non
     wants = [want for want in command.wants if not is_outdated(profile, want.aspect, scope, command.at)]
     if command.wants and not wants:
         return None
-    if not wants and not _is_reaction_to_habit(profile, command.kind, scope):
+    if not wants and not _is_reaction_to_inference(profile, command.kind, scope):
         return None
     is_low_rating = command.kind == "rating" and command.score is not None and command.score < LOW_RATING
     return FeedbackRead(
@@ -70,9 +76,11 @@ def _scope_of_work(profile: Profile, command: WeighFeedback) -> Scope:
     return command.scope
 
 
-def _is_reaction_to_habit(profile: Profile, kind: str, scope: Scope) -> bool:
+def _is_reaction_to_inference(profile: Profile, kind: str, scope: Scope) -> bool:
     if kind not in REACTIONS:
         return False
+    if profile.inferred_words(scope):
+        return True
     governing = profile.governing(scope)
     return any(bears_on(habit, scope, governing) for habit in profile.habits)
 

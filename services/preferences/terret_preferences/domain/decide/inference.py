@@ -1,8 +1,11 @@
 """What follows from the evidence: a preference is inferred, and its trial retains, widens or reverses it."""
 
+from datetime import datetime
+from typing import NamedTuple
+
 from terret.events import Event
 from terret_preferences.domain.belief import chance
-from terret_preferences.domain.events import FeedbackRead, PreferenceInferred, PreferenceMoved
+from terret_preferences.domain.events import PreferenceInferred, PreferenceMoved
 from terret_preferences.domain.evolve import evolve
 from terret_preferences.domain.scope import Scope
 from terret_preferences.domain.settings import MinerSettings
@@ -10,8 +13,18 @@ from terret_preferences.domain.state import MAX_IN_FORCE, Habit, Preference, Pro
 from terret_preferences.domain.trials import judge_trial
 
 
-def consequences(profile: Profile, read: FeedbackRead, miner: MinerSettings, new_id: str) -> list[Event]:
-    """All that follows from feedback that the profile already holds.
+class Occasion(NamedTuple):
+    """When and where the evidence changed."""
+
+    agent: str
+    at: datetime
+    scope: Scope
+    has_wants: bool = False
+    """Whether the user asked for a value of some known aspect."""
+
+
+def consequences(profile: Profile, occasion: Occasion, miner: MinerSettings, new_id: str) -> list[Event]:
+    """All that follows from evidence that the profile already holds.
 
     The first preference that is inferred gets `new_id`, and any others get it with a number.
     """
@@ -19,7 +32,7 @@ def consequences(profile: Profile, read: FeedbackRead, miner: MinerSettings, new
     inferred = 0
     while True:
         next_id = f"{new_id}-{inferred + 1}" if inferred else new_id
-        event = _next_consequence(profile, read, miner, next_id)
+        event = _next_consequence(profile, occasion, miner, next_id)
         if event is None:
             return events
         if isinstance(event, PreferenceInferred):
@@ -34,24 +47,27 @@ def has_rival(habit: Habit | None, value: str | None) -> bool:
     return bool(support) and all(observation.rival for observation in support)
 
 
-def _next_consequence(profile: Profile, read: FeedbackRead, miner: MinerSettings, id: str) -> Event | None:
-    governing = profile.governing(read.scope)
+def _next_consequence(profile: Profile, occasion: Occasion, miner: MinerSettings, id: str) -> Event | None:
+    governing = profile.governing(occasion.scope)
     for habit in profile.habits:
-        if not bears_on(habit, read.scope, governing):
+        if not bears_on(habit, occasion.scope, governing):
             continue
         held = profile.inferred_from(habit)
         if held is None:
-            event = _infer(profile, read, habit, miner, id)
+            event = _infer(profile, occasion, habit, miner, id)
         else:
-            event = _conclude(profile, read, held, miner) or _widen(profile, read, held, miner, id)
+            event = _conclude(profile, occasion, held, miner) or _widen(profile, occasion, held, miner, id)
         if event:
+            return event
+    for held in profile.inferred_words(occasion.scope):
+        if event := _conclude(profile, occasion, held, miner):
             return event
     return None
 
 
-def _infer(profile: Profile, read: FeedbackRead, habit: Habit, miner: MinerSettings, id: str) -> Event | None:
+def _infer(profile: Profile, occasion: Occasion, habit: Habit, miner: MinerSettings, id: str) -> Event | None:
     """Put the value that the user last asked for on trial, if the evidence suffices."""
-    if not read.wants or not habit.observations:
+    if not occasion.has_wants or not habit.observations:
         return None
     value = habit.observations[-1].value
     if not _is_supported(profile, habit, value, miner):
@@ -62,8 +78,8 @@ def _infer(profile: Profile, read: FeedbackRead, habit: Habit, miner: MinerSetti
     if not _may_try(profile, habit.aspect, value, habit.scope):
         return None
     return PreferenceInferred(
-        agent=read.agent,
-        at=read.at,
+        agent=occasion.agent,
+        at=occasion.at,
         preference=id,
         aspect=habit.aspect,
         value=value,
@@ -99,20 +115,20 @@ def _may_try(profile: Profile, aspect: str, value: str | None, scope: Scope) -> 
     )
 
 
-def _conclude(profile: Profile, read: FeedbackRead, held: Preference, miner: MinerSettings) -> Event | None:
+def _conclude(profile: Profile, occasion: Occasion, held: Preference, miner: MinerSettings) -> Event | None:
     result = judge_trial(profile, held, miner)
     if result is None:
         return None
     return PreferenceMoved(
-        agent=read.agent, at=read.at, preference=held.id, state=result.state, why=result.why
+        agent=occasion.agent, at=occasion.at, preference=held.id, state=result.state, why=result.why
     )
 
 
 def _widen(
-    profile: Profile, read: FeedbackRead, held: Preference, miner: MinerSettings, id: str
+    profile: Profile, occasion: Occasion, held: Preference, miner: MinerSettings, id: str
 ) -> Event | None:
     """Try a value in every kind of task, as it is retained in one and has been inferred in enough."""
-    if held.state != "retained" or held.changed_at != read.at:
+    if held.state != "retained" or held.changed_at != occasion.at:
         return None
     on_aspect = [preference for preference in profile.in_force if preference.aspect == held.aspect]
     if any(preference.value != held.value for preference in on_aspect):
@@ -128,8 +144,8 @@ def _widen(
     if was_tried or not _may_try(profile, held.aspect, held.value, scope):
         return None
     return PreferenceInferred(
-        agent=read.agent,
-        at=read.at,
+        agent=occasion.agent,
+        at=occasion.at,
         preference=id,
         aspect=held.aspect,
         value=str(held.value),

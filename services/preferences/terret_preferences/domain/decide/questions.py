@@ -49,8 +49,9 @@ def answer(profile: Profile, command: AnswerQuestion) -> list[Event]:
         aspect=question.aspect,
         value=values[command.chosen],
         scope=question.scope,
+        why="answered",
     )
-    return statements.state(profile, statement, "answered")
+    return statements.state(profile, statement)
 
 
 def aspect_to_ask(profile: Profile, scope: Scope, at: datetime, miner: MinerSettings) -> str | None:

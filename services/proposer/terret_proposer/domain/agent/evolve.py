@@ -59,6 +59,9 @@ def _pooled(old: Outcomes, new: Outcomes) -> Outcomes:
 
 
 def _with_preference(agent: Agent, new: SharedPreference) -> Agent:
+    if not new.users:
+        kept = [old for old in agent.preferences if (old.aspect, old.task) != (new.aspect, new.task)]
+        return replace(agent, preferences=tuple(kept))
     key = (new.aspect, new.value, new.task)
     others = [old for old in agent.preferences if (old.aspect, old.value, old.task) != key]
     return replace(agent, preferences=(*others, new))
