@@ -8,13 +8,13 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from terret.errors import Unavailable
 from terret_preferences.domain import PROFILE
-from terret_preferences.domain.sharing import holdings
 from terret_preferences.identity import User
 from terret_preferences.ingest.parking import is_feedback
 from terret_preferences.ingest.stream import FeedbackStream
-from terret_preferences.projections import count_holders
+from terret_preferences.interpretation import text_embedder
+from terret_preferences.projections import Totals
 from terret_preferences.skills.service import SkillService
-from terret_preferences.tables import feedback, outcomes, users
+from terret_preferences.tables import embeddings, feedback, outcomes, users
 from terret_runtime.database import Database, upsert
 from terret_runtime.eventlog.log import EventLog
 from terret_runtime.eventlog.positions import advance, position
@@ -41,13 +41,17 @@ class Eraser:
         await self._stream.drain()  # or feedback that is on its way would outlive the erasure
         async with self._log.transaction() as transaction:
             await self._delete(transaction, user)
+        text_embedder().clear_cache()
         self._deletions += 1
         await self._scrub_files(self._deletions)
 
     async def _delete(self, transaction: Transaction, user: User) -> None:
         sql = transaction.sql
         profile = await transaction.load(PROFILE, user.who)
-        await count_holders(sql, dict.fromkeys(holdings(user.agent, profile), -1))
+        totals = Totals()
+        totals.change(user.agent, profile, PROFILE.initial)
+        await totals.save(transaction)
+        await sql.execute(embeddings.delete().where(embeddings.c.who == user.who))
         await _blank_feedback(sql, feedback.c.who == user.who)
         await sql.execute(events.delete().where(events.c.stream == user.who))
         await sql.execute(snapshots.delete().where(snapshots.c.stream == user.who))

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from terret.errors import Invalid
 from terret_preferences import api, handlers, pages, projections
 from terret_preferences.application import PreferenceService
+from terret_preferences.application.context import ContextService
+from terret_preferences.application.wishes import WishService
 from terret_preferences.erasure import Eraser
 from terret_preferences.identity import Identity
 from terret_preferences.ingest.interpret import Interpreter
@@ -14,6 +16,8 @@ from terret_preferences.ingest.parking import record_discard
 from terret_preferences.ingest.pipeline import FeedbackPipeline
 from terret_preferences.ingest.stream import FeedbackStream
 from terret_preferences.miner.settings import LiveMiner
+from terret_preferences.profiles.indexing import Indexer
+from terret_preferences.profiles.relevance import Ranker
 from terret_preferences.profiles.served_tasks import ServedTasks
 from terret_preferences.queries import Queries
 from terret_preferences.settings import PreferencesSettings
@@ -22,6 +26,7 @@ from terret_preferences.skills.service import SkillService
 from terret_preferences.tasks.answer_skill_requests import answer_skill_requests
 from terret_preferences.tasks.close_on_stop import close_on_stop
 from terret_preferences.tasks.consume_feedback import consume_feedback
+from terret_preferences.tasks.embed_words import embed_words
 from terret_preferences.tasks.expire_feedback import expire_feedback
 from terret_preferences.tasks.process_feedback import process_feedback
 from terret_preferences.tasks.reload_miner import reload_miner
@@ -43,15 +48,20 @@ async def wire(runtime: Runtime, settings: PreferencesSettings) -> Wiring:
     skills = SkillService(runtime.database, adviser)
     stream = FeedbackStream(runtime.bus)
     interpreter = Interpreter(identity, reader.read if reader else None)
+    served_tasks = ServedTasks(log)
+    queries = Queries(log, miner, skills)
     service = PreferenceService(
         log=log,
         identity=identity,
         miner=miner,
         pipeline=FeedbackPipeline(log, identity, interpreter, miner, skills),
-        served_tasks=ServedTasks(log),
+        served_tasks=served_tasks,
+        contexts=ContextService(log, identity, miner, served_tasks, Ranker(runtime.database)),
+        wishes=WishService(log, identity, miner, queries),
+        indexer=Indexer(log),
         eraser=Eraser(log, stream, skills),
         skills=skills,
-        queries=Queries(log, miner, skills),
+        queries=queries,
     )
     return Wiring(
         routers=[api.router(service), pages.router(service)],
@@ -59,6 +69,8 @@ async def wire(runtime: Runtime, settings: PreferencesSettings) -> Wiring:
         leader_tasks=[
             partial(consume_feedback, stream, service),
             partial(process_feedback, service),
+            partial(embed_words, service),
+            partial(projections.rebuild_if_due, log),
             partial(expire_feedback, runtime.database, settings.retention_days),
         ],
         replica_tasks=[

@@ -1,6 +1,7 @@
 """The service's own tables.
 
-None holds a user's id: `who` is its keyed hash. A user's words are in `feedback` and `users` alone.
+None holds a user's id: `who` is its keyed hash. A user's words are in `feedback` and `users` alone,
+and their vectors in `embeddings`.
 """
 
 from sqlalchemy import (
@@ -52,6 +53,26 @@ users = Table(
     Column("pseudonym", Text),  # random, so that erasure leaves nothing to link the ledger's entries to
     Column("words", LargeBinary),
     Column("erased_at", Float),
+)
+
+# The vectors of each user's words. `model` is null from a change of the words until they are embedded again.
+embeddings = Table(
+    "embeddings",
+    metadata,
+    Column("who", Text, primary_key=True),
+    Column("model", Text),
+    Column("vectors", LargeBinary),
+    Index("embeddings_by_model", "model"),
+)
+
+# A projection: the counts on the operator's page.
+counts = Table(
+    "counts",
+    metadata,
+    Column("agent", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("total", Integer, nullable=False),
 )
 
 # A projection: how many users hold each preference. An empty task stands for every task.

@@ -153,7 +153,7 @@ class Taken(Reply):
     taken: int
     repeated: int
     """Events that were known already, or are from before their user's erasure."""
-    wishes: list[EventWishes] = []
+    wishes: list[EventWishes] = Field(default=[], exclude_if=lambda wishes: not wishes)
     """With `wait`, an entry for each new event that held a wish."""
 
 

@@ -67,7 +67,7 @@ class Terret(Nothing):
         scope = self.person.work[number]
         at = START + timedelta(hours=6 * number)
         asked = self.profile.questions
-        served, arms = serve(self.profile, scope, str(number), self.miner)
+        served, arms, _ = serve(self.profile, scope, str(number), self.miner)
         given = {
             preference.aspect: (
                 preference.value,
@@ -75,7 +75,7 @@ class Terret(Nothing):
             )
             for preference in served
         }
-        self.run(RecordServedTask("agent", str(number), scope, arms, at=at))
+        self.run(RecordServedTask("agent", str(number), scope, arms, miner=self.miner, at=at))
         self.run(AskQuestion("agent", scope, miner=self.miner, at=at))
         if self.profile.questions != asked and number % 2:  # half of the questions go unanswered
             question = self.profile.questions[-1]

@@ -50,7 +50,7 @@ class User:
         self.run(StatePreference, next(self.numbers), "length", value, scope)
 
     def served(self, scope=EMAIL, piece=None):
-        found, arms = serve(self.profile, scope, piece, MINER)
+        found, arms, _ = serve(self.profile, scope, piece, MINER)
         self.run(RecordServedTask, piece, scope, arms)
         return next((one.value for one in found), None)
 

@@ -48,10 +48,13 @@ def router(service: PreferenceService) -> APIRouter:
             messages = [RawFeedback(payload) for payload in batch]
         receipts = await service.take_feedback(messages, agents=caller.agents, wait=wait)
         _raise_faults(receipts, is_batch=batch is not None)
-        if wait:
-            response.status_code = 200
-        taken = sum(receipt.new for receipt in receipts)
-        return Taken(taken=taken, repeated=len(receipts) - taken)
+        new = {index: receipt.id for index, receipt in enumerate(receipts) if receipt.new and receipt.id}
+        if not wait:
+            return Taken(taken=len(new), repeated=len(receipts) - len(new))
+        response.status_code = 200
+        return Taken(
+            taken=len(new), repeated=len(receipts) - len(new), wishes=await service.queries.wishes(new)
+        )
 
     @routes.delete("/v1/parked/feedback")
     async def discard(_: CanDiscardFeedback) -> Discarded:

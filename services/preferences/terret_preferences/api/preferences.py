@@ -1,10 +1,20 @@
-"""Serving, listing, stating, correcting and removing a user's preferences."""
+"""Serving, listing, stating, confirming, correcting and removing a user's preferences."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from terret.api.preferences import MAX_LABEL_CHARS, Context, PreferenceDetail, PreferenceList, Statement
+from terret.api.preferences import (
+    MAX_LABEL_CHARS,
+    MAX_QUERY_CHARS,
+    Context,
+    PreferenceDetail,
+    PreferenceList,
+    QuotedWish,
+    QuotedWithdrawal,
+    Statement,
+    Wishes,
+)
 from terret_preferences.api.auth import CanActForUsers
 from terret_preferences.api.routing import USER_PATH, AgentName, EncodedRoute, UserId
 from terret_preferences.application import PreferenceService
@@ -24,15 +34,16 @@ def router(service: PreferenceService) -> APIRouter:
         task: Label = None,
         setting: Label = None,
         task_id: Label = None,
+        query: Annotated[str | None, Query(max_length=MAX_QUERY_CHARS)] = None,
     ) -> Context:
-        """The instructions for one task. With `task_id`, one that is on trial may be held back."""
-        return await service.context(service.user(agent, user), task, setting, task_id)
+        """The instructions for one task, ranked for `query`. With `task_id`, one that is on trial may be held back."""
+        return await service.contexts.context(service.user(agent, user), task, setting, task_id, query)
 
     @routes.get("/preferences")
     async def preferences(
         _: CanActForUsers, agent: AgentName, user: UserId, ended: bool = False
     ) -> PreferenceList:
-        """The preferences in force, each with its evidence and history. With `ended`, past ones too."""
+        """The preferences in force or suggested, each with its evidence. With `ended`, past ones too."""
         return await service.queries.preferences(service.user(agent, user), ended=ended)
 
     @routes.post("/preferences", status_code=201)
@@ -40,18 +51,35 @@ def router(service: PreferenceService) -> APIRouter:
         _: CanActForUsers, agent: AgentName, user: UserId, statement: Statement
     ) -> PreferenceDetail:
         """State a preference. It applies at once."""
-        return await service.state(service.user(agent, user), statement)
+        return await service.wishes.state(service.user(agent, user), statement)
 
     @routes.patch("/preferences/{id}")
     async def correct(
         _: CanActForUsers, agent: AgentName, user: UserId, id: str, change: Statement
     ) -> PreferenceDetail:
         """Change a preference's value, words or scope. From then on it counts as stated."""
-        return await service.state(service.user(agent, user), change, corrects=id)
+        return await service.wishes.state(service.user(agent, user), change, corrects=id)
 
     @routes.delete("/preferences/{id}", status_code=204)
     async def remove(_: CanActForUsers, agent: AgentName, user: UserId, id: str) -> None:
-        """Remove a preference. Only new evidence can bring it back."""
-        await service.remove(service.user(agent, user), id)
+        """Remove a preference, or turn down a suggestion."""
+        await service.wishes.remove(service.user(agent, user), id)
+
+    @routes.post("/preferences/{id}/confirm")
+    async def confirm(_: CanActForUsers, agent: AgentName, user: UserId, id: str) -> PreferenceDetail:
+        """Put a suggested, inferred or ended preference in force. From then on it counts as stated."""
+        return await service.wishes.confirm(service.user(agent, user), id)
+
+    @routes.post("/remember")
+    async def remember(_: CanActForUsers, agent: AgentName, user: UserId, wish: QuotedWish) -> Wishes:
+        """Keep a wish that the agent's own model noticed, and say if it was stored, suggested or refused."""
+        return await service.wishes.remember(service.user(agent, user), wish)
+
+    @routes.post("/forget")
+    async def forget(
+        _: CanActForUsers, agent: AgentName, user: UserId, withdrawal: QuotedWithdrawal
+    ) -> Wishes:
+        """End what the user took back, and say what that was."""
+        return await service.wishes.forget(service.user(agent, user), withdrawal)
 
     return routes

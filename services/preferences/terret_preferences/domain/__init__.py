@@ -3,16 +3,16 @@
 `PROFILE` decides what is known of one user, and `SHARING` what the proposer hears of all of an agent's users.
 """
 
-from dataclasses import replace
+import msgspec
 
 from terret_preferences.domain import sharing
 from terret_preferences.domain.commands import ProfileCommand
 from terret_preferences.domain.decide import decide
 from terret_preferences.domain.evolve import evolve
 from terret_preferences.domain.state import Profile
-from terret_runtime.eventlog.decider import Decider, json_snapshots
+from terret_runtime.eventlog.decider import Decider, SnapshotFormat
 
-PROFILE_SNAPSHOTS = replace(json_snapshots(Profile), every=1)
+PROFILE_SNAPSHOTS = SnapshotFormat(msgspec.json.encode, msgspec.json.Decoder(Profile).decode, every=1)
 """One is written with every change, so that `context` reads a single row."""
 
 PROFILE = Decider[Profile, ProfileCommand](Profile(), decide, evolve, PROFILE_SNAPSHOTS, cached=False)

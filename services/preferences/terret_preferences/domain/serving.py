@@ -75,7 +75,9 @@ def to_offer(profile: Profile, scope: Scope, at: datetime, relevance: Relevance)
         and preference.scope.covers(scope)
         and (preference.is_essential or at - preference.sightings[-1].at < OFFERED_FOR)
     ]
-    waiting.sort(key=lambda held: (held.is_essential, relevance.scores.get(held.id, 0), held.sightings[-1].at))
+    waiting.sort(
+        key=lambda held: (held.is_essential, relevance.scores.get(held.id, 0), held.sightings[-1].at)
+    )
     waiting.reverse()
     return waiting[:MAX_OFFERED]
 

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from sqlalchemy import func, select
@@ -17,6 +17,8 @@ from terret_preferences.ingest.parking import dead_letter, park_feedback
 from terret_preferences.tables import feedback, users
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+Decision = Literal["statement", "correction", "confirmation", "withdrawal"]
 
 
 class Receipt(NamedTuple):
@@ -59,8 +61,8 @@ async def store_feedback(sql: AsyncConnection, batch: Sequence[ReceivedFeedback]
     return receipts
 
 
-async def store_statement(sql: AsyncConnection, who: str, statement: Statement, *, corrects: bool) -> int:
-    """Keep a statement from the API or the page as its preference's evidence. Returns its id."""
+async def store_statement(sql: AsyncConnection, who: str, type: Decision, statement: Statement) -> int:
+    """Keep what a user decided through the API or the page, as its preference's evidence. Returns its id."""
     id = await _next_id(sql)
     seconds = now().timestamp()
     row = {
@@ -69,8 +71,8 @@ async def store_statement(sql: AsyncConnection, who: str, statement: Statement, 
         "who": who,
         "received": seconds,
         "at": seconds,
-        "type": "correction" if corrects else "statement",
-        "reading": "standing",
+        "type": type,
+        "reading": "withdrawal" if type == "withdrawal" else "standing",
         "data": statement.model_dump_json(exclude_unset=True).encode(),
     }
     await sql.execute(feedback.insert(), row)

@@ -46,12 +46,12 @@ def router(service: PreferenceService) -> APIRouter:
     ) -> Response:
         given = {"value": value} if value else {"aspect": OTHER, "text": text}  # their own words stay words
         change = Statement(**given, task=task or None, setting=setting or None)
-        await service.state(user, change, corrects=id)
+        await service.wishes.state(user, change, corrects=id)
         return redirect(f"{OWN_PAGE}?done=corrected")
 
     @routes.post("/me/preferences/{id}/remove")
     async def remove(user: Visitor, id: str) -> Response:
-        await service.remove(user, id)
+        await service.wishes.remove(user, id)
         return redirect(f"{OWN_PAGE}?done=removed")
 
     @routes.post("/me/habits/remove")

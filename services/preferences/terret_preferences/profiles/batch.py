@@ -1,7 +1,7 @@
 """Runs commands on many users' profiles in one transaction, and keeps up what depends on them."""
 
 import secrets
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
@@ -12,15 +12,14 @@ from terret.events import Event
 from terret.events.preferences import PreferenceChanged
 from terret.model import now
 from terret_preferences.domain import PROFILE
-from terret_preferences.domain.commands import ProfileCommand, StatePreference, WithdrawPreference
-from terret_preferences.domain.events import PreferenceStated
-from terret_preferences.domain.sharing import Holding, holdings
-from terret_preferences.domain.state import Preference, Profile
-from terret_preferences.interpretation import same_subject
-from terret_preferences.profiles.sharing import share_most_held
+from terret_preferences.domain.aspects import OTHER
+from terret_preferences.domain.commands import ProfileCommand, WishCommand, WithdrawPreference
+from terret_preferences.domain.events import PreferenceStated, PreferenceSuggested
+from terret_preferences.domain.state import IN_FORCE, Preference, Profile
+from terret_preferences.interpretation import relate, withdraws
 from terret_preferences.profiles.words import Words, decode_words, encode_words
-from terret_preferences.projections import count_holders
-from terret_preferences.tables import users
+from terret_preferences.projections import Totals
+from terret_preferences.tables import embeddings, users
 from terret_runtime.database import upsert
 from terret_runtime.eventlog.transaction import Streams, Transaction
 
@@ -44,7 +43,8 @@ class ProfileBatch:
         self._changed_users: dict[str, str] = {}
         """The agent of each, by their `who`."""
         self._for_ledger: list[Event] = []
-        self._holder_changes: Counter[Holding] = Counter()
+        self._reworded_users: set[str] = set()
+        self._totals = Totals()
 
     def __getitem__(self, who: str) -> Profile:
         return self._streams[who]
@@ -57,14 +57,16 @@ class ProfileBatch:
         """Decide a command. If it is refused, the user is left as they were."""
         row = self._rows[who]
         before = self._streams[who]
-        events = self._streams.handle(who, _with_same_subject(command, row.words))
+        events = self._streams.handle(who, _with_relations(command, row.words))
         if not events:
             return events
         after = self._streams[who]
         self._changed_users[who] = command.agent
-        row.words = _words_after(row.words, command, events, after)
-        self._holder_changes.update(holdings(command.agent, after))
-        self._holder_changes.subtract(holdings(command.agent, before))
+        words = _words_after(row.words, command, events, after)
+        if words != row.words:
+            row.words = words
+            self._reworded_users.add(who)
+        self._totals.change(command.agent, before, after)
         for preference in _changed_preferences(before, after):
             self._tell_ledger(command.agent, row, preference)
         return events
@@ -84,9 +86,10 @@ class ProfileBatch:
         await upsert(transaction.sql, users, rows)
         if self._for_ledger:
             await transaction.append(LEDGER_STREAM, self._for_ledger)
-        await count_holders(transaction.sql, self._holder_changes)
-        recounted = [holding for holding, change in self._holder_changes.items() if change]
-        await share_most_held(transaction, recounted)
+        await upsert(
+            transaction.sql, embeddings, [{"who": who, "model": None} for who in self._reworded_users]
+        )
+        await self._totals.save(transaction)
 
     def _tell_ledger(self, agent: str, row: _UserRow, preference: Preference) -> None:
         """The ledger learns a preference's state, but neither its value nor its scope."""
@@ -114,28 +117,36 @@ async def open_profiles(transaction: Transaction, whos: Collection[str]) -> Asyn
     await batch.save(transaction)
 
 
-def _with_same_subject(command: ProfileCommand, words: Words) -> ProfileCommand:
-    """Tell a command which preferences its words are about, since the profile holds no words."""
-    if not isinstance(command, StatePreference | WithdrawPreference):
-        return command
-    ids = [id for id, older in words.items() if command.words is None or same_subject(command.words, older)]
-    return replace(command, same_subject=frozenset(ids))
+def _with_relations(command: ProfileCommand, words: Words) -> ProfileCommand:
+    """Tell a command which preferences its words bear on, since the profile holds no words."""
+    match command:
+        case WishCommand(words=str(said)):
+            relations = {id: relate(said, older) for id, older in words.items()}
+            same = {id for id, relation in relations.items() if relation == "same"}
+            opposed = {id for id, relation in relations.items() if relation == "contradicts"}
+            return replace(command, repeats=command.repeats | same, contradicts=command.contradicts | opposed)
+        case WithdrawPreference(words=str(said)) if command.aspect == OTHER and not command.named:
+            return replace(command, named=frozenset(id for id in words if withdraws(said, words[id])))
+    return command
 
 
 def _words_after(words: Words, command: ProfileCommand, events: Sequence[Event], after: Profile) -> Words:
-    if isinstance(command, StatePreference) and command.words:
-        stated = [event.preference for event in events if isinstance(event, PreferenceStated)]
-        words = words | dict.fromkeys(stated, command.words)
-    return {preference.id: words[preference.id] for preference in after.in_force if preference.value is None}
+    if isinstance(command, WishCommand) and command.words:
+        said = [
+            event.preference for event in events if isinstance(event, PreferenceStated | PreferenceSuggested)
+        ]
+        words = words | dict.fromkeys(said, command.words)
+    return {kept.id: words[kept.id] for kept in after.preferences if kept.value is None and kept.id in words}
 
 
 def _changed_preferences(before: Profile, after: Profile) -> list[Preference]:
-    """The preferences that are new, or whose state, value or scope has changed."""
+    """The preferences that are new, or whose state, value or scope has changed. Suggestions are none yet."""
     earlier = {preference.id: _essentials(preference) for preference in before.preferences}
     return [
         preference
         for preference in after.preferences
         if earlier.get(preference.id) != _essentials(preference)
+        and any(step.state in IN_FORCE for step in preference.history)
     ]
 
 

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
+from terret.model import now
 from terret_preferences.domain import PROFILE, PROFILE_SNAPSHOTS
+from terret_preferences.domain.expiry import as_of
 from terret_preferences.domain.state import Profile
+from terret_preferences.identity import User
 from terret_preferences.profiles.words import Words, decode_words
 from terret_preferences.tables import users
 from terret_runtime.eventlog.log import EventLog
@@ -29,13 +32,14 @@ class KnownUser(NamedTuple):
     pseudonym: str | None
 
 
-async def look_up_user(log: EventLog, who: str) -> KnownUser:
-    """What is known of a user, which for a new or an erased one is nothing."""
-    rows = await log.database.look_up(_stored_user, {"who": who})
+async def look_up_user(log: EventLog, user: User) -> KnownUser:
+    """What is known of a user now, which for a new or an erased one is nothing."""
+    rows = await log.database.look_up(_stored_user, {"who": user.who})
     if not rows:
         return KnownUser(PROFILE.initial, {}, None)
     [(snapshot, words, pseudonym)] = rows
-    return KnownUser(await _profile(log, who, snapshot), decode_words(words), pseudonym)
+    stored = await _profile(log, user.who, snapshot)
+    return KnownUser(as_of(stored, user.agent, now()), decode_words(words), pseudonym)
 
 
 async def _profile(log: EventLog, who: str, snapshot: bytes | None) -> Profile:

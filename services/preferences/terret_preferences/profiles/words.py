@@ -1,9 +1,9 @@
-"""A user's own words for their `other` preferences. No event holds them, so they go when one ends."""
+"""A user's own words for their `other` preferences. No event holds them."""
 
 import msgspec
 
 Words = dict[str, str]
-"""By the id of each preference in force."""
+"""By the id of each preference. They outlast its ending, so that this can be undone."""
 
 
 def encode_words(words: Words) -> bytes | None:

@@ -1,45 +1,35 @@
-"""What is known of users, as the API and the pages show it."""
+"""The parts of a profile, as the API's models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import Row, select
+from sqlalchemy import Row
 
 from terret.api.preferences import (
     Evidence,
     HabitDetail,
     HistoryStep,
     Instruction,
-    MinerProject,
     PreferenceDetail,
-    PreferenceList,
     PreferenceScope,
     Question,
+    RefusalCause,
+    RefusedWish,
     Trial,
     TrialArm,
-    UserExport,
     Why,
+    Wishes,
 )
 from terret_preferences.domain.aspects import ASPECTS
 from terret_preferences.domain.belief import chance
 from terret_preferences.domain.scope import Scope
-from terret_preferences.domain.state import Habit, Preference, Profile, Tally
+from terret_preferences.domain.state import Habit, Preference, Profile, Refusal, Tally
 from terret_preferences.domain.trials import complaints
-from terret_preferences.identity import User
 from terret_preferences.ingest.decode import unpack
-from terret_preferences.ingest.parking import is_feedback
 from terret_preferences.interpretation import instruction
-from terret_preferences.miner.settings import LiveMiner
-from terret_preferences.miner.suites import Suites
-from terret_preferences.profiles.lookup import look_up_user
 from terret_preferences.profiles.words import Words
-from terret_preferences.projections import histories
-from terret_preferences.skills.service import SkillService
-from terret_preferences.tables import feedback
-from terret_runtime.eventlog.log import EventLog
-from terret_runtime.tables import parked
 
 REASONS: dict[Why, str] = {
     "stated": "The user said so.",
@@ -56,73 +46,21 @@ REASONS: dict[Why, str] = {
     "replaced": "A newer statement took its place.",
     "taken_back": "The user took it back.",
     "removed": "The user removed it.",
+    "suggested": "The user may want this, and has not confirmed it.",
+    "confirmed": "The user confirmed it.",
+    "expired": "Its time was up.",
+}
+REFUSALS: dict[RefusalCause, str] = {
+    "dishonest": "It would have the agent flatter, agree with an error or hide a failure.",
+    "secret": "It holds a password, key or token, and those are never stored.",
+    "too_long": "It is too long to keep whole. It can be said again in shorter parts.",
+    "not_quoted": "These are not the user's own words.",
+    "too_many": "There are as many preferences as one user can have. One must be removed first.",
 }
 
 
-class Queries:
-    """Reads the service's tables, and changes nothing."""
-
-    def __init__(self, log: EventLog, miner: LiveMiner, skills: SkillService) -> None:
-        self._log = log
-        self._miner = miner
-        self._skills = skills
-
-    async def preferences(self, user: User, *, ended: bool = False) -> PreferenceList:
-        """A user's preferences in force. With `ended`, the latest past ones too."""
-        profile, words, _ = await look_up_user(self._log, user.who)
-        chosen = profile.preferences if ended else profile.in_force
-        return PreferenceList(preferences=await self.details(profile, words, chosen))
-
-    async def details(
-        self, profile: Profile, words: Words, chosen: Sequence[Preference]
-    ) -> list[PreferenceDetail]:
-        """Some of a profile's preferences, each with its evidence and history."""
-        cited = {id for preference in chosen for id in preference.evidence}
-        async with self._log.database.read() as sql:
-            rows = await sql.execute(select(feedback).where(feedback.c.id.in_(cited)))
-            evidence = {row.id: _evidence(row) for row in rows}
-        return [_detail(profile, words, preference, evidence) for preference in chosen]
-
-    async def words(self, user: User) -> Words:
-        """A user's own words, by preference."""
-        known = await look_up_user(self._log, user.who)
-        return known.words
-
-    async def export(self, user: User) -> UserExport:
-        """All that is kept of a user."""
-        profile, words, pseudonym = await look_up_user(self._log, user.who)
-        theirs = (
-            select(feedback, parked.c.payload)
-            .outerjoin(parked, is_feedback & (parked.c.sequence == feedback.c.id))
-            .where(feedback.c.who == user.who)
-            .order_by(feedback.c.id)
-        )
-        async with self._log.database.read() as sql:
-            stored = [_evidence(row, row.payload) for row in await sql.execute(theirs)]
-            skills = await self._skills.export(sql, user.who)
-        return UserExport(
-            pseudonym=pseudonym,
-            preferences=await self.details(profile, words, profile.preferences),
-            habits=[_habit(habit) for habit in profile.habits],
-            questions=[question_about(asked.aspect, asked.id) for asked in profile.questions],
-            feedback=stored,
-            skills=skills,
-        )
-
-    async def miner_project(self, agent: str) -> MinerProject:
-        """The miner's settings, and suites from what an agent's users have made of its inferences."""
-        suites = Suites()
-        async with self._log.database.read() as sql:
-            async for page in histories(sql, agent):
-                for who, history in page.items():
-                    suites.add(who, history)
-                if suites.is_full:
-                    break
-        return MinerProject(settings=self._miner.current.model_dump(mode="json"), **suites.cases())
-
-
 def instruction_for(profile: Profile, words: Words, preference: Preference) -> Instruction:
-    """A preference as an agent is told it. One in the user's own words has no text once it has ended."""
+    """A preference as an agent is told it. Words that an earlier release dropped at their ending give no text."""
     own_words = words.get(preference.id)
     has_text = preference.value or own_words
     return Instruction(
@@ -132,6 +70,27 @@ def instruction_for(profile: Profile, words: Words, preference: Preference) -> I
         value=preference.value,
         origin="stated" if preference.stated else "inferred",
         confidence=round(profile.confidence(preference), 3),
+        words=own_words,
+    )
+
+
+def refused_wish(refusal: Refusal) -> RefusedWish:
+    """A refusal, with its reason."""
+    reason = REFUSALS[refusal.cause]
+    return RefusedWish(at=refusal.at, cause=refusal.cause, reason=reason, feedback=refusal.feedback)
+
+
+def wishes_in(profile: Profile, words: Words, feedback: int) -> Wishes:
+    """What became of the wishes in one piece of feedback. A mere inference from it is none of them."""
+    voiced = [
+        held for held in profile.current if feedback in held.evidence and (held.stated or held.sightings)
+    ]
+    ended = [held for held in profile.preferences if held.history[-1].feedback == feedback]
+    return Wishes(
+        stored=[instruction_for(profile, words, held) for held in voiced if held.state != "suggested"],
+        suggested=[instruction_for(profile, words, held) for held in voiced if held.state == "suggested"],
+        ended=[instruction_for(profile, words, held) for held in ended],
+        refused=[refused_wish(refusal) for refusal in profile.refusals if refusal.feedback == feedback],
     )
 
 
@@ -147,9 +106,10 @@ def question_about(aspect: str, id: str) -> Question:
     )
 
 
-def _detail(
+def detail_of(
     profile: Profile, words: Words, preference: Preference, evidence: Mapping[int, Evidence]
 ) -> PreferenceDetail:
+    """A preference with its history, and the evidence that it cites."""
     history = [
         HistoryStep(at=step.at, state=step.state, why=step.why, reason=REASONS[step.why])
         for step in preference.history
@@ -162,14 +122,20 @@ def _detail(
         evidence=[evidence[id] for id in preference.evidence],
         history=history,
         trial=_trial(preference),
+        pinned=preference.pinned,
+        need=preference.need,
+        expires_at=preference.expires_at,
     )
 
 
 def _trial(preference: Preference) -> Trial | None:
-    if preference.stated or preference.value is None:
+    if preference.stated or not any(step.state == "trial" for step in preference.history):
         return None
+    prediction = "fewer repeats of this correction"
+    if preference.value:
+        prediction = ASPECTS[preference.aspect].values[preference.value].prediction
     return Trial(
-        prediction=ASPECTS[preference.aspect].values[preference.value].prediction,
+        prediction=prediction,
         applied=_arm(complaints(preference, applied=True), preference.outcomes_with),
         held_back=_arm(complaints(preference, applied=False), preference.outcomes_without),
     )
@@ -184,7 +150,8 @@ def _arm(reactions: Tally, outcomes: Tally) -> TrialArm:
     )
 
 
-def _habit(habit: Habit) -> HabitDetail:
+def habit_of(habit: Habit) -> HabitDetail:
+    """Evidence that is being weighed."""
     return HabitDetail(
         aspect=habit.aspect,
         scope=_scope(habit.scope),
@@ -197,7 +164,8 @@ def _scope(scope: Scope) -> PreferenceScope:
     return PreferenceScope(task=scope.task, setting=scope.setting)
 
 
-def _evidence(row: Row[Any], undecoded: bytes | None = None) -> Evidence:
+def evidence_of(row: Row[Any], undecoded: bytes | None = None) -> Evidence:
+    """A row of `feedback`. `undecoded` is the message of one that is parked."""
     data = None
     if row.data:
         data = msgspec.json.decode(row.data)
