@@ -34,6 +34,19 @@ async def test_twenty_users_share_a_known_aspect_and_never_their_own_words(world
     await agent.send(*(said("Always make emails detailed.", user=f"v{n}") for n in range(20)))
     assert await logged() == 1  # more users still want them short
 
+    await agent.http.delete(path("v0"))
+    for user in ("u1", "u2"):
+        [held] = [found for found in await agent.preferences(user) if found["value"]]
+        await agent.http.delete(f"{path(user)}/preferences/{held['id']}")
+    assert [told.users for told in await proposer.hear(PreferenceShared, 2)] == [20, 0]
+
+
+async def test_what_is_only_inferred_is_not_shared(sqlite_world):
+    agent = await start(sqlite_world)
+    await agent.send(*(said("This sounds too formal.", user=f"u{n % 20}") for n in range(60)))
+    assert await agent.served(user="u0") == {"tone=casual"}
+    assert (await agent.http.get("/v1/feeds")).json()["logged"]["proposer"] == 0
+
 
 async def test_a_canary_gets_each_users_first_score_with_each_version_while_it_runs(world):
     agent, gate = await start(world), await world.stand_in("gate")

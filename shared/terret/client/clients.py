@@ -4,19 +4,20 @@ import asyncio
 import atexit
 import logging
 from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
-from urllib.parse import quote
 
 import msgspec
 from pydantic import BaseModel
 
 from terret import feedback as events
-from terret.api.preferences import Context, PageLink
+from terret.api.preferences import Context, PageLink, Wishes, query_ends
 from terret.api.skills import Choice
 from terret.client.connection import Connection
 from terret.client.live import LiveCache, Version
 from terret.client.outbox import Outbox
+from terret.client.preferences import AsyncPreferences, Preferences, forget, remember, user_path
 from terret.errors import Invalid, TerretError, Unavailable
 
 logger = logging.getLogger("terret.client")
@@ -73,9 +74,13 @@ class _BaseClient:
         if not self._outbox.add(event):
             raise Unavailable("Too much feedback is waiting already.")
 
-    def _context(self, user: str, task: str, setting: str | None, task_id: str | None) -> Context:
-        query = {"task": task, "setting": setting, "task_id": task_id}
-        given = {name: value for name, value in query.items() if value is not None}
+    def _context(
+        self, user: str, task: str, setting: str | None, task_id: str | None, query: str | None
+    ) -> Context:
+        if query:  # a URL can hold neither a NUL nor half of a surrogate pair
+            query = query_ends(query).replace("\0", " ").encode(errors="replace").decode()
+        params = {"task": task, "setting": setting, "task_id": task_id, "query": query}
+        given = {name: value for name, value in params.items() if value is not None}
         return self._ask(Context, "GET", user, "context", params=given) or Context()
 
     def _choose(self, user: str, query: str, domain: str | None, threshold: float | None) -> Choice | None:
@@ -92,9 +97,7 @@ class _BaseClient:
     def _ask(self, kind: type[M], method: str, user: str, what: str, **options: Any) -> M | None:
         """Ask the preferences service about a user. An agent can do without, so a failure is only logged."""
         try:
-            # A bare "." or ".." would be taken for a step in the path.
-            segment = quote(user, safe="").replace(".", "%2E")
-            path = f"/preferences/v1/agents/{self._connection.agent}/users/{segment}/{what}"
+            path = f"{user_path(self._connection, user)}/{what}"
             response = self._connection.request(method, path, **options)
             return kind.model_validate_json(response.content)
         except (TerretError, TypeError, ValueError) as error:
@@ -118,10 +121,43 @@ class Client(_BaseClient):
         return self._live.current().version_for(user)
 
     def context(
-        self, user: str, task: str, *, setting: str | None = None, task_id: str | None = None
+        self,
+        user: str,
+        task: str,
+        *,
+        setting: str | None = None,
+        task_id: str | None = None,
+        query: str | None = None,
     ) -> Context:
-        """This user's instructions for this kind of task. Empty if the service cannot be reached."""
-        return self._context(user, task, setting, task_id)
+        """This user's instructions for this kind of task, ranked for their request. Empty in an outage."""
+        return self._context(user, task, setting, task_id, query)
+
+    def remember(
+        self,
+        user: str,
+        quote: str,
+        *,
+        message: str | None = None,
+        sure: bool = True,
+        task: str | None = None,
+        setting: str | None = None,
+        task_id: str | None = None,
+        expires_at: datetime | None = None,
+    ) -> Wishes:
+        """Keep a wish in the user's own words, and say whether it was stored, suggested or refused.
+
+        It must be a part of their `message`, if that is given. Unless it is `sure`, it is only suggested.
+        """
+        given = {"task": task, "setting": setting, "task_id": task_id, "expires_at": expires_at}
+        return remember(self._connection, user, quote=quote, message=message, sure=sure, **given)
+
+    def forget(self, user: str, quote: str, *, id: str | None = None) -> Wishes:
+        """End what the user's words take back, or else the preference `id`, and say what has ended."""
+        return forget(self._connection, user, quote, id)
+
+    def preferences(self, user: str) -> Preferences:
+        """This user's preferences, to list, state, confirm, remove and erase."""
+        return Preferences(self._connection, user)
 
     def choose(
         self, user: str, query: str, domain: str | None = None, *, threshold: float | None = None
@@ -161,10 +197,45 @@ class AsyncClient(_BaseClient):
         return self._live.current().version_for(user)
 
     async def context(
-        self, user: str, task: str, *, setting: str | None = None, task_id: str | None = None
+        self,
+        user: str,
+        task: str,
+        *,
+        setting: str | None = None,
+        task_id: str | None = None,
+        query: str | None = None,
     ) -> Context:
-        """This user's instructions for this kind of task. Empty if the service cannot be reached."""
-        return await asyncio.to_thread(self._context, user, task, setting, task_id)
+        """This user's instructions for this kind of task, ranked for their request. Empty in an outage."""
+        return await asyncio.to_thread(self._context, user, task, setting, task_id, query)
+
+    async def remember(
+        self,
+        user: str,
+        quote: str,
+        *,
+        message: str | None = None,
+        sure: bool = True,
+        task: str | None = None,
+        setting: str | None = None,
+        task_id: str | None = None,
+        expires_at: datetime | None = None,
+    ) -> Wishes:
+        """Keep a wish in the user's own words, and say whether it was stored, suggested or refused.
+
+        It must be a part of their `message`, if that is given. Unless it is `sure`, it is only suggested.
+        """
+        given = {"task": task, "setting": setting, "task_id": task_id, "expires_at": expires_at}
+        return await asyncio.to_thread(
+            remember, self._connection, user, quote=quote, message=message, sure=sure, **given
+        )
+
+    async def forget(self, user: str, quote: str, *, id: str | None = None) -> Wishes:
+        """End what the user's words take back, or else the preference `id`, and say what has ended."""
+        return await asyncio.to_thread(forget, self._connection, user, quote, id)
+
+    def preferences(self, user: str) -> AsyncPreferences:
+        """This user's preferences, to list, state, confirm, remove and erase."""
+        return AsyncPreferences(Preferences(self._connection, user))
 
     async def choose(
         self, user: str, query: str, domain: str | None = None, *, threshold: float | None = None

@@ -23,7 +23,7 @@ class PreferencesApi:
         self._transport = transport
 
     def of_user(self, user: str, *, ended: bool) -> PreferenceList:
-        """A user's preferences in force and, with `ended`, the past ones too."""
+        """A user's preferences and suggestions and, with `ended`, the past ones too."""
         return self._transport.get("agent", f"{_user_path(user)}/preferences", PreferenceList, ended=ended)
 
     def state(self, user: str, body: Statement) -> PreferenceDetail:
@@ -33,6 +33,12 @@ class PreferencesApi:
     def correct(self, user: str, id: str, body: Statement) -> PreferenceDetail:
         """Change a preference."""
         return self._transport.call("agent", "PATCH", _preference_path(user, id), PreferenceDetail, body)
+
+    def confirm(self, user: str, id: str) -> PreferenceDetail:
+        """Put a suggested or ended preference in force."""
+        return self._transport.call(
+            "agent", "POST", f"{_preference_path(user, id)}/confirm", PreferenceDetail
+        )
 
     def remove(self, user: str, id: str) -> None:
         """Remove a preference."""

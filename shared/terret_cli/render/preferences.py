@@ -18,5 +18,12 @@ def preference_table(preferences: Sequence[PreferenceDetail]) -> RenderableType:
 def _row(preference: PreferenceDetail) -> tuple[str, ...]:
     scope = preference.scope
     where = ", ".join(part for part in (scope.task, scope.setting) if part) or "everywhere"
-    state = f"{preference.state} ({preference.confidence:.0%})"
-    return preference.id, preference.text, where, state, preference.history[-1].reason
+    state: list[str] = [preference.state]
+    if preference.confidence:
+        state = [f"{preference.state} ({preference.confidence:.0%})"]
+    if preference.pinned:
+        state.append("pinned")
+    if preference.expires_at:
+        state.append(f"until {preference.expires_at:%Y-%m-%d %H:%M %Z}")
+    text = preference.words or preference.text
+    return preference.id, text, where, ", ".join(state), preference.history[-1].reason

@@ -43,8 +43,8 @@ def stated(id, value, why="stated", aspect="length"):
     )
 
 
-def moved(id, state, why):
-    return PreferenceMoved(**STAMP, preference=id, state=state, why=why)
+def moved(id, state, why, feedback=None):
+    return PreferenceMoved(**STAMP, preference=id, state=state, why=why, feedback=feedback)
 
 
 def corrections(count, scope=EMAIL):
@@ -63,7 +63,7 @@ def weigh(kind, wants=(), scope=EMAIL):
 
 def test_a_statement_replaces_an_older_one():
     given(PROFILE, stated("old", "longer")).when(state("shorter")).then(
-        moved("old", "superseded", "replaced"), stated("new", "shorter")
+        moved("old", "superseded", "replaced", feedback=1), stated("new", "shorter")
     )
 
 
@@ -77,9 +77,7 @@ def test_a_late_statement_changes_nothing():
 
 def test_a_withdrawal_in_own_words_ends_only_what_is_on_its_subject():
     history = [stated(id, None, aspect="other") for id in ("miles", "euros")]
-    withdrawal = WithdrawPreference(
-        "support", "other", None, EVERYWHERE, same_subject=frozenset({"miles"}), at=AT
-    )
+    withdrawal = WithdrawPreference("support", "other", None, EVERYWHERE, named=frozenset({"miles"}), at=AT)
     given(PROFILE, *history).when(withdrawal).then(moved("miles", "withdrawn", "taken_back"))
 
 
@@ -132,3 +130,14 @@ def test_a_value_is_shared_once_when_enough_hold_it_and_it_leads():
     shared = given(SHARING).when(share(shorter=MIN_USERS)).then(PreferenceShared)
     given(SHARING, *shared).when(share(shorter=MIN_USERS + 1)).then()
     given(SHARING, *shared).when(share(shorter=MIN_USERS, longer=MIN_USERS + 1)).then(PreferenceShared)
+
+
+def test_a_shared_count_falls_and_is_taken_back():
+    def share(**holders):
+        return ShareMostHeld("support", "length", "email", holders)
+
+    shared = given(SHARING).when(share(shorter=MIN_USERS + 5)).then(PreferenceShared)
+    [fewer] = given(SHARING, *shared).when(share(shorter=MIN_USERS)).then(PreferenceShared)
+    [gone] = given(SHARING, *shared).when(share()).then(PreferenceShared)
+    assert (fewer.users, gone.users) == (MIN_USERS, 0)
+    given(SHARING, *shared, gone).when(share()).then()

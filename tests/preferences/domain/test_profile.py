@@ -12,13 +12,14 @@ from terret_preferences.domain.commands import (
     AskQuestion,
     RecordServedTask,
     StatePreference,
+    SuggestPreference,
     WeighFeedback,
 )
 from terret_preferences.domain.events import Want
 from terret_preferences.domain.scope import EVERYWHERE, Scope
 from terret_preferences.domain.serving import serve
 from terret_preferences.domain.settings import MinerSettings
-from terret_preferences.domain.state import MAX_HABITS, MAX_IN_FORCE
+from terret_preferences.domain.state import MAX_HABITS, MAX_IN_FORCE, MAX_SUGGESTED
 
 EMAIL, MEMO, REPORT, POEM = map(Scope, ("email", "memo", "report", "poem"))
 MINER = MinerSettings()
@@ -49,10 +50,17 @@ class User:
     def states(self, value, scope=EMAIL):
         self.run(StatePreference, next(self.numbers), "length", value, scope)
 
+    def voices(self, piece, scope=EMAIL, **related):
+        """A wish in their own words, which repeats the first preference unless `related` says otherwise."""
+        related = related or {"repeats": frozenset("0")}
+        self.run(
+            SuggestPreference, next(self.numbers), "other", None, scope, piece=piece, miner=MINER, **related
+        )
+
     def served(self, scope=EMAIL, piece=None):
         found, arms, _ = serve(self.profile, scope, piece, MINER)
         self.run(RecordServedTask, piece, scope, arms)
-        return next((one.value for one in found), None)
+        return next((preference.value or "words" for preference in found), None)
 
     def works(self, react, scope=EMAIL, tasks=40):
         """`react` gets the piece of work, and the value that it was done with."""
@@ -109,10 +117,23 @@ def test_an_instruction_that_does_not_help_is_reversed(on_trial):
     assert on_trial.whys == ["repeated", "no_help"]
 
 
-def test_silence_after_a_change_confirms_nothing(on_trial):
-    on_trial.works(lambda piece, served: served or on_trial.corrects("shorter", piece=piece))
+def test_a_user_who_is_silent_throughout_confirms_nothing(on_trial):
     on_trial.works(lambda piece, _: on_trial.sees("outcome", piece=piece, score=1))
     assert on_trial.whys == ["repeated"]
+
+
+def test_a_user_who_is_quiet_when_satisfied_is_not_kept_on_trial(on_trial):
+    for scope, most_complaints in [(EMAIL, 3), (MEMO, 2)]:
+        complaints = []
+
+        def react(piece, served, scope=scope, complaints=complaints):
+            if not served:
+                complaints.append(piece)
+                on_trial.corrects("shorter", scope, piece=piece)
+
+        on_trial.works(react, scope, tasks=20)
+        assert on_trial.profile.preferences[-1].state == "retained"
+        assert len(complaints) <= most_complaints
 
 
 def test_what_lowers_verified_outcomes_is_reversed_and_not_inferred_again(on_trial):
@@ -195,3 +216,58 @@ def test_a_profile_has_limits(user):
     for number in range(MAX_HABITS + 5):
         user.corrects("shorter", Scope(f"corrected {number}"))
     assert len(user.profile.habits) == MAX_HABITS
+
+
+def test_a_narrower_statement_survives_a_newer_general_one(user):
+    user.states("longer")
+    user.states("shorter", EVERYWHERE)
+    assert (user.served(), user.served(MEMO)) == ("longer", "shorter")
+
+
+def test_what_a_statement_overrides_for_a_time_comes_back(user):
+    user.states("longer")
+    user.run(StatePreference, 9, "length", "shorter", EMAIL, expires_at=user.at + timedelta(days=1))
+    assert user.served() == "shorter"
+    user.at += timedelta(days=2)
+    user.sees("praise")
+    assert [preference.state for preference in user.profile.preferences] == ["active", "expired"]
+    assert user.served() == "longer"
+
+
+def test_words_that_recur_in_separate_tasks_are_tried_and_retained(user):
+    for piece in ("a", "a", "a", "b"):
+        user.voices(piece)
+    assert (user.whys, user.served()) == (["suggested"], None)
+    user.voices("c", MEMO)
+    assert user.served(POEM) == "words"
+    user.works(lambda piece, served: served or user.voices(piece))
+    assert user.whys == ["suggested", "repeated", "helped"]
+
+
+def test_words_that_nobody_misses_are_reversed(user):
+    for piece in "abc":
+        user.voices(piece)
+    user.works(lambda piece, _: user.sees("praise", piece=piece), tasks=60)
+    assert user.whys == ["suggested", "repeated", "no_help"]
+
+
+def test_words_that_are_sent_again_at_once_with_no_task_id_count_once(user):
+    for _ in range(6):
+        user.voices(None)
+    assert user.whys == ["suggested"]
+
+
+def test_words_that_contradict_a_statement_stay_a_suggestion(user):
+    user.run(StatePreference, 9, "other", None, EMAIL)
+    for piece in "abcd":
+        user.voices(piece, repeats=frozenset("1"), contradicts=frozenset("0"))
+    assert [preference.state for preference in user.profile.preferences] == ["active", "suggested"]
+
+
+def test_the_oldest_suggestion_makes_room_unless_it_is_a_need(user):
+    user.voices("first", need="safety")
+    for number in range(MAX_SUGGESTED - 1):
+        user.voices(str(number), repeats=frozenset())
+    user.voices("last", repeats=frozenset())
+    ids = [preference.id for preference in user.profile.preferences]
+    assert (len(ids), ids[:2]) == (MAX_SUGGESTED, ["0", "2"])

@@ -36,7 +36,7 @@ def router(service: PreferenceService) -> APIRouter:
         task_id: Label = None,
         query: Annotated[str | None, Query(max_length=MAX_QUERY_CHARS)] = None,
     ) -> Context:
-        """The instructions for one task, ranked for `query`. With `task_id`, one that is on trial may be held back."""
+        """One task's instructions, ranked for `query`. With `task_id`, one on trial may be held back."""
         return await service.contexts.context(service.user(agent, user), task, setting, task_id, query)
 
     @routes.get("/preferences")

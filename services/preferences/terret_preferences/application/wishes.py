@@ -81,7 +81,7 @@ class WishService:
             profiles.handle(user.who, RemovePreference(user.agent, id))
 
     async def remember(self, user: User, wish: QuotedWish) -> Wishes:
-        """Store or suggest a wish that the agent's own model noticed. A refusal is an answer, and no error."""
+        """Store or suggest a wish that the agent's own model noticed. A refusal is no error."""
         if wish.message is not None and _plain(wish.quote) not in _plain(wish.message):
             return await self._refuse(user, "not_quoted")
         if len(wish.quote) > MAX_STATEMENT_CHARS:
@@ -91,10 +91,10 @@ class WishService:
         try:
             said = await asyncio.to_thread(_read_text, statement)
             return await self._keep(user, wish, statement, resolve_statement(statement, said, None))
-        except WishError as error:
-            return await self._refuse(user, error.cause)
         except TooManyPreferences:
             return await self._refuse(user, "too_many")
+        except Refused:
+            return await self._refuse(user, "dishonest")
 
     async def forget(self, user: User, withdrawal: QuotedWithdrawal) -> Wishes:
         """End the preference that the agent names, or else what the user's words name."""
@@ -138,7 +138,7 @@ class WishService:
 
 
 def _after_all(profile: Profile) -> datetime:
-    """The time for a decision. Another replica's clock may be ahead, and this must still be the newest word."""
+    """The time for a decision. Another replica's clock may be ahead, and this must be the newest word."""
     changes = [preference.changed_at for preference in profile.preferences]
     return max([now(), *changes])
 
@@ -148,7 +148,7 @@ def _plain(text: str) -> str:
 
 
 def _read_text(statement: Statement) -> Signal | None:
-    """What a statement's text says. With the aspect `other`, it stays in the user's words whatever it says."""
+    """What a statement's text says. With the aspect `other`, it always stays in the user's words."""
     if statement.text is None or statement.value is not None:
         return None
     said = read_wish(statement.text, key(statement.task), now())

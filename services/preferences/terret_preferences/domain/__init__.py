@@ -12,7 +12,9 @@ from terret_preferences.domain.evolve import evolve
 from terret_preferences.domain.state import Profile
 from terret_runtime.eventlog.decider import Decider, SnapshotFormat
 
-PROFILE_SNAPSHOTS = SnapshotFormat(msgspec.json.encode, msgspec.json.Decoder(Profile).decode, every=1)
+PROFILE_SNAPSHOTS = SnapshotFormat[Profile](
+    msgspec.json.encode, msgspec.json.Decoder(Profile).decode, every=1
+)
 """One is written with every change, so that `context` reads a single row."""
 
 PROFILE = Decider[Profile, ProfileCommand](Profile(), decide, evolve, PROFILE_SNAPSHOTS, cached=False)

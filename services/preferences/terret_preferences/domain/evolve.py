@@ -49,7 +49,7 @@ TASK_GAP = timedelta(hours=1)
 """Where the agent names no piece of work, messages that are this far apart belong to separate ones."""
 
 
-def evolve(profile: Profile, event: Event) -> Profile:
+def evolve(profile: Profile, event: Event) -> Profile:  # noqa: C901
     """The profile after an event."""
     match event:
         case FeedbackRead():

@@ -41,7 +41,7 @@ class ShareMostHeld(Command):
 
 
 def decide(shared: Shared, command: ShareMostHeld) -> list[Event]:
-    """Share a value when it takes the lead, tell when its count falls, and take it back when too few hold it."""
+    """Share a value that takes the lead, tell when its count falls, and take it back when few hold it."""
     told = shared.told.get((command.aspect, command.task))
     most = max(command.holders.values(), default=0)
     leading = [value for value, users in command.holders.items() if users == most and users >= MIN_USERS]

@@ -132,7 +132,7 @@ class Preference:
     need: Need | None = None
     expires_at: datetime | None = None
     overlaps: tuple[str, ...] = ()
-    """Older preferences that it repeats or contradicts, and that stay because they hold elsewhere or longer."""
+    """Older preferences that it repeats or contradicts, which stay as they hold elsewhere or longer."""
     sightings: tuple[Sighting, ...] = ()
 
     @property

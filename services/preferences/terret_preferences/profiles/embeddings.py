@@ -38,7 +38,7 @@ def embed(texts: Iterable[str], known: Vectors) -> Vectors:
 
 
 def unit_rows(texts: Collection[str], known: Vectors) -> NDArray[np.float32]:
-    """A matrix with a unit vector for each text, of which there is at least one. It blocks as `embed` does."""
+    """A matrix with a unit vector for each of one or more texts. It blocks as `embed` does."""
     packed = b"".join(known.get(digest_of(text)) or _quantised(text) for text in texts)
     rows = np.frombuffer(packed, np.int8).reshape(len(texts), -1).astype(np.float32)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)

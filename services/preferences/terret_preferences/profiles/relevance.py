@@ -68,7 +68,7 @@ def rank(
     scores = dict(zip(words, (rows @ text_embedder()(query_ends(query))).tolist(), strict=True))
     to_answers = (rows @ unit_rows(ABOUT_ANSWERS, {}).T).max(axis=1)
     generality = dict(zip(words, to_answers.tolist(), strict=True))
-    most_general = sorted(words, key=lambda id: -generality[id])[:MAX_GENERAL]
+    most_general = sorted(words, key=generality.__getitem__, reverse=True)[:MAX_GENERAL]
     general = tuple(id for id in most_general if generality[id] >= GENERAL)
     return Relevance(scores, general, alike_tasks)
 

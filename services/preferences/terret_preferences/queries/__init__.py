@@ -61,7 +61,7 @@ class Queries:
         return [detail_of(profile, words, preference, evidence) for preference in chosen]
 
     async def wishes(self, ids: Mapping[int, int]) -> list[EventWishes]:
-        """What became of the wishes in some applied feedback. `ids` has each row's id by its event's index."""
+        """What became of the wishes in applied feedback. `ids` has each row's id by its event's index."""
         messages = (
             select(feedback.c.id, users.c.who, users.c.words)
             .join(users, users.c.who == feedback.c.who)

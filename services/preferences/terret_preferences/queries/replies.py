@@ -60,7 +60,7 @@ REFUSALS: dict[RefusalCause, str] = {
 
 
 def instruction_for(profile: Profile, words: Words, preference: Preference) -> Instruction:
-    """A preference as an agent is told it. Words that an earlier release dropped at their ending give no text."""
+    """A preference as an agent is told it. It has no text if its words are no longer kept."""
     own_words = words.get(preference.id)
     has_text = preference.value or own_words
     return Instruction(

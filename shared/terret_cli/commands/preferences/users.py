@@ -18,7 +18,7 @@ def list_preferences(
     ended: Annotated[bool, typer.Option("--ended", help="Show past ones too.")] = False,
     agent: AgentOption = None,
 ) -> Answer:
-    """List a user's preferences, each with why it holds."""
+    """List a user's preferences and suggestions, each with why it holds."""
     from terret_cli.render.preferences import preference_table
 
     with connect(agent) as session:
@@ -33,6 +33,8 @@ def state(
     task: Annotated[str | None, typer.Option(help="Only in this kind of task.")] = None,
     setting: Annotated[str | None, typer.Option(help="Only in this setting.")] = None,
     corrects: Annotated[str | None, typer.Option(metavar="ID", help="The preference to change.")] = None,
+    pinned: Annotated[bool | None, typer.Option("--pin/--unpin", help="Never leave it out.")] = None,
+    expires_at: Annotated[str | None, typer.Option(metavar="TIME", help="When it ends, in ISO 8601.")] = None,
     agent: AgentOption = None,
 ) -> Answer:
     """State a preference for a user, or correct one."""
@@ -40,7 +42,7 @@ def state(
     from terret_cli.render.preferences import preference_table
 
     # A correction keeps what the statement leaves out, so an option that was not given is not sent.
-    parts = {"text": text, "task": task, "setting": setting}
+    parts = {"text": text, "task": task, "setting": setting, "pinned": pinned, "expires_at": expires_at}
     statement = Statement(**{name: part for name, part in parts.items() if part is not None})
     with connect(agent) as session:
         if corrects:
@@ -51,10 +53,22 @@ def state(
 
 
 @command(app)
+def confirm(
+    user: UserArgument, id: Annotated[str, typer.Argument(metavar="ID")], agent: AgentOption = None
+) -> Answer:
+    """Put a suggestion in force, or bring back a preference that has ended."""
+    from terret_cli.render.preferences import preference_table
+
+    with connect(agent) as session:
+        preference = session.api.preferences.confirm(user, id)
+    return Answer(preference, [preference_table([preference])])
+
+
+@command(app)
 def remove(
     user: UserArgument, id: Annotated[str, typer.Argument(metavar="ID")], agent: AgentOption = None
 ) -> Answer:
-    """Remove one preference. Only new evidence can bring it back."""
+    """Remove one preference, or turn down a suggestion."""
     with connect(agent) as session:
         session.api.preferences.remove(user, id)
     return Answer({"removed": id}, [f"Removed {id}."])

@@ -17,7 +17,7 @@ def decide(profile: Profile, command: commands.ProfileCommand) -> list[Event]:
     return expired + _decide(reduce(evolve, expired, profile), command)
 
 
-def _decide(profile: Profile, command: commands.ProfileCommand) -> list[Event]:
+def _decide(profile: Profile, command: commands.ProfileCommand) -> list[Event]:  # noqa: C901
     match command:
         case commands.WeighFeedback():
             return evidence.weigh_feedback(profile, command)
