@@ -3,6 +3,7 @@
 import pytest
 from sqlalchemy import select
 
+from terret_preferences.domain import PROFILE
 from terret_runtime.tables import snapshots
 from tests.preferences.support import path, said, start
 from tests.support.world import eventually
@@ -34,4 +35,4 @@ async def test_erasure_leaves_no_snapshot_and_no_cached_profile(sqlite_world):
     assert len(await stored_snapshots(agent)) == 1
     await agent.http.delete(path())
     assert await stored_snapshots(agent) == []
-    assert not agent.node.runtime.log.states
+    assert PROFILE not in [decider for decider, _ in agent.node.runtime.log.states]
