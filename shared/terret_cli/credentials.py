@@ -9,6 +9,8 @@ from terret_runtime.messaging.accounts import agent_user, users
 from terret_runtime.principals import ROLES, TOKENS, Token, hash_token, new_secret
 from terret_runtime.web.pages.tickets import SESSION, SESSION_S, Tickets
 
+METRICS = "metrics"
+"""The token with which Prometheus scrapes."""
 PAGE_ROLES = {"proposer": "author", "gate": "reviewer", "ledger": "auditor", "preferences": "operator"}
 
 
@@ -22,6 +24,11 @@ class Credentials(Model):
     tokens: dict[str, str] = {}
     """By role, and by agent's user."""
     databases: dict[str, str] = {}
+    agents_by_hand: list[AgentName] = []
+    """A deployment's agents that were named with `--agent`, and so outlast a change of its values."""
+    agent_accounts: dict[AgentName, str] = {}
+    """The NATS accounts that are not named after their agents."""
+    spare_accounts: list[str] = []
 
     @classmethod
     def read(cls, path: Path) -> "Credentials":
@@ -31,13 +38,14 @@ class Credentials(Model):
     def complete(self, agents: Iterable[str]) -> "Credentials":
         """These secrets, and new ones for whatever has none."""
         agents = sorted({*self.agents, *agents})
-        return Credentials(
-            agents=agents,
-            nats=_new_secrets(users(agents)) | self.nats,
-            services=_new_secrets(SERVICES) | self.services,
-            tokens=_new_secrets([*ROLES, *map(agent_user, agents)]) | self.tokens,
-            databases=_new_secrets([*SERVICES, "admin"]) | self.databases,
-        )
+        completed = {
+            "agents": agents,
+            "nats": _new_secrets(users(agents)) | self.nats,
+            "services": _new_secrets(SERVICES) | self.services,
+            "tokens": _new_secrets([*ROLES, METRICS, *map(agent_user, agents)]) | self.tokens,
+            "databases": _new_secrets([*SERVICES, "admin"]) | self.databases,
+        }
+        return Credentials.model_validate(self.model_dump() | completed)
 
     def holders(self) -> list[Token]:
         """Each token's holder. Whoever has this file holds every role, so those are a single operator's."""
@@ -45,6 +53,7 @@ class Credentials(Model):
         holders = [
             Token(name=role, roles={role}, single_operator=True, sha256=hashes[role]) for role in ROLES
         ]
+        holders.append(Token(name=METRICS, roles={"auditor"}, machine=True, sha256=hashes[METRICS]))
         for agent in self.agents:
             user = agent_user(agent)
             holders.append(Token(name=user, roles={"agent"}, agent=agent, machine=True, sha256=hashes[user]))

@@ -50,7 +50,7 @@ class Deposed(DatabaseDown):
 class Database:
     """Gives connections and transactions. An outage is raised as `DatabaseDown`, and a mistake as itself."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, password: str | None = None) -> None:
         scheme, _, place = url.partition("://")
         self.embedded = scheme == "sqlite"
         self.tasks: list[Callable[[], Awaitable[None]]] = []
@@ -58,7 +58,7 @@ class Database:
         if self.embedded:
             self.engine = _sqlite_engine(place)
         elif scheme in ("postgresql", "postgres"):
-            pool = ConnectionPool(url)
+            pool = ConnectionPool(url, password)
             self.engine = pool.engine
             self.tasks.append(pool.watch)
         else:

@@ -38,7 +38,8 @@ from terret_runtime.web.app import build_app
 async def connected(name: str, settings: Settings) -> AsyncIterator[Runtime]:
     """The database, the event log and NATS, for a service or one of its workers."""
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    database = Database(settings.database_url.get_secret_value())
+    database_password = settings.database_password.get_secret_value() if settings.database_password else None
+    database = Database(settings.database_url.get_secret_value(), database_password)
     try:
         password = settings.nats_password.get_secret_value()
         async with connect(settings.nats_url, name, password, settings.nats_ca) as client:

@@ -72,8 +72,8 @@ def _trust_system_roots(options: dict[str, str]) -> ssl.SSLContext:
 class ConnectionPool:
     """An engine whose connections are all replaced after a fail-over."""
 
-    def __init__(self, url: str) -> None:
-        self._arguments = connect_arguments(url)
+    def __init__(self, url: str, password: str | None) -> None:
+        self._arguments = connect_arguments(url) | {"password": password}
         self._connections: WeakSet[asyncpg.Connection] = WeakSet()
         self.engine: AsyncEngine = create_async_engine(
             "postgresql+asyncpg://", async_creator=self._connect, hide_parameters=True

@@ -18,6 +18,8 @@ class Settings(BaseSettings):
 
     database_url: SecretStr
     """`sqlite:///PATH` or `postgresql://USER:PASSWORD@HOST/NAME?sslmode=verify-full`."""
+    database_password: SecretStr | None = None
+    """In place of the one in the URL, where it would need escaping."""
     nats_url: str
     """One URL, or several with commas between."""
     nats_password: SecretStr

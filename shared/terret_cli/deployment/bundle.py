@@ -1,21 +1,22 @@
 """A deployment's secrets, in the forms that Kubernetes, NATS, PostgreSQL and Compose each take.
 
-Writing it again keeps every secret that it has, and adds those of new agents.
+Writing it again keeps every secret that is still needed, and adds those of new agents.
 """
 
 import io
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 
 from terret.errors import Invalid
 from terret.files import write_atomically
 from terret.services import SERVICES
-from terret_cli.credentials import Credentials
+from terret_cli.credentials import METRICS, Credentials
 from terret_cli.deployment import certificates
+from terret_cli.deployment.agents import needs_second_reload, update_agents
 from terret_cli.deployment.certificates import Pair
 from terret_runtime.messaging.accounts import accounts, agent_user, provisioner
 from terret_runtime.principals import TOKENS, Token, hash_token
@@ -83,8 +84,23 @@ REVOKE ALL ON DATABASE {name} FROM PUBLIC;
 """
 
 
-def write(folder: Path, agents: Sequence[str], namespace: str, nats_hosts: Sequence[str]) -> list[str]:
-    """Write every file of the bundle into a folder. Returns their names."""
+class Written(NamedTuple):
+    """The files of a bundle, and what its user must know of the change."""
+
+    files: list[str]
+    removed_agents: list[str]
+    needs_second_reload: bool
+
+
+def write(
+    folder: Path,
+    agents: Sequence[str],
+    namespace: str,
+    nats_hosts: Sequence[str],
+    declared: Sequence[str] | None = None,
+    postgresql_ca: str | None = None,
+) -> Written:
+    """Write every file of the bundle into a folder. `declared` are the agents in the chart's values."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if (folder / "kubernetes.yaml").exists() and not (folder / "credentials.json").exists():
         raise Invalid(
@@ -92,9 +108,10 @@ def write(folder: Path, agents: Sequence[str], namespace: str, nats_hosts: Seque
             "of the old ones. Put it back from a backup, or name a new folder for a new deployment."
         )
     before = Credentials.read(folder / "credentials.json")
-    credentials = before.complete(agents)
+    credentials = update_agents(before, agents, declared)
     tokens = _tokens(folder / "tokens.json", before, credentials)
-    nats_accounts = accounts(credentials.nats, credentials.agents)
+    nats_accounts = accounts(credentials.nats, credentials.agents, credentials.agent_accounts)
+    nats_accounts |= {name: {} for name in credentials.spare_accounts}
     files = {
         ".gitignore": "*\n",
         "credentials.json": credentials.model_dump_json(indent=2),
@@ -105,6 +122,8 @@ def write(folder: Path, agents: Sequence[str], namespace: str, nats_hosts: Seque
         "postgres.sql": _postgres_script(credentials),
         **_compose_files(credentials, tokens),
     }
+    if postgresql_ca:
+        files["postgresql-ca.crt"] = postgresql_ca
     files["kubernetes.yaml"] = _yaml(
         [
             {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}
@@ -113,20 +132,31 @@ def write(folder: Path, agents: Sequence[str], namespace: str, nats_hosts: Seque
     )
     for name, text in files.items():
         write_atomically(folder / name, text.encode(), private=True)
-    return sorted(files)
+    removed = [agent for agent in before.agents if agent not in credentials.agents]
+    return Written(sorted(files), removed, needs_second_reload(before, credentials))
 
 
 def _tokens(path: Path, before: Credentials, after: Credentials) -> list[Token]:
-    """The file's tokens, and those that are new in the credentials. One that was revoked stays so."""
+    """The file's tokens, with those that the credentials have gained and without those that they have lost.
+
+    One that was revoked stays so.
+    """
     known = TOKENS.validate_json(path.read_bytes()) if path.exists() else []
     issued = {hash_token(token) for token in before.tokens.values()}
-    return known + [token for token in after.holders() if token.sha256 not in issued]
+    withdrawn = issued - {hash_token(token) for token in after.tokens.values()}
+    kept = [token for token in known if token.sha256 not in withdrawn]
+    return kept + [token for token in after.holders() if token.sha256 not in issued]
 
 
 def _certificate_files(folder: Path, namespace: str, nats_hosts: Sequence[str]) -> dict[str, str]:
+    """The authority, and a certificate for NATS that is issued anew only where it lacks a host."""
     ca = _existing_pair(folder, "ca") or certificates.authority()
-    hosts = ["nats", f"nats.{namespace}", f"nats.{namespace}.svc", f"nats.{namespace}.svc.cluster.local"]
-    nats = _existing_pair(folder, "nats") or certificates.issue(ca, [*hosts, "*.nats-headless", *nats_hosts])
+    nats = _existing_pair(folder, "nats")
+    covered = certificates.hosts_of(nats) if nats else []
+    wanted = ["nats", f"nats.{namespace}", f"nats.{namespace}.svc", f"nats.{namespace}.svc.cluster.local"]
+    missing = [host for host in [*wanted, "*.nats-headless", *nats_hosts] if host not in covered]
+    if nats is None or missing:
+        nats = certificates.issue(ca, [*covered, *missing])
     return {"ca.crt": ca.certificate, "ca.key": ca.key, "nats.crt": nats.certificate, "nats.key": nats.key}
 
 
@@ -154,7 +184,10 @@ def _kubernetes_secrets(credentials: Credentials, files: dict[str, str]) -> dict
         "terret-nats-accounts": {"accounts.conf": files["accounts.conf"]},
         "terret-nats-ca": {"ca.crt": files["ca.crt"]},
         "terret-nats-tls": {"tls.crt": files["nats.crt"], "tls.key": files["nats.key"]},
+        "terret-metrics": {"token": credentials.tokens[METRICS]},
     }
+    if "postgresql-ca.crt" in files:
+        secrets["postgresql-ca"] = {"ca.crt": files["postgresql-ca.crt"]}
     for name in SERVICES:
         secrets[f"terret-{name}"] = {
             "secret": credentials.services[name],

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from ipaddress import ip_address
 from typing import NamedTuple
 
 from cryptography import x509
@@ -51,13 +52,27 @@ def issue(issuer: Pair, hosts: Sequence[str]) -> Pair:
     uses = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH])
     draft = (
         _draft(x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, hosts[0])]), key, years=2)
-        .add_extension(x509.SubjectAlternativeName(map(x509.DNSName, hosts)), critical=False)
+        .add_extension(x509.SubjectAlternativeName(map(_alternative_name, hosts)), critical=False)
         .add_extension(uses, critical=False)
         .add_extension(
             x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False
         )
     )
     return _sign(draft, key, signer)
+
+
+def hosts_of(pair: Pair) -> list[str]:
+    """The names and addresses that a certificate is for."""
+    certificate = x509.load_pem_x509_certificate(pair.certificate.encode())
+    names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName)
+    return [str(name.value) for name in names.value]
+
+
+def _alternative_name(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)
 
 
 def _draft(subject: x509.Name, key: ec.EllipticCurvePrivateKey, years: int) -> x509.CertificateBuilder:

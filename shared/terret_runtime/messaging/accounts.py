@@ -12,6 +12,8 @@ from terret_runtime.messaging.topology import AGENT_SUBJECTS, CALLS, FEEDBACK, F
 
 REPLIES = "_R_.>"
 """Where NATS takes a reply that goes to another account."""
+SYSTEM_USER = "system"
+"""The user of the server's system account, with which an operator removes a dead peer."""
 
 
 def provisioner(service: str) -> str:
@@ -20,21 +22,29 @@ def provisioner(service: str) -> str:
 
 
 def agent_user(agent: str) -> str:
+    """The NATS user that an agent connects as."""
     return f"agent-{agent}"
 
 
 def users(agents: Iterable[str]) -> list[str]:
-    return [*SERVICES, *map(provisioner, SERVICES), *map(agent_user, agents)]
+    """Every NATS user, for these agents."""
+    return [SYSTEM_USER, *SERVICES, *map(provisioner, SERVICES), *map(agent_user, agents)]
 
 
-def accounts(passwords: Mapping[str, str], agents: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """The `accounts` block of a server's configuration, given a password for each of `users(agents)`."""
+def accounts(
+    passwords: Mapping[str, str], agents: Iterable[str], account_names: Mapping[str, str] | None = None
+) -> dict[str, dict[str, Any]]:
+    """The `accounts` block of a server's configuration, given a password for each of `users(agents)`.
+
+    An agent's account is named after it, unless `account_names` says otherwise.
+    """
     service = {
         name: _Account(name.upper(), name, [signal(name, ">"), f"{inbox(name)}.>"]) for name in SERVICES
     }
 
     for feed in FEEDS:
-        owner, reader = service[feed.owner], service[feed.reader]
+        owner = service[feed.owner]
+        reader = service[feed.reader]
         pull, *acks = _consuming(feed.stream, feed.reader)
         owner.publish += feed.subjects
         reader.reach(owner, pull, alias=pull.replace("$JS.API", f"from.{feed.owner}"))
@@ -56,18 +66,26 @@ def accounts(passwords: Mapping[str, str], agents: Iterable[str]) -> dict[str, d
     # After a crash, what was delivered and never stored is fetched by its number.
     service[FEEDBACK.owner].publish.append(f"$JS.API.STREAM.MSG.GET.{FEEDBACK.stream}")
 
-    outsiders = {agent: _Account(f"AGENT_{agent}", agent_user(agent), []) for agent in agents}
+    names = {agent: f"AGENT_{agent}" for agent in agents} | dict(account_names or {})
+    outsiders = {agent: _Account(name, agent_user(agent), []) for agent, name in names.items()}
     for subject in AGENT_SUBJECTS:
         service[FEEDBACK.owner].answer(subject.format(agent="*"))
         for agent, account in outsiders.items():
             account.reach(service[FEEDBACK.owner], subject.format(agent=agent))
 
-    return {account.name: account.config(passwords) for account in [*service.values(), *outsiders.values()]}
+    # It is the system account by its name alone. Naming another would be a change that a reload refuses.
+    block = {"$SYS": {"users": [{"user": SYSTEM_USER, "password": passwords[SYSTEM_USER]}]}}
+    for account in [*service.values(), *outsiders.values()]:
+        block[account.name] = account.config(passwords)
+    return block
 
 
 class _Account:
+    """One account and its user's permissions, as they are gathered."""
+
     def __init__(self, name: str, user: str, own_subjects: list[str]) -> None:
-        self.name, self.user = name, user
+        self.name = name
+        self.user = user
         self.publish = list(own_subjects)
         self.subscribe = list(own_subjects) or ["_INBOX.>"]  # an agent uses any client's default inbox
         self.exports: list[dict[str, Any]] = []

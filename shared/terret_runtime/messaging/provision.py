@@ -1,11 +1,12 @@
 """Sets up the streams and consumers of the topology. It can run again and again."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from nats.js import JetStreamContext
-from nats.js.api import AckPolicy, ConsumerConfig, RetentionPolicy, StreamConfig
-from nats.js.errors import NotFoundError
+from nats.js.api import AckPolicy, ConsumerConfig, DiscardPolicy, RetentionPolicy, StreamConfig
+from nats.js.errors import APIError, NotFoundError
 
 from terret_runtime.messaging.accounts import provisioner
 from terret_runtime.messaging.bus import connect
@@ -15,12 +16,25 @@ FEED_AGE_S = 24 * 3600
 """JetStream only delivers events. What has aged out of a feed is sent again from the owner's log."""
 JOB_ACK_WAIT_S = 10
 """How soon a dead worker's job goes to another. A live worker keeps its job with `in_progress`."""
+FEEDBACK_BYTES = 2**30
+"""The most that waiting feedback takes. On a small server it takes less: at most half of the store."""
+BYTES_PER_FEEDBACK_SLOT = 4_096
+"""One agent may have a message waiting for each of these, which at usual sizes is a fifth of the stream."""
+NO_ROOM = {10005, 10023, 10047}
+"""JetStream's errors for a stream that is too large: no suitable peers, no resources, and no storage."""
 
 
 async def provision(service: str, url: str, password: str, replicas: int = 1, ca: Path | None = None) -> None:
+    """Create or update a service's streams, and the consumer of each."""
     async with connect(url, provisioner(service), password, ca) as nats:
+        jetstream = nats.jetstream()
         for stream, consumer in _wanted(service):
-            await _ensure(nats.jetstream(), stream.evolve(num_replicas=replicas), consumer)
+            stream.num_replicas = replicas
+            if stream.name == FEEDBACK.stream:
+                await _ensure_limited(jetstream, stream)
+            else:
+                await _ensure(jetstream, stream)
+            await jetstream.add_consumer(str(stream.name), consumer)
 
 
 def _wanted(service: str) -> Iterator[tuple[StreamConfig, ConsumerConfig]]:
@@ -49,9 +63,47 @@ def _wanted(service: str) -> Iterator[tuple[StreamConfig, ConsumerConfig]]:
         yield StreamConfig(name=FEEDBACK.stream, subjects=[FEEDBACK.subject]), in_order(service)
 
 
-async def _ensure(jetstream: JetStreamContext, stream: StreamConfig, consumer: ConsumerConfig) -> None:
+async def _ensure(jetstream: JetStreamContext, stream: StreamConfig) -> None:
     try:
         await jetstream.update_stream(stream)
     except NotFoundError:
         await jetstream.add_stream(stream)
-    await jetstream.add_consumer(str(stream.name), consumer)
+
+
+async def _ensure_limited(jetstream: JetStreamContext, stream: StreamConfig) -> None:
+    """Give the feedback stream limits that leave room for the feeds. Past them, publishers are refused.
+
+    A server does not tell a client the size of its store, so this finds the largest limit that it takes.
+    Limits that the stream has already are kept, so an operator can change them.
+    """
+    held_bytes = held_messages = 0
+    with suppress(NotFoundError):
+        existing = await jetstream.stream_info(FEEDBACK.stream)
+        if existing.config.discard == DiscardPolicy.NEW:
+            return await _ensure(jetstream, existing.config.evolve(num_replicas=stream.num_replicas))
+        held_bytes = existing.state.bytes
+        held_messages = existing.state.messages
+
+    def limited(size: int) -> StreamConfig:
+        # A limit below what the stream holds by then would delete its oldest messages.
+        return stream.evolve(
+            discard=DiscardPolicy.NEW,
+            discard_new_per_subject=True,
+            max_bytes=max(size, held_bytes * 5 // 4),
+            max_msgs_per_subject=max(size // BYTES_PER_FEEDBACK_SLOT, held_messages * 5 // 4),
+        )
+
+    size = FEEDBACK_BYTES
+    while size > 2**20 and not await _fits(jetstream, limited(2 * size)):
+        size //= 2
+    await _ensure(jetstream, limited(size))
+
+
+async def _fits(jetstream: JetStreamContext, stream: StreamConfig) -> bool:
+    try:
+        await _ensure(jetstream, stream)
+    except APIError as error:
+        if error.err_code not in NO_ROOM:
+            raise
+        return False
+    return True

@@ -44,7 +44,7 @@ def migrate(service: ServiceName) -> Answer:
     from terret_runtime.service import find_service
 
     async def run() -> None:
-        database = Database(_required("TERRET_DATABASE_URL"))
+        database = Database(_required("TERRET_DATABASE_URL"), os.environ.get("TERRET_DATABASE_PASSWORD"))
         try:
             await migrations.migrate(database, find_service(service).migrations)
         finally:
@@ -85,15 +85,29 @@ def secrets(
     agent: Annotated[list[str] | None, typer.Option(help="Another agent. Repeatable.")] = None,
     namespace: Annotated[str, typer.Option(help="Where NATS runs, for its certificate.")] = "terret",
     nats_host: Annotated[list[str] | None, typer.Option(help="Another name for that certificate.")] = None,
+    postgresql_ca: Annotated[
+        Path | None, typer.Option(help="The database server's authority, to include as a Secret.")
+    ] = None,
 ) -> Answer:
-    """Generate a deployment's NATS accounts and all its secrets. Run again, it adds new agents."""
+    """Generate a deployment's NATS accounts and all its secrets. Run again, it adds and removes agents."""
+    from terret.model import is_agent_name
     from terret_cli.deployment import bundle
 
-    declared = _declared_agents(values) if values else []
-    files = bundle.write(folder, [*declared, *(agent or [])], namespace, nats_host or [])
-    return Answer(
-        {"dir": str(folder), "files": files}, [f"Wrote {folder}. Keep it as safe as the databases."]
-    )
+    declared = _declared_agents(values) if values else None
+    for name in [*(declared or []), *(agent or [])]:
+        if not is_agent_name(name):
+            raise Invalid(f"{name!r} is not an agent's name: use letters, digits, - and _.")
+    authority = postgresql_ca.read_text() if postgresql_ca else None
+    written = bundle.write(folder, agent or [], namespace, nats_host or [], declared, authority)
+    lines = [f"Wrote {folder}. Keep it as safe as the databases."]
+    lines += [
+        f"{name} is not in {values}, so its token and account are gone." for name in written.removed_agents
+    ]
+    if written.needs_second_reload:
+        lines.append(
+            "No spare account stood ready for a new agent. Once NATS has reloaded, restart its pods in turn."
+        )
+    return Answer({"dir": str(folder), "files": written.files, "removed": written.removed_agents}, lines)
 
 
 def _declared_agents(values: Path) -> list[str]:
@@ -102,7 +116,7 @@ def _declared_agents(values: Path) -> list[str]:
 
     try:
         document = YAML(typ="safe").load(values) or {}
-        return [agent["name"] for agent in document.get("agents", [])]
+        return [str(agent["name"]) for agent in document.get("agents", [])]
     except (YAMLError, AttributeError, KeyError, TypeError) as error:
         raise Invalid(f"{values} should be YAML in which each of `agents` has a `name`: {error}") from None
 

@@ -1,0 +1,131 @@
+"""Agents come and go on a running NATS server, and none of them can fill its store."""
+
+import asyncio
+import json
+import signal
+import subprocess
+
+import nats
+import pytest
+from cryptography import x509
+from nats.js.errors import APIError
+
+from terret.errors import Unavailable
+from terret.services import SERVICES
+from terret_cli.credentials import Credentials
+from terret_cli.deployment import bundle
+from terret_cli.embedded import broker
+from terret_runtime.messaging import bus
+from terret_runtime.messaging.accounts import agent_user, provisioner
+from terret_runtime.messaging.provision import provision
+from tests.support.servers import free_port, is_listening, wait_for
+from tests.support.world import eventually
+
+STORE_BYTES = 12 * 2**20
+
+
+class Server:
+    """A server with a small store, on the accounts that `terret secrets` writes."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.port = free_port()
+        self.url = f"nats://127.0.0.1:{self.port}"
+        self.passwords = {}
+
+    def declare(self, *agents):
+        bundle.write(self.folder, [], "terret", [], declared=agents)
+        self.passwords |= Credentials.read(self.folder / "credentials.json").nats
+
+    def reloads(self):
+        return (self.folder / "nats.log").read_text().count("Reloaded server configuration")
+
+    async def reload(self):
+        before = self.reloads()
+        self.process.send_signal(signal.SIGHUP)
+        await eventually(lambda: self.reloads() > before)
+
+    async def provision(self):
+        for service in SERVICES:
+            await provision(service, self.url, self.passwords[provisioner(service)])
+
+    async def publish(self, user, subject, payload=b"{}", times=1):
+        async with await nats.connect(
+            self.url,
+            user=user,
+            password=self.passwords[user],
+            inbox_prefix=f"_INBOX_{user}" if user in SERVICES else "_INBOX",
+            max_reconnect_attempts=1,
+            reconnect_time_wait=0,
+        ) as client:
+            for _ in range(times):
+                receipt = await client.jetstream().publish(subject, payload)
+            return receipt.seq
+
+    async def send_feedback(self, agent, payload=b"{}", times=1):
+        return await self.publish(agent_user(agent), f"terret.feedback.{agent}", payload, times)
+
+
+@pytest.fixture
+async def server(tmp_path):
+    server = Server(tmp_path)
+    server.declare("support", "sales")
+    jetstream = json.dumps({"store_dir": str(tmp_path / "store"), "max_file_store": STORE_BYTES})
+    configuration = f"listen: 127.0.0.1:{server.port}\njetstream: {jetstream}\ninclude accounts.conf\n"
+    (tmp_path / "nats.conf").write_text(configuration)
+    command = [broker.find(), "-c", tmp_path / "nats.conf", "-l", tmp_path / "nats.log"]
+    with subprocess.Popen(command) as server.process:  # noqa: ASYNC220
+        try:
+            await asyncio.to_thread(wait_for, lambda: is_listening(server.port))
+            await server.provision()
+            yield server
+        finally:
+            server.process.kill()
+
+
+async def test_one_reload_adds_an_agent_and_removes_another(server):
+    server.declare("support", "billing")
+    await server.reload()
+
+    assert [await server.send_feedback(agent) for agent in ("billing", "support")] == [1, 2]
+    with pytest.raises(nats.errors.Error):
+        await server.send_feedback("sales")
+    assert "agent-sales" not in (server.folder / "tokens.json").read_text()
+
+
+async def test_a_backlog_leaves_room_for_other_agents_and_for_governance(server):
+    with pytest.raises(APIError, match="per subject"):
+        await server.send_feedback("support", b"x" * 1_000, times=12_000)
+    await server.send_feedback("sales")
+
+    with pytest.raises(APIError, match="maximum bytes"):
+        await server.send_feedback("sales", b"x" * 500_000, times=30)
+    await server.provision()
+    assert await server.publish("gate", "terret.gate.freeze.set", b"x" * 500_000) == 1
+    async with bus.connect(server.url, "preferences", server.passwords["preferences"]) as client:
+        assert (await client.jetstream().stream_info("FEEDBACK")).state.first_seq == 1
+
+
+async def test_a_wrong_or_rotated_password_ends_the_process_with_its_cause(server, monkeypatch):
+    monkeypatch.setattr(bus, "MOST_REFUSALS", 2)
+    with pytest.raises(Unavailable, match="refuses the password"):
+        async with bus.connect(server.url, "gate", "wrong"):
+            pass
+
+    async with bus.connect(server.url, "gate", server.passwords["gate"]) as client:
+        accounts = server.folder / "accounts.conf"
+        accounts.write_text(accounts.read_text().replace(server.passwords["gate"], "rotated"))
+        await server.reload()
+        with pytest.raises(Unavailable, match="authorization failed"):
+            await bus.Bus("gate", client).raise_once_cut_off()
+
+
+def test_a_later_run_keeps_agents_that_were_named_by_hand_and_takes_a_new_host(tmp_path):
+    bundle.write(tmp_path, ["by-hand"], "terret", ["one.example.com"], declared=["support"])
+    bundle.write(tmp_path, [], "terret", ["192.0.2.7"], declared=[])
+
+    assert Credentials.read(tmp_path / "credentials.json").agents == ["by-hand"]
+    certificate = x509.load_pem_x509_certificate((tmp_path / "nats.crt").read_bytes())
+    names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    assert "one.example.com" in names.get_values_for_type(x509.DNSName)
+    assert [str(address) for address in names.get_values_for_type(x509.IPAddress)] == ["192.0.2.7"]
