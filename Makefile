@@ -4,7 +4,7 @@ BIN := .venv/bin
 BENCHMARKS := $(patsubst tests/benchmarks/bench_%.py,bench-%,$(wildcard tests/benchmarks/bench_*.py))
 LOCK := $(BIN)/uv pip compile --quiet --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: help install demo test test-model test-deploy chaos lint format lock bench
+.PHONY: help install demo test test-model test-deploy chaos images lint format lock bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -39,6 +39,9 @@ test-deploy: install ## Install the chart on a real control plane, build an imag
 
 chaos: install ## Kill services, workers, NATS and PostgreSQL 200 times, and check that nothing is lost
 	CHAOS_KILLS=200 $(BIN)/pytest -q -s --timeout 3000 tests/deploy/test_chaos.py
+
+images: ## Build and push every image to REGISTRY; with WORKER_REQUIREMENTS=FILE, the workers' too
+	deploy/build_images.sh "$(REGISTRY)" $(WORKER_REQUIREMENTS)
 
 lint: install ## Check style, types and the boundaries between packages
 	$(BIN)/ruff check .

@@ -16,6 +16,20 @@ from tests.support.reference import ROOT
 
 pytestmark = pytest.mark.deploy
 CHART = ROOT / "deploy/helm/terret"
+PLACEMENT = {
+    "podAnnotations": {"mesh": "off"},
+    "podLabels": {"team": "platform"},
+    "nodeSelector": {"pool": "agents"},
+    "tolerations": [{"key": "agents", "operator": "Exists"}],
+    "affinity": {"podAntiAffinity": {}},
+    "priorityClassName": "high",
+    "runtimeClassName": "kata",
+    "terminationGracePeriodSeconds": 90,
+    "securityContext": {"runAsUser": 1234},
+    "volumes": [{"name": "extra", "emptyDir": {}}],
+    "volumeMounts": [{"name": "extra", "mountPath": "/extra"}],
+    "env": {"NODE": {"valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}},
+}
 EVERYTHING = {
     "agents": [{"name": "support", "from": [{"podSelector": {"matchLabels": {"app": "support"}}}]}],
     "auth": {
@@ -24,6 +38,11 @@ EVERYTHING = {
     "networkPolicy": {"gateOnly": [{"app": "heldout-runner"}]},
     "monitoring": {"otlpEndpoint": "http://collector:4318"},
     "gate": {"worker": {"image": "my-agent:1", "envFromSecrets": ["model-key"], "env": {"LEVEL": 3}}},
+    "preferences": PLACEMENT | {"serviceAccount": {"annotations": {"role": "reader"}}},
+    "proposer": {
+        "worker": PLACEMENT,
+        "postgresql": {"user": "a user", "passwordFrom": {"name": "db", "key": "pw"}},
+    },
     "ingress": {"proposerHost": "proposer.example.com"},
     "ledger": {"claim": "checkpoints"},
 }
@@ -39,10 +58,9 @@ def render(values):
     return run("helm", "template", "terret", CHART, "-f", "-", given=json.dumps(values)).stdout
 
 
-def objects(text, kind):
-    return {
-        one["metadata"]["name"]: one for one in YAML(typ="safe").load_all(text) if one and one["kind"] == kind
-    }
+def objects(text, *kinds):
+    documents = filter(None, YAML(typ="safe").load_all(text))
+    return {document["metadata"]["name"]: document for document in documents if document["kind"] in kinds}
 
 
 @pytest.mark.parametrize("values", [{}, EVERYTHING])
@@ -73,12 +91,30 @@ def test_each_service_installs_and_upgrades_by_itself(tmp_path):
                 f"--set-string=image.tag={tag}",
             )
             assert "warning" not in done.stderr.lower()
-    found = json.loads(run("kubectl", "get", "deployments,jobs", "-n", "restricted", "-o", "json").stdout)[
-        "items"
-    ]
+    found = json.loads(
+        run("kubectl", "get", "deployments,statefulsets,jobs", "-n", "restricted", "-o", "json").stdout
+    )["items"]
     images = [one["spec"]["template"]["spec"]["containers"][0]["image"] for one in found]
     assert len(images) == 10
     assert set(images) == {f"terret-{service}:2" for service in SERVICES}
+
+
+def test_services_and_workers_take_a_pods_settings():
+    deployments = objects(render(EVERYTHING), "Deployment")
+    for name in ("terret-preferences", "terret-proposer-worker"):
+        template = deployments[name]["spec"]["template"]
+        assert template["metadata"]["labels"]["team"] == "platform"
+        assert template["metadata"]["annotations"] == PLACEMENT["podAnnotations"]
+        for key in ("nodeSelector", "tolerations", "affinity", "priorityClassName", "runtimeClassName"):
+            assert template["spec"][key] == PLACEMENT[key]
+
+
+def test_by_default_checkpoints_outlive_a_pod_and_the_proposer_has_a_host_of_its_own():
+    rendered = render({})
+    assert objects(rendered, "StatefulSet")["terret-ledger"]["spec"]["volumeClaimTemplates"]
+    rules = objects(rendered, "Ingress")["terret-ingress"]["spec"]["rules"]
+    hosts = [rule["host"] for rule in rules if "terret-proposer" in json.dumps(rule)]
+    assert hosts == ["proposer.terret.example.com"]
 
 
 def test_a_misspelt_value_is_refused():
@@ -88,7 +124,7 @@ def test_a_misspelt_value_is_refused():
 
 
 def test_a_pod_gets_no_other_services_secret():
-    for name, deployment in objects(render({}), "Deployment").items():
+    for name, deployment in objects(render({}), "Deployment", "StatefulSet").items():
         named = set(re.findall(r"terret-(proposer|gate|ledger|preferences)\b", json.dumps(deployment)))
         assert named == {name.split("-")[1]}
 
@@ -129,7 +165,8 @@ async def test_the_example_runs_through_the_rendered_services(tmp_path):
         postgresql = {"host": "localhost", "port": cluster.postgres.port, "caSecret": "terret-nats-ca"}
         rendered = render({"nats": {"url": cluster.nats_url}, "postgresql": postgresql})
 
-        for name, deployment in objects(rendered, "Deployment").items():  # before the jobs, as may happen
+        workloads = objects(rendered, "Deployment", "StatefulSet")
+        for name, deployment in workloads.items():  # before the jobs, as may happen
             for replica in range(deployment["spec"]["replicas"]):
                 list(start_pod(cluster, f"{name}-{replica}", deployment["spec"]["template"]["spec"], secrets))
         for attempt in range(2):

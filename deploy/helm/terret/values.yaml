@@ -26,7 +26,8 @@ nats:
     to: [{podSelector: {matchLabels: {app.kubernetes.io/name: nats}}}]
     ports: [{port: 4222}]
 
-# Each service has its own role and database, both called terret_SERVICE, and may override any of this.
+# Each service has its own role and database, and may override any of this under its own `postgresql`.
+# There it also takes `database` and `user`, which are terret_SERVICE by default, and `passwordFrom: {name, key}`.
 postgresql:
   host: postgresql
   port: 5432
@@ -58,7 +59,8 @@ ingress:
   enabled: true
   className: ""
   host: terret.example.com
-  # Browsers trust by host, so a second name for the proposer's pages keeps them from a reviewer's session.
+  # By default, proposer.HOST. Browsers trust by host, so a second name keeps the proposer from a reviewer's
+  # session. Both names need DNS, and a place in the certificate.
   proposerHost: ""
   tlsSecret: terret-ingress-tls
   # `terret apply` sends whole suites and commands wait for verdicts, so raise the controller's limits on body
@@ -84,9 +86,25 @@ monitoring:
   prometheusOperator: false
   # Holds `token`, an API token with the role auditor.
   tokenSecret: terret-metrics
+  # For the ServiceMonitors and the rules, by which a Prometheus selects them.
+  labels: {}
 
+# For every pod. A service or a worker may have its own.
 nodeSelector: {}
 tolerations: []
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+# Each service and each worker also takes these, as in a pod: podAnnotations, podLabels, affinity, priorityClassName,
+# runtimeClassName, terminationGracePeriodSeconds, volumes and volumeMounts. A service takes serviceAccount.annotations.
 
 # The four services take the same keys. To install and upgrade one by itself, enable it alone in its own release.
 proposer:
@@ -97,7 +115,7 @@ proposer:
   # Holds secret, nats-password, nats-provisioner-password and database-password.
   secret: terret-proposer
   postgresql: {}
-  # More variables, and Secrets whose keys become variables: here, a model's key.
+  # More variables, each a value or {valueFrom: …}, and Secrets whose keys become variables: here, a model's key.
   env: {}
   envFromSecrets: []
   # More NetworkPolicy egress rules: here, to a model provider.
@@ -152,7 +170,9 @@ ledger:
   env: {}
   envFromSecrets: []
   egress: []
-  # Give the ledger one: it keeps copies of its checkpoints there, out of reach of a database restore.
+  # The ledger keeps copies of its checkpoints out of reach of a database restore. Each replica has a volume for
+  # them, in a StatefulSet. With a `claim` they share that one.
+  storage: {size: 1Gi, className: ""}
   claim: ""
   resources:
     requests: {cpu: 100m, memory: 256Mi}

@@ -42,7 +42,8 @@ class Transport:
         """How long to wait for a service that is restarting, or for an effect to be recorded."""
         self.timeout_s: float = 600
         """How long a service may stay silent about one request."""
-        self._urls = urls
+        self._urls = dict(urls)
+        self._has_found_proposer = not is_remote
         self._tokens = tokens
         self._token = token
         self._agent = agent
@@ -88,6 +89,8 @@ class Transport:
         if "{agent}" in path:
             path = path.replace("{agent}", self.agent)
         try:
+            if service == "proposer" and not self._has_found_proposer:
+                url = self._find_proposer()
             request = self._http.build_request(
                 method,
                 url + path,
@@ -110,6 +113,17 @@ class Transport:
     def close(self) -> None:
         """Close the connections."""
         self._http.close()
+
+    def _find_proposer(self) -> str:
+        """The proposer's URL. A deployment gives it a host of its own, to which the common one redirects."""
+        url = self._urls["proposer"]
+        request = self._http.build_request("GET", f"{url}/proposer/healthz", timeout=min(self.timeout_s, 10))
+        with closing(self._send_with_retries(request)) as response:
+            target = response.next_request
+        if response.status_code == 307 and target and target.url.scheme == request.url.scheme:
+            self._urls["proposer"] = str(target.url).removesuffix("/proposer/healthz")
+        self._has_found_proposer = True
+        return self._urls["proposer"]
 
     def _headers(self, role: str) -> dict[str, str]:
         token = self._token or self._tokens.get(role)

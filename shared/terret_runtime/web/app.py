@@ -17,6 +17,7 @@ from terret.errors import PROBLEM, STATUS, TerretError, TooLarge, describe
 from terret_runtime.metrics import REQUESTS
 from terret_runtime.settings import Settings
 from terret_runtime.telemetry import span
+from terret_runtime.web import redirects
 from terret_runtime.web.abandoned import AbandonedRequestMiddleware
 from terret_runtime.web.access_log import AccessLogMiddleware
 from terret_runtime.web.auth import Authenticator
@@ -41,6 +42,7 @@ def build_app(service: str, routers: Iterable[APIRouter], settings: Settings) ->
     )
     for router in [*routers, sign_in.router()]:
         app.include_router(router, prefix=f"/{service}")
+    app.include_router(redirects.router(service, settings))
     app.state.authenticator = Authenticator(settings)
     app.state.pages = Pages(service, settings, app.state.authenticator)
     guarded = ["v1/", "metrics"] + ([] if settings.open_schema else ["openapi.json"])

@@ -20,8 +20,7 @@ terret/service: {{ . }}
 
 {{- define "terret.metadata" -}}
 name: {{ .root.Release.Name }}-{{ .component }}
-labels:
-  {{- include "terret.labels" . | nindent 2 }}
+labels: {{ merge (include "terret.labels" . | fromYaml) (.labels | default dict) | toJson }}
 {{- end }}
 
 {{- define "terret.image" -}}
@@ -33,46 +32,60 @@ labels:
 {{ mergeOverwrite (deepCopy .root.Values.postgresql) (get .root.Values .service).postgresql | toYaml }}
 {{- end }}
 
-{{/* What Pod Security `restricted` asks of every pod. */}}
+{{/* The host of the proposer's pages and API. */}}
+{{- define "terret.proposerHost" -}}
+{{ .Values.ingress.proposerHost | default (print "proposer." .Values.ingress.host) }}
+{{- end }}
+
+{{/* A pod's labels and annotations. `own` is its part of the values. */}}
+{{- define "terret.podMetadata" -}}
+labels: {{ merge (include "terret.labels" . | fromYaml) (.own.podLabels | default dict) | toJson }}
+annotations: {{ .own.podAnnotations | default dict | toJson }}
+{{- end }}
+
+{{/* Where and how a pod runs. The defaults are what Pod Security `restricted` asks. */}}
 {{- define "terret.pod" -}}
+{{- $own := .own | default dict -}}
+{{- $values := .root.Values -}}
 automountServiceAccountToken: false
 enableServiceLinks: false {{/* they would set TERRET_* variables */}}
 securityContext:
-  runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  fsGroup: 65532
-  seccompProfile: {type: RuntimeDefault}
-{{- with .root.Values.image.pullSecrets }}
+  {{- mergeOverwrite (deepCopy $values.podSecurityContext) ($own.podSecurityContext | default dict) | toYaml | nindent 2 }}
+{{- with $values.image.pullSecrets }}
 imagePullSecrets:
   {{- range . }}
   - name: {{ . }}
   {{- end }}
 {{- end }}
-nodeSelector: {{ toJson .root.Values.nodeSelector }}
-tolerations: {{ toJson .root.Values.tolerations }}
+nodeSelector: {{ $own.nodeSelector | default $values.nodeSelector | toJson }}
+tolerations: {{ $own.tolerations | default $values.tolerations | toJson }}
+{{- range $key := list "affinity" "priorityClassName" "runtimeClassName" "terminationGracePeriodSeconds" }}
+{{- with get $own $key }}
+{{ $key }}: {{ toJson . }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{- define "terret.container" -}}
 imagePullPolicy: {{ .root.Values.image.pullPolicy }}
 securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: {drop: [ALL]}
+  {{- mergeOverwrite (deepCopy .root.Values.securityContext) ((.own).securityContext | default dict) | toYaml | nindent 2 }}
 {{- end }}
 
-{{/* Mounted under /etc/terret, which runs cannot read. `claim` backs the home folder. */}}
+{{/* Mounted under /etc/terret, which runs cannot read. `claim` backs the home folder, unless the pod is `stateful`. */}}
 {{- define "terret.volumes" -}}
 {{- $postgresql := include "terret.postgresql" . | fromYaml -}}
 serviceAccountName: {{ .root.Release.Name }}-{{ .service }}
 volumes:
   - {name: tmp, emptyDir: {}}
-  - name: home
-    {{- with .claim }}
-    persistentVolumeClaim: {claimName: {{ . }}}
-    {{- else }}
-    emptyDir: {}
-    {{- end }}
+  {{- if .claim }}
+  - {name: home, persistentVolumeClaim: {claimName: {{ .claim }}}}
+  {{- else if not .stateful }}
+  - {name: home, emptyDir: {}}
+  {{- end }}
+  {{- range .own.volumes }}
+  - {{ toJson . }}
+  {{- end }}
   - name: trust
     projected:
       sources:
@@ -90,6 +103,9 @@ volumeMounts:
   - {name: tmp, mountPath: /tmp}
   - {name: home, mountPath: /var/lib/terret}
   - {name: trust, mountPath: /etc/terret, readOnly: true}
+  {{- range .own.volumeMounts }}
+  - {{ toJson . }}
+  {{- end }}
 {{- end }}
 
 {{/* How a service's pods reach its database and NATS. */}}
@@ -97,10 +113,11 @@ volumeMounts:
 {{- $values := .root.Values -}}
 {{- $secret := (get $values .service).secret -}}
 {{- $postgresql := include "terret.postgresql" . | fromYaml -}}
+{{- $name := print "terret_" .service -}}
 - name: TERRET_DATABASE_PASSWORD
-  valueFrom: {secretKeyRef: {name: {{ $secret }}, key: database-password}}
+  valueFrom: {secretKeyRef: {{ $postgresql.passwordFrom | default (dict "name" $secret "key" "database-password") | toJson }}}
 - name: TERRET_DATABASE_URL
-  value: postgresql://terret_{{ .service }}:$(TERRET_DATABASE_PASSWORD)@{{ $postgresql.host }}:{{ $postgresql.port }}/terret_{{ .service }}?sslmode={{ $postgresql.sslmode }}{{ if $postgresql.caSecret }}&sslrootcert=/etc/terret/postgresql-ca.crt{{ end }}
+  value: postgresql://{{ $postgresql.user | default $name | urlquery }}@{{ $postgresql.host }}:{{ $postgresql.port }}/{{ $postgresql.database | default $name | urlquery }}?sslmode={{ $postgresql.sslmode }}{{ if $postgresql.caSecret }}&sslrootcert=/etc/terret/postgresql-ca.crt{{ end }}
 - {name: TERRET_NATS_URL, value: {{ quote $values.nats.url }}}
 {{- if $values.nats.caSecret }}
 - {name: TERRET_NATS_CA, value: /etc/terret/nats-ca.crt}
@@ -125,6 +142,10 @@ env:
   - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote . }}}
   {{- end }}
   {{- range $name, $value := .own.env }}
+  {{- if kindIs "map" $value }}
+  - {name: {{ quote $name }}, valueFrom: {{ toJson $value.valueFrom }}}
+  {{- else }}
   - {name: {{ quote $name }}, value: {{ quote $value }}}
+  {{- end }}
   {{- end }}
 {{- end }}

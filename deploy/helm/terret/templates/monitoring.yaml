@@ -2,7 +2,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "terret.metadata" (dict "root" . "component" "alerts") | nindent 2 }}
+  {{- include "terret.metadata" (dict "root" . "component" "alerts" "labels" .Values.monitoring.labels) | nindent 2 }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- range $service := include "terret.services" . | splitList " " | compact }}
@@ -11,7 +11,7 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "terret.metadata" $it | nindent 2 }}
+  {{- include "terret.metadata" (merge (dict "labels" $.Values.monitoring.labels) $it) | nindent 2 }}
 spec:
   selector:
     matchLabels:

@@ -1,11 +1,13 @@
 {{- range $service := include "terret.services" . | splitList " " | compact }}
 {{- $own := get $.Values $service }}
-{{- $it := dict "root" $ "service" $service "component" $service "own" $own "claim" $own.claim }}
+{{- $stateful := and ($own.storage).size (not $own.claim) }}
+{{- $it := dict "root" $ "service" $service "component" $service "own" $own "claim" $own.claim "stateful" $stateful }}
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "terret.metadata" $it | nindent 2 }}
+  annotations: {{ ($own.serviceAccount).annotations | default dict | toJson }}
 automountServiceAccountToken: false
 ---
 apiVersion: v1
@@ -28,18 +30,29 @@ spec:
       {{- include "terret.selector" $it | nindent 6 }}
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: {{ if $stateful }}StatefulSet{{ else }}Deployment{{ end }}
 metadata:
   {{- include "terret.metadata" $it | nindent 2 }}
 spec:
   replicas: {{ $own.replicas }}
+  {{- if $stateful }}
+  serviceName: {{ $.Release.Name }}-{{ $service }}
+  podManagementPolicy: Parallel
+  volumeClaimTemplates:
+    - metadata: {name: home}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: {requests: {storage: {{ $own.storage.size }}}}
+        {{- with $own.storage.className }}
+        storageClassName: {{ . }}
+        {{- end }}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "terret.selector" $it | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "terret.labels" $it | nindent 8 }}
+      {{- include "terret.podMetadata" $it | nindent 6 }}
     spec:
       {{- include "terret.pod" $it | nindent 6 }}
       {{- include "terret.volumes" $it | nindent 6 }}
@@ -63,7 +76,7 @@ spec:
             - {name: TERRET_TOKENS_FILE, value: /etc/terret/tokens.json}
             {{- $scheme := ternary "https://" "http://" (ne $.Values.ingress.tlsSecret "") }}
             {{- $public := print $scheme $.Values.ingress.host }}
-            {{- $proposer := print $scheme ($.Values.ingress.proposerHost | default $.Values.ingress.host) }}
+            {{- $proposer := print $scheme (include "terret.proposerHost" $) }}
             - name: TERRET_PUBLIC_URLS
               value: {{ dict "proposer" $proposer "gate" $public "ledger" $public "preferences" $public | toJson | quote }}
             {{- with $oidc := $.Values.auth.oidc }}

@@ -1,8 +1,7 @@
 {{- define "terret.setupPod" -}}
-{{- $own := get .root.Values .service -}}
+{{- $own := .own -}}
 metadata:
-  labels:
-    {{- include "terret.labels" . | nindent 4 }}
+  {{- include "terret.podMetadata" . | nindent 2 }}
 spec:
   restartPolicy: OnFailure
   {{- include "terret.pod" . | nindent 2 }}
@@ -29,7 +28,7 @@ spec:
 {{- end }}
 
 {{- range $service := include "terret.services" . | splitList " " | compact }}
-{{- $it := dict "root" $ "service" $service "component" (print $service "-setup") }}
+{{- $it := dict "root" $ "service" $service "component" (print $service "-setup") "own" (get $.Values $service) }}
 {{- $pod := include "terret.setupPod" $it }}
 ---
 # No hook, so that GitOps tools treat it as any resource. A Job cannot change, so it is named by its content.

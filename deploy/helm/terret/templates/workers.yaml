@@ -13,8 +13,7 @@ spec:
       {{- include "terret.selector" $it | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "terret.labels" $it | nindent 8 }}
+      {{- include "terret.podMetadata" $it | nindent 6 }}
     spec:
       {{- include "terret.pod" $it | nindent 6 }}
       {{- include "terret.volumes" $it | nindent 6 }}
