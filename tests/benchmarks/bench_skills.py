@@ -101,13 +101,14 @@ def by_descriptions():
     """Print the figures for choosing with no feedback, and give their targets."""
     tools = descriptions.metatool(METATOOL)
     unfitting = tools[0].unfitting
-    folder = descriptions.workshop(unfitting)
+    folder = descriptions.folder_of_skills("studio", unfitting)
+    fitted = descriptions.folder_of_skills("workshop", unfitting)
     intents, close_intents = descriptions.banking(BANKING, unfitting)
     header(
         "With no feedback", "Requests", "Right", "Right if it never abstains", "Unfitting", "Given a skill"
     )
     results = {}
-    for task in folder, *tools, intents, close_intents:
+    for task in folder, fitted, *tools, intents, close_intents:
         result = results[task.name] = descriptions.measure(task)
         right, at_most, served = (f"{share:.1f}%" for share in result)
         row(task.name, f"{len(task.requests):,}", right, at_most, f"{len(task.unfitting):,}", served)

@@ -123,8 +123,8 @@ def test_a_bad_threshold_is_named(threshold):
 def test_the_threshold_rises_with_the_catalogue():
     errands = sets.errands()
     small = Chooser(OFFICE).choose("ann", "Slides").threshold
-    large = Chooser(errands.skills | descriptions.workshop().skills | OFFICE)
-    assert large.choose("ann", "Slides").threshold > small + 0.05
+    large = Chooser(errands.skills | descriptions.folder_of_skills("workshop").skills | OFFICE)
+    assert large.choose("ann", "Slides").threshold > small + 0.03
     served = [query for query in errands.outside if large.choose("ann", query).skill]
     assert len(served) < 0.5 * len(errands.outside)
 

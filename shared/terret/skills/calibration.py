@@ -13,6 +13,8 @@ from terret.embedding import Embed
 from terret.skills.catalogue import Domain
 from terret.skills.similarity import SkillIndex
 
+MIN_THRESHOLD = 0.18
+"""A score under this is noise in any catalogue."""
 SKILL_COUNTS = (30, 100)
 BACKGROUND_QUANTILES = (0.5, 0.8)
 """The share of everyday requests to turn away, in catalogues of those sizes and in proportion between them.
@@ -37,7 +39,7 @@ def calibrate(domains: Sequence[Domain], index: SkillIndex, embed: Embed) -> flo
     if examples := _held_out_scores(domains, embed):
         ceiling = np.quantile(background, MAX_BACKGROUND_QUANTILE)
         threshold = np.clip(np.quantile(examples, EXAMPLE_QUANTILE), np.median(background), ceiling)
-    return float(np.clip(threshold, 0, 1))
+    return float(np.clip(threshold, MIN_THRESHOLD, 1))
 
 
 def _held_out_scores(domains: Sequence[Domain], embed: Embed) -> list[float]:

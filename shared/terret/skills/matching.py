@@ -25,7 +25,7 @@ logger = logging.getLogger("terret.skills")
 
 TEMPERATURE = 0.04
 """The lead in score that makes one skill e times as likely as another."""
-GENERIC_LEAD = 0.1
+GENERIC_LEAD = 0.08
 """A request that is so much nearer to the domain's name than to any skill, as "a coffee" is, is a tie."""
 MAX_MATCH_CHANCE = 0.9
 """The chance of a reward for a skill whose description fits beyond doubt."""

@@ -16,6 +16,8 @@ from terret.skills.words import spaced, words
 WORD_WEIGHT = 0.5
 """What shared words add at most. They catch the rare terms, such as file types, that an embedding blurs."""
 STEM_LETTERS = 7
+MAX_PHRASES = 32
+_PHRASE_END = re.compile(r"[.!?;:](?:\s|$)|[,()]|\s(?:and|or)\s")
 _ENDING = re.compile(rb"(?<=\w{3})(?:ing|ed|es|e|s)$")
 
 
@@ -59,9 +61,10 @@ class SkillIndex:
         by_skill = []
         for domain in domains:
             for name, skill in domain.skills.items():
-                texts = [f"{spaced(domain.name)}. {spaced(name)}: {skill.description}", *skill.examples]
-                documents.append(" ".join([name, *skill.aliases, *texts]))
-                by_skill.append([embed(text) for text in texts])
+                texts = [name, spaced(name), *skill.aliases, skill.description, *skill.examples]
+                documents.append(" ".join(texts))
+                examples = [embed(example) for example in skill.examples]
+                by_skill.append([_embed_description(name, skill.description, embed), *examples])
         self._words = WordIndex(documents)
         self._names = np.array([embed(spaced(domain.name)) for domain in domains])
         self._texts = np.array([vector for vectors in by_skill for vector in vectors])
@@ -85,6 +88,18 @@ class SkillIndex:
         best_skill = np.maximum.reduceat(self.skill_scores(query, vector), self._first_skills)
         scores: NDArray[np.float64] = np.maximum(best_skill, self.name_scores(vector))
         return scores
+
+
+def _embed_description(name: str, description: str, embed: Embed) -> Vector:
+    """The mean of a whole description's embedding and its phrases'.
+
+    A description lists many things that a skill does. Embedded whole, its opening words drown the later ones.
+    """
+    title = spaced(name).replace("-", " ")
+    phrases = [phrase.strip() for phrase in _PHRASE_END.split(description)]
+    phrases = [phrase for phrase in phrases if len(phrase) > 2][:MAX_PHRASES]
+    by_phrase = _centre([embed(phrase) for phrase in (title, *phrases)])
+    return _centre([embed(f"{title}: {description}"), by_phrase])
 
 
 def _stems(text: str) -> list[bytes]:

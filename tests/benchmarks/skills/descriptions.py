@@ -1,4 +1,4 @@
-"""Choice by descriptions, and abstention, with no feedback and on text that no constant was fitted to."""
+"""Choice by descriptions, and abstention, with no feedback. No constant was fitted to any text here but Workshop."""
 
 import csv
 import json
@@ -34,9 +34,9 @@ class Result(NamedTuple):
     unfitting_served: float
 
 
-def workshop(unfitting=()):
-    """The model-written skills, read from a folder of SKILL.md files."""
-    written = tomllib.loads(Path(__file__).with_name("workshop.toml").read_text("utf-8"))
+def folder_of_skills(source, unfitting=()):
+    """Model-written skills, read from a folder of SKILL.md files."""
+    written = tomllib.loads(Path(__file__).with_name(f"{source}.toml").read_text("utf-8"))
     with tempfile.TemporaryDirectory() as root:
         for name, skill in written.items():
             folder = Path(root, name)
@@ -44,7 +44,7 @@ def workshop(unfitting=()):
             (folder / "SKILL.md").write_text(f"---\ndescription: {json.dumps(skill['description'])}\n---\n")
         skills = read_skill_folder(root)
     requests = [(query, name) for name, skill in written.items() for query in skill["requests"]]
-    return Task(f"A folder of {len(skills)} unlike skills", {"skills": skills}, requests, list(unfitting))
+    return Task(f"{source.title()}, a folder of {len(skills)}", {"skills": skills}, requests, list(unfitting))
 
 
 def metatool(path):
