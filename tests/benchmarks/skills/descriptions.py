@@ -1,4 +1,4 @@
-"""Choice by descriptions, and abstention, with no feedback. No constant was fitted to any text here but Workshop."""
+"""Choice by descriptions, and abstention, with no feedback. Only Workshop had constants fitted to it."""
 
 import csv
 import json
