@@ -84,7 +84,7 @@ class ModelSettings(Model):
     presence_penalty: float | None = None
     frequency_penalty: float | None = None
     stop_sequences: tuple[str, ...] | None = None
-    thinking: bool | Literal["minimal", "low", "medium", "high", "xhigh"] | None = None
+    thinking: bool | Literal["minimal", "low", "medium", "high", "xhigh", "max"] | None = None
     extra_body: dict[str, JsonValue] | None = None
     """More fields for each request, in the provider's own words."""
 
@@ -106,6 +106,7 @@ class Program(Model):
     """Whether its model calls pass through the gateway, where `env` lists a provider's key."""
     network: bool = True
     """Whether it may reach more of the network than the gateway."""
+    price: Price | None = None
 
     @property
     def name(self) -> str:
@@ -183,7 +184,6 @@ class RunnerConfig(Program):
 
     model: str | None = None
     base_url: Url | None = None
-    price: Price | None = None
     settings: ModelSettings | None = None
     prompt: str | None = None
     """The harness file that the `model` runner sends. By default, every Markdown and text file."""

@@ -3,25 +3,45 @@
 import asyncio
 import os
 import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from pydantic import BaseModel, ValidationError
 
 from terret.errors import Invalid, TerretError, Unavailable, explain
-from terret_trials.config import Price
+from terret_trials.config import ModelSettings, Price
+from terret_trials.gateway import calls
+from terret_trials.gateway.meter import running_meter
+from terret_trials.gateway.outcomes import REFUSED_PROMPT
+from terret_trials.gateway.prices import PriceList, UnknownPrice, Usage
+from terret_trials.gateway.protocols import ChatCompletions, Messages
+from terret_trials.gateway.upstreams import PROVIDERS, Upstream
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
     from pydantic_ai.models import Model, ModelRequestParameters
-    from pydantic_ai.usage import RequestUsage
+    from pydantic_ai.settings import ModelSettings as RequestSettings
+
+    from terret_trials.gateway.server import Gateway
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
-PROVIDERS = ("openai", "anthropic")
+PROTOCOLS = {"openai": ChatCompletions(), "anthropic": Messages()}
 MAX_TOKENS = 4_096
+REASONING_MAX_TOKENS = 32_000
+"""A model that reasons spends much of its output before it answers."""
+REASONING_MODELS = re.compile(
+    r"(^|/)o\d|gpt-[5-9]|gpt-oss|gemini-(2\.5|[3-9])|grok-[4-9]|qwen3|qwq|magistral|\br1\b|reason|think",
+    re.IGNORECASE,
+)
+
+_received: ContextVar[list[calls.Reply]] = ContextVar("received")
+"""The provider's replies to the call that a task is making, with the fields that the SDKs drop."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +63,20 @@ class BadReply(TerretError):
         self.cost_usd = cost_usd
 
 
+class BrokenReply(Unavailable):
+    """The provider failed in the middle of a reply, which may have been paid for."""
+
+    def __init__(self, cause: str, cost_usd: float) -> None:
+        super().__init__(cause)
+        self.cost_usd = cost_usd
+
+
 class Chat:
     """A model, named `openai:NAME` or `anthropic:NAME`. Keys come from the provider's usual variable.
 
     A call raises `BadReply`; `Unavailable` once its retries are spent, which heed Retry-After; or
     `Invalid` for a wrong key or name. No error quotes a prompt or a reply.
+    With a `gateway`, each call is charged to the meter that its task has entered.
     """
 
     def __init__(
@@ -56,23 +85,31 @@ class Chat:
         base_url: str | None = None,
         *,
         price: Price | None = None,
+        settings: ModelSettings | None = None,
+        gateway: "Gateway | None" = None,
         concurrency: int = 8,
         retries: int = 4,
         timeout_s: float = 600,
     ) -> None:
         self.name = model
-        self._stated = price
         self._provider, _, self._model = model.partition(":")
-        if self._provider not in PROVIDERS or not self._model:
+        if self._provider not in PROTOCOLS or not self._model:
             raise Invalid(
                 f"The model {model!r} should read openai:NAME or anthropic:NAME. "
                 "For another server that speaks OpenAI's API, use openai:NAME with base_url."
             )
-        self._base_url = base_url or os.environ.get(f"{self._provider.upper()}_BASE_URL")
-        variable = f"{self._provider.upper()}_API_KEY"
-        self._key = os.environ.get(variable) or ("unset" if self._base_url else "")
-        if not self._key:
-            raise Invalid(f"The model {model} needs a key in {variable}, or a base_url that needs none.")
+        provider = PROVIDERS[self._provider]
+        base_url = base_url or os.environ.get(provider.addresses[0])
+        key = os.environ.get(provider.keys[0]) or ("unset" if base_url else "")
+        if not key:
+            raise Invalid(
+                f"The model {model} needs a key in {provider.keys[0]}, or a base_url that needs none."
+            )
+        self._upstream = Upstream(base_url or str(provider.default_url), key, price)
+        self._prices = PriceList(self._upstream.url, price)
+        self._settings = settings or ModelSettings()
+        self._reasons = bool(self._settings.thinking or REASONING_MODELS.search(self._model))
+        self._gateway = gateway
         self._turns = asyncio.Semaphore(concurrency)
         self._retries = retries
         self._timeout_s = timeout_s
@@ -80,33 +117,34 @@ class Chat:
     @property
     def priced(self) -> bool:
         """Whether the model's price is stated or known."""
-        return self.ceiling_usd("", 1) > 0 or self._stated is not None
+        return self._prices.knows(self._model)
+
+    @property
+    def max_tokens(self) -> int:
+        """The limit on a reply, where a call sets none."""
+        return self._settings.max_tokens or (REASONING_MAX_TOKENS if self._reasons else MAX_TOKENS)
 
     def check_price(self) -> None:
         """Raise `Invalid` where no price is known, so that no budget could bound a call."""
         self.ceiling_usd("")
 
-    def ceiling_usd(self, text: str, max_tokens: int = MAX_TOKENS) -> float:
+    def ceiling_usd(self, text: str, max_tokens: int | None = None) -> float:
         """The most that one call with this much text can cost, since no token is shorter than a byte.
 
-        Raises `Invalid` where that is not known. Only a server of the user's own is taken to be free.
+        Raises `Invalid` where that is not known. Only a server on loopback is taken to be free.
         """
-        from pydantic_ai.usage import RequestUsage
+        tokens = {"input_tokens": len(text.encode()) + 100, "output_tokens": max_tokens or self.max_tokens}
+        try:
+            return self._prices.ceiling_usd(self._model, Usage(tokens))
+        except UnknownPrice:
+            raise UnknownPrice(self.name) from None
 
-        most = self._price(RequestUsage(input_tokens=len(text.encode()) + 100, output_tokens=max_tokens))
-        if most is None and (not self._base_url or _is_a_providers(self._base_url)):
-            raise Invalid(
-                f"No price is known for {self.name}, so no budget could bound its calls. Check the name, or "
-                "state beside it the dollars for a million tokens: price = { input = 2.5, output = 10 }."
-            )
-        return most or 0
-
-    async def text(self, instructions: str, prompt: str, max_tokens: int = MAX_TOKENS) -> Reply[str]:
+    async def text(self, instructions: str, prompt: str, max_tokens: int | None = None) -> Reply[str]:
         """Ask for a reply in plain text."""
         return await self._ask(instructions, prompt, max_tokens, None)
 
     async def typed(
-        self, kind: type[M], instructions: str, prompt: str, max_tokens: int = MAX_TOKENS
+        self, kind: type[M], instructions: str, prompt: str, max_tokens: int | None = None
     ) -> Reply[M]:
         """Ask for a reply in the form of the pydantic model `kind`."""
         from pydantic_ai.models import ModelRequestParameters
@@ -131,17 +169,40 @@ class Chat:
             await self._client.client.close()  # type: ignore[attr-defined]
 
     async def _ask(
-        self, instructions: str, prompt: str, max_tokens: int, form: "ModelRequestParameters | None"
+        self, instructions: str, prompt: str, max_tokens: int | None, form: "ModelRequestParameters | None"
     ) -> Reply[str]:
-        response = await self._request(instructions, prompt, max_tokens, form)
-        cost = self._price(response.usage) or 0
-        if response.finish_reason == "error":
-            raise Unavailable(f"{self.name} failed in the middle of a reply.")
+        limit = max_tokens or self.max_tokens
+        received: list[calls.Reply] = []
+        _received.set(received)
+        try:
+            response = await self._request(instructions, prompt, limit, form)
+        except BadReply as error:
+            error.cost_usd = self._checked_cost(received, instructions + prompt)
+            raise
+        except Unavailable:
+            self._checked_cost(received, instructions + prompt)
+            raise
+        cost = self._checked_cost(received, instructions + prompt)
         if response.finish_reason == "length":
-            raise BadReply(f"The reply was cut off at {max_tokens:,} tokens.", cost)
+            self._reasons |= _has_reasoned(response)
+            if self._gateway and (max_tokens or self.max_tokens) > limit:  # its meter bounds a second call
+                return await self._ask(instructions, prompt, max_tokens, form)
+            raise BadReply(f"The reply was cut off at {limit:,} tokens.", cost)
         if response.finish_reason == "content_filter":
             raise BadReply("The model refused to answer.", cost)
         return Reply(response.text or "", cost, response.usage.input_tokens, response.usage.output_tokens)
+
+    def _checked_cost(self, received: list[calls.Reply], text: str) -> float:
+        """What the last reply cost. Raises `BrokenReply` if it came with the status 200, and yet failed."""
+        if not received or received[-1].status >= 300:
+            return 0
+        reply = received[-1]
+        protocol = PROTOCOLS[self._provider]
+        reply.read(protocol)
+        cost = self._prices.cost_usd(self._model, reply.usage(protocol, len(text.encode())))
+        if reply.outcome == "outage":
+            raise BrokenReply(f"{self.name} failed in the middle of a reply.", cost)
+        return cost
 
     async def _request(
         self, instructions: str, prompt: str, max_tokens: int, form: "ModelRequestParameters | None"
@@ -152,12 +213,14 @@ class Chat:
         from pydantic_ai.messages import ModelRequest
 
         messages = [ModelRequest.user_text_prompt(prompt, instructions=instructions or None)]
+        settings = self._settings.model_dump(mode="json", exclude_none=True)
+        settings |= {"max_tokens": max_tokens, "timeout": self._timeout_s}
         try:
-            async with self._turns:
+            async with self._turns, self._credentials() as headers:
                 return await model_request(
                     model,
                     messages,
-                    model_settings={"max_tokens": max_tokens, "timeout": self._timeout_s},
+                    model_settings=cast("RequestSettings", settings | {"extra_headers": headers}),
                     model_request_parameters=form,
                     instrument=False,  # a span would hold the prompt
                 )
@@ -168,6 +231,8 @@ class Chat:
         except errors.ModelQuotaExceededError:
             raise Unavailable(f"The account's quota for {self.name} is spent.") from None
         except errors.ModelHTTPError as error:
+            if REFUSED_PROMPT.search(str(error.body)):
+                raise BadReply("The provider refused the prompt.") from None
             if error.status_code in (408, 409, 429) or error.status_code >= 500:
                 raise Unavailable(f"{self.name} keeps answering {error.status_code}.") from None
             hint = {
@@ -183,43 +248,59 @@ class Chat:
         except (errors.ModelAPIError, errors.UnexpectedModelBehavior) as error:
             raise Unavailable(f"{self.name} gives no answer ({type(error).__name__}).") from None
 
+    @asynccontextmanager
+    async def _credentials(self) -> AsyncIterator[dict[str, str]]:
+        """The headers by which the gateway knows one call's run."""
+        if not self._gateway:
+            yield {}
+            return
+        with await self._gateway.open_slot([self._upstream]) as slot:
+            slot.meter = running_meter()
+            (key,) = slot.keys
+            yield {"X-Api-Key": key} if self._provider == "anthropic" else {"Authorization": f"Bearer {key}"}
+
     async def load(self) -> "Model":
         """The provider's client, made in a thread on first use.
 
         Importing the provider's library takes seconds, in which a worker must go on answering.
         """
+        if self._gateway:
+            await self._gateway.start()
         return vars(self).get("_client") or await asyncio.to_thread(lambda: self._client)
 
     @cached_property
     def _client(self) -> "Model":
+        options: dict[str, Any] = {
+            "api_key": self._upstream.key,
+            "base_url": self._gateway.url_for(self._upstream) if self._gateway else self._upstream.url,
+            "max_retries": self._retries,
+        }
+        # The gateway is on this machine, whatever proxy the provider is reached by.
+        http: dict[str, Any] = {"event_hooks": {"response": [_keep_reply]}, "trust_env": not self._gateway}
         if self._provider == "anthropic":
-            from anthropic import AsyncAnthropic
+            import anthropic
             from pydantic_ai.models.anthropic import AnthropicModel
             from pydantic_ai.providers.anthropic import AnthropicProvider
 
-            anthropic = AsyncAnthropic(api_key=self._key, base_url=self._base_url, max_retries=self._retries)
-            return AnthropicModel(self._model, provider=AnthropicProvider(anthropic_client=anthropic))
-        from openai import AsyncOpenAI
+            claude = anthropic.AsyncAnthropic(
+                http_client=anthropic.DefaultAsyncHttpxClient(**http), **options
+            )
+            return AnthropicModel(self._model, provider=AnthropicProvider(anthropic_client=claude))
+        import openai
         from pydantic_ai.models.openai import OpenAIChatModel
         from pydantic_ai.providers.openai import OpenAIProvider
 
-        openai = AsyncOpenAI(api_key=self._key, base_url=self._base_url, max_retries=self._retries)
-        return OpenAIChatModel(self._model, provider=OpenAIProvider(openai_client=openai))
-
-    def _price(self, usage: "RequestUsage") -> float | None:
-        if self._stated:
-            return (usage.input_tokens * self._stated.input + usage.output_tokens * self._stated.output) / 1e6
-        from genai_prices import calc_price
-
-        for provider in ({"provider_api_url": self._base_url or ""}, {"provider_id": self._provider}, {}):
-            try:
-                return float(calc_price(usage, self._model, **provider).total_price)  # type: ignore[call-overload]
-            except LookupError:
-                continue
-        return None
+        client = openai.AsyncOpenAI(http_client=openai.DefaultAsyncHttpxClient(**http), **options)
+        return OpenAIChatModel(self._model, provider=OpenAIProvider(openai_client=client))
 
 
-def _is_a_providers(url: str) -> bool:
-    from genai_prices.data_snapshot import get_snapshot
+async def _keep_reply(response: Any) -> None:
+    reply = calls.Reply(response.status_code, response.headers)
+    reply.add(await response.aread())
+    _received.get().append(reply)
 
-    return any(re.match(provider.api_pattern, url) for provider in get_snapshot().providers)
+
+def _has_reasoned(response: "ModelResponse") -> bool:
+    """Whether a model that was cut off had spent its output on reasoning."""
+    text = response.text or ""
+    return bool(response.thinking or response.usage.details.get("reasoning_tokens") or not text.strip())

@@ -63,6 +63,12 @@ class Run(Model):
     output: JsonValue = None
     trace: JsonValue = None
     cost_usd: float = 0
+    saved_usd: float = 0
+    """The part of `cost_usd` that was not paid, since another run had paid for those replies."""
+    calls: int = 0
+    """How many model calls the agent made through the gateway. With any, a failed run's cost is known too."""
+    capped_at_usd: float | None = None
+    """The cap that stopped the run before it had a score."""
     seconds: float = 0
     cached: bool = False
     provider_failure: bool = False

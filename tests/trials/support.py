@@ -83,11 +83,10 @@ async def run_function(project, runner, side="dev"):
         runner.for_side(side), side, SandboxPaths.of(project, Path("heldout.csv")), scratch
     )
 
-    async def run(input="zebra", expected="ZEBRA", files=HARNESS, id="c1", trial=0):
+    async def run(input="zebra", expected="ZEBRA", files=HARNESS, id="c1", trial=0, metering=None):
         case = Case(id=id, input=input, expected=expected)
-        return Run.model_validate_json(
-            msgspec.json.encode(await executor.run(RunTask(harness.digest(files), files, case, 7, trial)))
-        )
+        task = RunTask(harness.digest(files), files, case, 7, trial)
+        return Run.model_validate_json(msgspec.json.encode(await executor.run(task, metering=metering)))
 
     try:
         yield run

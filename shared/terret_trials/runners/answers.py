@@ -1,12 +1,12 @@
 """What runners and scorers answer, and how that is read."""
 
-import asyncio
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from terret.errors import explain
 from terret.model import Score
+from terret_trials.gateway.meter import running_meter
 from terret_trials.runners.errors import Unusable
 from terret_trials.runners.invokers import Invoker, Request
 
@@ -49,7 +49,7 @@ class Answer(Scored):
 
 async def invoke(invoker: Invoker, request: Request, kind: type[A]) -> A:
     """Make one call within the program's time limit, and read its answer as `kind`."""
-    async with asyncio.timeout(invoker.program.timeout_s):
+    async with running_meter().time_limit(invoker.program.timeout_s):
         reply = await invoker.call(request)
     try:
         return kind.model_validate_json(reply)

@@ -1,14 +1,18 @@
 """Making one run: calling the runner, scoring its answer, and telling its failures from outages."""
 
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from terret_trials.config import Side
+from terret_trials.gateway.meter import CapReached, Meter, Misconfigured
+from terret_trials.gateway.traces import Trace
 from terret_trials.runners.answers import Answer, invoke
 from terret_trials.runners.diagnostics import is_resource_shortage
 from terret_trials.runners.errors import Crashed, Unusable
 from terret_trials.runners.invokers import Invoker
+from terret_trials.runners.metering import Metering, charging
 from terret_trials.runners.repeats import RepeatDetector, can_keep_answers
 from terret_trials.runners.scoring import RunScorer, ScorerUnusable
 from terret_trials.runners.snapshot import Runner
@@ -31,17 +35,28 @@ class RunExecutor:
         self._scorer = RunScorer(self._workspace)
         self._repeats = RepeatDetector(self.config) if can_keep_answers(self.config) else None
 
-    async def run(self, task: RunTask, on_lost_cost: Callable[[float], None] = lambda _: None) -> RunFields:
-        """Make one run. Where an error is raised in its place, `on_lost_cost` is told what had been paid."""
+    async def run(
+        self,
+        task: RunTask,
+        on_lost_cost: Callable[[float], None] = lambda _: None,
+        metering: Metering | None = None,
+    ) -> RunFields:
+        """Make one run. `on_lost_cost` is told what was paid for loading the runner, or before an error."""
+        metering = metering or Metering()
         run: RunFields = {"harness": task.digest, "case": task.case.id, "trial": task.trial, "score": 0}
         await self._scorer.prepare()
         earlier = self._repeats.earlier_answer(task) if self._repeats else None
         with self._workspace.harnesses.use(task.digest, task.files) as folder:
+            loading = Meter(metering.budget)
             try:
-                await self._fill_in(run, task, folder)
+                async with loading:
+                    await self._fill_in(run, task, folder, metering, loading)
             except BaseException:
-                on_lost_cost(run.get("cost_usd", 0))
+                on_lost_cost(run.get("cost_usd", 0) - run.get("saved_usd", 0))
                 raise
+            finally:
+                if loading.paid_usd:
+                    on_lost_cost(loading.paid_usd)
         if self._repeats:
             self._repeats.check(task, run, earlier)
         return run
@@ -50,13 +65,17 @@ class RunExecutor:
         """End the runner's processes, and remove its files."""
         await self._workspace.close()
 
-    async def _fill_in(self, run: RunFields, task: RunTask, harness_folder: str) -> None:
+    async def _fill_in(
+        self, run: RunFields, task: RunTask, harness_folder: str, metering: Metering, loading: Meter
+    ) -> None:
         try:
-            async with self._invokers.lend(task.digest) as invoker:
-                answer = await self._call_runner(invoker, run, task, harness_folder)
-                if answer.provider_failure:
+            async with loading.stoppable(), self._invokers.lend(task.digest) as invoker:
+                async with self._metered(run, invoker, metering):
+                    answer = await self._call_runner(invoker, run, task, harness_folder)
+                if run.get("provider_failure"):
                     return
-                run["score"] = await self._scorer.score(task, answer, invoker.artifacts, run)
+                async with charging(run, metering.budget, metering.scorer_source):
+                    run["score"] = await self._scorer.score(task, answer, invoker.artifacts, run)
                 if not run["score"]:
                     self._workspace.check_access(invoker, answer.output, answer.trace)
         except Crashed as crash:
@@ -66,9 +85,35 @@ class RunExecutor:
             run["error"] = f"No answer in {self.config.timeout_s:g} s."
             if self.config.model:  # its one call is waiting for the provider, or for a rate limit
                 run["provider_failure"] = True
+        except CapReached:
+            run["capped_at_usd"] = metering.budget.cap_usd
+            run["error"] = "What was left of the budget might not have covered its next model call."
+        except Misconfigured as fault:
+            raise self._broken_runner(task, Unusable(str(fault))) from None
         except Unusable as fault:
             self._workspace.check_disk()
             raise self._broken_runner(task, fault) from None
+
+    @asynccontextmanager
+    async def _metered(self, run: RunFields, invoker: Invoker, metering: Metering) -> AsyncIterator[None]:
+        """Record what the gateway sees of the agent's calls, however the agent ends."""
+        trace = Trace() if self._side == "dev" and self.config.is_local else None
+        try:
+            async with charging(run, metering.budget, metering.source, trace) as meter:
+                try:
+                    yield
+                except (TimeoutError, CapReached, Misconfigured):
+                    await invoker.close()  # before the wait for its last calls
+                    raise
+                finally:
+                    run["seconds"] = round(max(0, run["seconds"] - meter.waited_s), 6)
+        finally:
+            if meter.calls:
+                run["calls"] = len(meter.calls)
+                if trace:
+                    run.setdefault("trace", trace.steps)
+                if meter.met_outage:
+                    run["provider_failure"] = True
 
     async def _call_runner(
         self, invoker: Invoker, run: RunFields, task: RunTask, harness_folder: str

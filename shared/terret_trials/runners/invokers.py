@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from terret_trials.config import Program
+from terret_trials.gateway.server import Gateway
 from terret_trials.runners.errors import Unusable
 from terret_trials.runners.snapshot import Runner
 from terret_trials.sandbox.folders import remove
@@ -54,6 +55,7 @@ class ProgramContext:
     paths: SandboxPaths
     boundary: Boundary
     scratch: Path
+    gateway: Gateway
     keeps_state: bool
     """Whether calls for one version may share a process, as they may where a rerun gives the same answer."""
     has_answered: bool = False

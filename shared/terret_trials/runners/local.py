@@ -11,6 +11,9 @@ from pathlib import Path
 import msgspec
 
 from terret.errors import Unavailable
+from terret_trials.gateway.meter import running_meter
+from terret_trials.gateway.server import Slot
+from terret_trials.gateway.upstreams import listed_upstreams
 from terret_trials.runners.diagnostics import is_resource_shortage
 from terret_trials.runners.errors import Crashed, Unusable
 from terret_trials.runners.invokers import TOO_LONG, Invoker, ProgramContext, Request
@@ -49,6 +52,7 @@ class LocalInvoker(Invoker):
         self._saved: SavedFolders | None = None
         self._loader: Loader = "template"
         self._fork_hazard: str | None = None
+        self._slot: Slot | None = None
 
     @property
     def alive(self) -> bool:
@@ -56,12 +60,15 @@ class LocalInvoker(Invoker):
 
     async def close(self) -> None:
         self._close_session()
+        if self._slot:
+            self._slot.close()
         if self._template:
             await self._template.stop()
         await super().close()
 
     async def _start(self, python: list[str], target: str) -> Report:
         await asyncio.to_thread(self._create_folders)
+        await self._open_slot()
         try:
             self._template = self._spawn(python, target)
         except OSError as error:
@@ -77,6 +84,17 @@ class LocalInvoker(Invoker):
         self._fork_hazard = report.fork_hazard
         return report
 
+    async def _open_slot(self) -> None:
+        upstreams = listed_upstreams(self.program.env, self.program.price) if self.program.gateway else []
+        if upstreams and not self._slot:
+            self._slot = await self.context.gateway.open_slot(upstreams)
+        self._follow_meter()
+
+    def _follow_meter(self) -> None:
+        """Charge the process's model calls, from now on, to the meter of the task that is using it."""
+        if self._slot:
+            self._slot.meter = running_meter()
+
     def _spawn(self, python: list[str], target: str) -> Template:
         boundary = self.context.boundary
         boundary = replace(boundary, writes=(*boundary.writes, *self._writable))
@@ -87,6 +105,7 @@ class LocalInvoker(Invoker):
         assert self._template
         assert self._session
         self._template.take_output()
+        self._follow_meter()
         try:
             await self._session.send(request)
             reply = await self._session.receive()
@@ -153,7 +172,7 @@ class LocalInvoker(Invoker):
         if self.context.runner.config.deterministic:
             variables["PYTHONHASHSEED"] = "0"
         declared = {name: os.environ[name] for name in self.program.env if name in os.environ}
-        return variables | declared
+        return variables | declared | (self._slot.environment if self._slot else {})
 
 
 def check_loaded(report: Report) -> None:

@@ -72,6 +72,7 @@ class PythonInvoker(LocalInvoker):
             await self._end_session()
         if not self.alive:
             return False
+        self._follow_meter()
         await self._restore_folders()
         if not await self._import_libraries():
             return False

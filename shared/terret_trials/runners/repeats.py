@@ -46,7 +46,7 @@ class RepeatDetector:
 
     def check(self, task: RunTask, run: RunFields, earlier: EarlierAnswer | None) -> None:
         """Compare a finished run with the answer that came before it, and mark it if it is a replay."""
-        if run.get("failure") or run.get("provider_failure"):
+        if run.get("failure") or run.get("provider_failure") or "capped_at_usd" in run:
             return
         digest = _answer_digest(run, self._self_scored)
         self._answers[task.digest, task.case.id] = EarlierAnswer(task.trial, digest)

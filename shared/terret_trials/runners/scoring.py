@@ -7,6 +7,7 @@ from pathlib import Path
 from terret.errors import Unavailable
 from terret.retry import retrying
 from terret_trials.config import CustomScorer, Judge
+from terret_trials.gateway.meter import Misconfigured, running_meter
 from terret_trials.models import BadReply
 from terret_trials.runners import comparing
 from terret_trials.runners.answers import Answer, Scored, invoke
@@ -58,6 +59,8 @@ class RunScorer:
                     score = await self._score_once(task, answer, artifacts, run)
         except Unusable as fault:
             raise ScorerUnusable(fault.cause, fault.detail) from None
+        except Misconfigured as fault:
+            raise ScorerUnusable(str(fault)) from None
         except (Crashed, TimeoutError) as failure:
             how = "timed out" if isinstance(failure, TimeoutError) else "failed"
             raise ScorerUnusable(f"it {how} {ATTEMPTS} times in a row", str(failure)) from None
@@ -66,6 +69,7 @@ class RunScorer:
     @property
     def _judge(self) -> Judge:
         config = self._config
+        # The runner's `settings` suit its own answers, and could cut a grade short.
         return config.judge or Judge(model=str(config.model), base_url=config.base_url, price=config.price)
 
     async def _score_once(self, task: RunTask, answer: Answer, artifacts: str, run: RunFields) -> float:
@@ -108,7 +112,8 @@ class RunScorer:
     async def _grade(self, task: RunTask, answer: Answer, run: RunFields) -> float:
         judge = self._judge
         try:
-            score, cost_usd = await grade(self._workspace.chat(judge), judge, task.case, answer.output)
+            async with running_meter().stoppable():
+                score, cost_usd = await grade(self._workspace.chat(judge), judge, task.case, answer.output)
         except BadReply as failure:
             run["cost_usd"] += failure.cost_usd
             raise
@@ -118,6 +123,7 @@ class RunScorer:
     async def _ask_custom_scorer(
         self, pool: Pool, task: RunTask, answer: Answer, artifacts: str, run: RunFields
     ) -> float:
+        calls_before = len(running_meter().calls)
         async with pool.lend(task.digest) as invoker:
             # A copy, so that a failed try spoils nothing, and the run cannot read what the scorer adds.
             await asyncio.to_thread(_copy_artifacts, artifacts, invoker.artifacts)
@@ -126,7 +132,7 @@ class RunScorer:
             run["cost_usd"] += scored.cost_usd or 0
             if not (scored.score or scored.passed):
                 self._workspace.check_access(invoker)
-        if scored.provider_failure:
+        if scored.provider_failure or running_meter().has_failed_since(calls_before):
             raise Unavailable(f"The scorer {self.name} reports an outage.")
         return scored.given_score()
 

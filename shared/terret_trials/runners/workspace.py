@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from terret.errors import Unavailable
-from terret_trials.config import Judge, Price, Program, RunnerConfig, Side
+from terret_trials.config import Judge, Program, RunnerConfig, Side
+from terret_trials.gateway.server import Gateway
 from terret_trials.models import Chat
 from terret_trials.runners import comparing
 from terret_trials.runners.chat import ModelInvoker
@@ -34,8 +35,9 @@ class Workspace:
         self._runner = runner
         self._paths = paths
         self._folder = Path(tempfile.mkdtemp(dir=scratch, prefix=""))
-        self._chats: dict[tuple[str, str | None, Price | None], Chat] = {}
+        self._chats: dict[str, Chat] = {}
         self._pools: list[Pool] = []
+        self.gateway = Gateway()
         self.harnesses = HarnessFolders(self._folder, runs_are_local=self.config.is_local)
         self.diagnostics = AccessDiagnostics(runner, paths, self._folder, may_quote_cases=side == "dev")
 
@@ -44,7 +46,9 @@ class Workspace:
         boundary = self._paths.for_runs(program)
         boundary = replace(boundary, reads=(*boundary.reads, self.harnesses.root))
         keeps_state = self.config.deterministic and bool(program.python)
-        context = ProgramContext(program, self._runner, self._paths, boundary, self._folder, keeps_state)
+        context = ProgramContext(
+            program, self._runner, self._paths, boundary, self._folder, self.gateway, keeps_state
+        )
         return self._add_pool(lambda: self._new_invoker(context), by_version=keeps_state)
 
     def comparison_pool(self) -> Pool:
@@ -52,17 +56,22 @@ class Workspace:
         timeout_s = min(self.config.timeout_s, comparing.LONGEST_S)
         program = Program(python="terret_trials.runners.comparing:compare", timeout_s=timeout_s)
         context = ProgramContext(
-            program, self._runner, self._paths, Boundary(), self._folder, keeps_state=True
+            program, self._runner, self._paths, Boundary(), self._folder, self.gateway, keeps_state=True
         )
         return self._add_pool(lambda: comparing.ComparisonInvoker(context), by_version=False)
 
     def chat(self, config: RunnerConfig | Judge) -> Chat:
         """The client for a model. A runner and a judge that name the same one share it."""
         model = str(config.model)
-        key = (model, config.base_url, config.price)
+        key = repr((model, config.base_url, config.price, config.settings))
         if key not in self._chats:
             self._chats[key] = Chat(
-                model, config.base_url, price=config.price, concurrency=self.config.concurrency
+                model,
+                config.base_url,
+                price=config.price,
+                settings=config.settings,
+                concurrency=self.config.concurrency,
+                gateway=self.gateway if self.config.gateway else None,
             )
         return self._chats[key]
 
@@ -88,6 +97,7 @@ class Workspace:
             await pool.close()
         for chat in self._chats.values():
             await chat.close()
+        await self.gateway.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _add_pool(self, new_invoker: Callable[[], Invoker], *, by_version: bool) -> Pool:

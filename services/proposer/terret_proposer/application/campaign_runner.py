@@ -64,7 +64,12 @@ class CampaignRunner:
             batches = BatchLog(self._service.database, self._service.trials, plan)
             await batches.load()
             if plan.config.model and not plan.survey_only:
-                chat = Chat(plan.config.model, plan.config.base_url, price=plan.config.price)
+                chat = Chat(
+                    plan.config.model,
+                    plan.config.base_url,
+                    price=plan.config.price,
+                    settings=plan.config.settings,
+                )
             inputs = await self._load_inputs(chat)
             self._search = Search(plan, inputs, ServicePort(self._service, plan, batches))
             return await self._search.run()
