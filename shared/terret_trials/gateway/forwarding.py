@@ -62,7 +62,7 @@ class Forwarder:
         self._prices = PriceList(upstream.url, upstream.price)
         self._rate_limits: defaultdict[str, RateLimit] = defaultdict(RateLimit)
         self._overruns: defaultdict[str, float] = defaultdict(float)
-        """For each model, the dearest call that passed its ceiling, as one with a provider's own tools can."""
+        """For each model, the dearest call that passed its ceiling, as one with hosted tools can."""
         self._streams_usage = True
         self._longest_limit = ADDED_LIMITS[0]
         self._session = _new_session(upstream)
