@@ -4,12 +4,13 @@ import difflib
 import hashlib
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 from pydantic import AfterValidator
 
+from terret import run_bits
 from terret.errors import Invalid, TooLarge
 
 MAX_BYTES = 8 * 2**20
@@ -54,16 +55,25 @@ def read(folder: Path) -> dict[str, str]:
     """Read a harness byte for byte, line ends included."""
     if not folder.is_dir():
         raise Invalid(f"The harness folder {folder} does not exist.")
-    paths = list(walk(folder))
+    return read_files(folder, list(walk(folder)))
+
+
+def read_files(folder: Path, paths: Sequence[Path]) -> dict[str, str]:
+    """Read some of a folder's files as a harness, with their run bits."""
     _check_size(sum(path.stat().st_size for path in paths))
-    return check({path.relative_to(folder).as_posix(): _read_text(path) for path in paths})
+    named = {path.relative_to(folder).as_posix(): path for path in paths}
+    files = {name: _read_text(path) for name, path in named.items()}
+    executable = {name for name, path in named.items() if run_bits.is_set(path)}
+    return check(run_bits.record(files, executable))
 
 
 def write(files: Mapping[str, str], folder: Path) -> None:
-    """Write a harness's files into a folder, byte for byte."""
-    for path, text in files.items():
+    """Write a harness's files into a folder, byte for byte and with their run bits."""
+    for path, text in run_bits.on_disk(files).items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(text.encode())
+    for path, executable in run_bits.stated(files).items():
+        run_bits.change(folder / path, executable)
 
 
 def walk(folder: Path) -> Iterator[Path]:

@@ -11,9 +11,11 @@ from terret_cli.project.parts import ProjectParts, read_parts
 REPEATS_LISTED = 5
 
 
-def apply_project(api: Api, project: Project, *, deployed: bool, again: bool = False) -> Applied:
-    """Read and check the whole project, and then send it."""
-    parts = read_parts(project, deployed=deployed)
+def apply_project(
+    api: Api, project: Project, *, deployed: bool, again: bool = False, files: dict[str, str] | None = None
+) -> Applied:
+    """Read and check the whole project, and then send it. `files` stand in for the harness on disk."""
+    parts = read_parts(project, deployed=deployed, first_version=files)
     show(err, *(f"{name} holds held-out cases, so runs do not get it." for name in parts.withheld))
     applied = send_parts(api, parts, again=again)
     if not deployed:

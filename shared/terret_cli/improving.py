@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
-from terret import harness
 from terret.api.proposer import CampaignReport, CampaignRequest, Preflight
 from terret.errors import Invalid, NotFound, Refused, TerretError, Unavailable
 from terret_cli.api.campaigns import CampaignResult, with_verdicts
 from terret_cli.console import err, show
 from terret_cli.render.campaigns import in_brief, progress_lines, spend
 from terret_cli.session import Session
+from terret_cli.versions import recorded_digest
 
 FAILED_ENDINGS = ("broken", "unavailable", "gate")
 
@@ -57,11 +57,10 @@ def _refuse_drift(session: Session) -> None:
     project = session.own_project
     if project is None:
         return
-    digest = harness.digest(harness.read(project.harness_folder))
-    if not session.api.gate.status(digest, role="author").known:
+    if not recorded_digest(session.api, project.harness_source.read()):
         raise Refused(
-            f"{project.harness} has drifted from every known version. Submit it with "
-            f"`terret propose {project.harness}`, or restore it with `terret pull {project.harness}`."
+            f"{project.harness_name} has drifted from every known version. Submit it with "
+            "`terret propose`, or restore it with `terret pull --force`."
         )
 
 

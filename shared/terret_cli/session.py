@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from terret_cli.embedded.local import LocalStack
     from terret_cli.project.config import Project
     from terret_cli.staleness import StaleCode
+    from terret_trials.harness_source import HarnessSource
 
 
 @dataclass
@@ -46,12 +47,17 @@ class Session:
         """The project, unless `--agent` names another agent than its own."""
         return self.project if self.project and self.project.agent == self.agent else None
 
-    def harness_folder(self) -> Path:
-        """The folder of the project's harness, for a command that was given none."""
+    def harness_source(self, folder: Path | None) -> HarnessSource:
+        """The harness in the folder that a command was given, or else the project's."""
+        from terret_trials.harness_source import HarnessSource
+
         project = self.own_project
+        is_in_place = project is not None and bool(project.harness_source.patterns)
+        if folder and not (project and is_in_place and folder.resolve() == project.folder.resolve()):
+            return HarnessSource(folder)
         if project is None:
             raise Invalid(f"This is not the project of {self.agent}, so name the harness's folder.")
-        return project.harness_folder
+        return project.harness_source
 
     def wait_until_recorded(self, role: str, owner: str = "gate") -> None:
         """Wait until the ledger has recorded what the command did."""
@@ -80,12 +86,18 @@ class Session:
 
 @contextmanager
 def connect(
-    agent: str | None = None, folder: Path | None = None, *, audit: bool = False, embedded: bool = False
+    agent: str | None = None,
+    folder: Path | None = None,
+    *,
+    audit: bool = False,
+    embedded: bool = False,
+    first_version: str | None = None,
 ) -> Iterator[Session]:
     """Reach the services. With no stack running, one is started for the duration and the project is applied.
 
     An `audit` must not add to a ledger, nor wait on a broken one, so it applies only a project that is new.
     A fault in the project is shown and kept as the session's `project_fault`, so that a rollback still works.
+    `first_version` may be a git ref, whose harness a new agent is then registered with, and not that on disk.
     """
     from terret_cli.project.config import load_or_last_applied
 
@@ -95,7 +107,7 @@ def connect(
     with _open(project, agent, embedded=embedded) as (session, started):
         session.project_fault = config_fault
         if project and session.stack and started and may_apply and not config_fault:
-            session.project_fault = _apply_at_start(session.stack, project)
+            session.project_fault = _apply_at_start(session.stack, project, first_version)
         if session.project_fault:
             show(
                 err, f"The project has a fault, so what was last applied still holds. {session.project_fault}"
@@ -139,7 +151,7 @@ def _open(project: Project | None, agent: str | None, *, embedded: bool) -> Iter
         yield Session(Api(transport), project, stack), started
 
 
-def _apply_at_start(stack: LocalStack, project: Project) -> TerretError | None:
+def _apply_at_start(stack: LocalStack, project: Project, first_version: str | None) -> TerretError | None:
     """Apply as the operator, whoever's token the command carries, and return the fault if that fails.
 
     The fault is raised only for an agent that is not registered, for which no command could work.
@@ -147,11 +159,14 @@ def _apply_at_start(stack: LocalStack, project: Project) -> TerretError | None:
     from terret_cli.api import Api
     from terret_cli.api.transport import Transport
     from terret_cli.applying import apply_project
+    from terret_cli.versions import files_at_ref
 
     with closing(Transport(stack.urls, stack.tokens, agent=project.agent, is_remote=False)) as transport:
         api = Api(transport)
         try:
-            apply_project(api, project, deployed=False)
+            is_new = first_version is not None and project.agent not in api.gate.agents()
+            files = files_at_ref(project.harness_source, first_version) if is_new else None
+            apply_project(api, project, deployed=False, files=files)
         except (TerretError, OSError) as error:
             fault = error if isinstance(error, TerretError) else Invalid(str(error))
             if project.agent not in api.gate.agents():

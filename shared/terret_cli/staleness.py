@@ -1,5 +1,6 @@
 """Whether the project on disk holds the code, the held-out suite and the policy that the gate judges with."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from terret.api.gate.agents import ControlsOutline
@@ -26,7 +27,12 @@ def find_stale_code(api: Api, project: Project | None) -> StaleCode | None:
     """Compare a project with the gate's controls. None where all that this caller may compare is the same."""
     if project is None:
         return None
-    tables = ProjectTables(runner=project.runner, policy=project.gate, editable=project.editable)
+    tables = ProjectTables(
+        runner=project.runner,
+        policy=project.gate,
+        editable=project.editable,
+        harness_patterns=project.harness_source.patterns,
+    )
     comparison = api.gate.compare_controls(tables)
     changed = _differences(project, comparison.in_force)
     pending = comparison.pending
@@ -86,5 +92,6 @@ def _runner_files(project: Project) -> list[str]:
     """The files that belong to the runner whatever the cases name."""
     folder = project.folder.resolve()
     suites = [folder / project.suites.dev, folder / project.suites.heldout]
-    paths = runner_files(folder, project.runner, folder / project.harness, suites, ())
+    harness = replace(project.harness_source, root=project.harness_source.root.resolve())
+    paths = runner_files(folder, project.runner, harness, suites, ())
     return [path.relative_to(folder).as_posix() for path in paths]

@@ -174,6 +174,8 @@ class Overrides(Model):
     network: bool | None = None
     deterministic: bool | None = None
     pinned: bool | None = None
+    plain: bool | None = None
+    output: str | None = None
 
 
 KINDS = ("python", "command", "url", "model")
@@ -187,6 +189,10 @@ class RunnerConfig(Program):
     settings: ModelSettings | None = None
     prompt: str | None = None
     """The harness file that the `model` runner sends. By default, every Markdown and text file."""
+    plain: bool = False
+    """The function or command is the agent's own: it takes a case's input, and gives the output."""
+    output: str | None = None
+    """The attribute or key that holds the output, where a plain runner gives more than that."""
     scorer: Scorer = "exact"
     judge: Judge | None = None
     environment: str = ""
@@ -221,6 +227,10 @@ class RunnerConfig(Program):
             config._one_of(*KINDS)
             if config.scorer == "judge" and not (config.judge or config.model):
                 raise ValueError('the judge scorer needs a model, as in judge = { model = "openai:MODEL" }')
+            if config.plain and (not config.is_local or config.scorer == "runner"):
+                raise ValueError("plain is for a python or command runner that does not score itself")
+            if config.output and not config.plain:
+                raise ValueError("output needs plain = true")
             if config.scorer == "runner" and config.model:
                 raise ValueError("the model runner does not score itself; choose another scorer")
         return self

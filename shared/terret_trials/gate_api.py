@@ -26,3 +26,4 @@ class ProjectTables(Model):
     runner: RunnerConfig
     policy: Policy
     editable: list[Editable]
+    harness_patterns: tuple[str, ...] = ()

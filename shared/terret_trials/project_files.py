@@ -7,16 +7,16 @@ out, or by a name that a case or a setting hands it.
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from terret.harness import walk
 from terret_trials.config import Program, RunnerConfig
+from terret_trials.harness_source import HarnessSource
+from terret_trials.project_walk import ALWAYS_EXCLUDED, ignored_above, is_environment, walk_project
 
-ALWAYS_EXCLUDED = frozenset({".git", ".hg", ".terret", "terret.toml", "__pycache__", ".venv", ".DS_Store"})
 UNLESS_STATED = GitIgnoreSpec.from_lines(
     """
     .*_cache .cache .hypothesis .ipynb_checkpoints .tox .nox .idea .vscode .github .gitignore *.egg-info
@@ -63,12 +63,6 @@ def entry_points(project: Path, config: RunnerConfig) -> set[Path]:
     return {path for path in paths if path.is_relative_to(project) and os.path.isfile(path)}  # noqa: PTH113
 
 
-def is_environment(folder: Path) -> bool:
-    """Whether a folder holds installed packages."""
-    marks = (folder / "pyvenv.cfg", folder / "conda-meta")
-    return folder.name == "node_modules" or any(os.access(mark, os.F_OK) for mark in marks)
-
-
 def environments(project: Path) -> tuple[Path, ...]:
     """The folders of installed packages at the top of a project, and one level down."""
     tops = [path for path in project.iterdir() if path.name not in (".git", ".terret")]
@@ -77,7 +71,11 @@ def environments(project: Path) -> tuple[Path, ...]:
 
 
 def runner_files(
-    project: Path, config: RunnerConfig, harness: Path, suites: Collection[Path], given_texts: Collection[str]
+    project: Path,
+    config: RunnerConfig,
+    harness: HarnessSource,
+    suites: Collection[Path],
+    given_texts: Collection[str],
 ) -> list[Path]:
     """The files that go into the runner's snapshot.
 
@@ -85,17 +83,19 @@ def runner_files(
     """
     if not programs(config):
         return []
-    excluded = {path.resolve() for path in (harness, *suites, *_declared_paths(project, config))}
+    own_places = harness.paths() if harness.patterns else [harness.root]
+    excluded = {path.resolve() for path in (*own_places, *suites, *_declared_paths(project, config))}
     excluded -= {project, *project.parents}
     chosen = _inferred_files(project, config, harness, excluded, given_texts)
     stated = GitIgnoreSpec.from_lines(config.files)
-    for path in _walk(project, excluded, None) if config.files else ():
+    for path in walk_project(project, excluded, None) if config.files else ():
         is_wanted = stated.check_file(path.relative_to(project)).include
         if is_wanted:
             chosen.add(path)
         elif is_wanted is not None:
             chosen.discard(path)
-    return sorted(chosen)
+    links = {project / name for name in harness.links()}
+    return sorted(path for path in chosen if links.isdisjoint(path.parents))
 
 
 def left_out(project: Path, config: RunnerConfig, taken: Iterable[str]) -> set[Path]:
@@ -115,10 +115,17 @@ def _declared_paths(project: Path, config: RunnerConfig) -> set[Path]:
 
 
 def _inferred_files(
-    project: Path, config: RunnerConfig, harness: Path, excluded: set[Path], given_texts: Collection[str]
+    project: Path,
+    config: RunnerConfig,
+    harness: HarnessSource,
+    excluded: set[Path],
+    given_texts: Collection[str],
 ) -> set[Path]:
     entries = {path for path in entry_points(project, config) if not _in_environment(path, project)}
-    found = list(_walk(project, excluded, [(project, UNLESS_STATED), *_ignored_from_above(project)]))
+    entries -= set(harness.paths())
+    found = list(
+        walk_project(project, excluded, [(project, UNLESS_STATED), *ignored_above(project, project)])
+    )
     written = _written_by_terret(harness, project, found) - {
         parent for path in entries for parent in path.parents
     }
@@ -199,9 +206,9 @@ def _in_environment(path: Path, project: Path) -> bool:
     return any(folder.name in ALWAYS_EXCLUDED or is_environment(project / folder) for folder in inner)
 
 
-def _written_by_terret(harness: Path, project: Path, found: Sequence[Path]) -> set[Path]:
+def _written_by_terret(harness: HarnessSource, project: Path, found: Sequence[Path]) -> set[Path]:
     """Exports of the ledger, and copies of the harness: folders with at least half of its files."""
-    names = {path.relative_to(harness) for path in walk(harness)} if harness.is_dir() else set()
+    names = {path.relative_to(harness.root) for path in harness.paths()}
     folders = {folder for path in found for folder in path.parents if project in folder.parents}
     exports = {
         folder
@@ -216,56 +223,3 @@ def _written_by_terret(harness: Path, project: Path, found: Sequence[Path]) -> s
 def _has_half_of(names: set[Path], folder: Path) -> bool:
     present = sum((folder / name).is_file() for name in names)
     return bool(names) and 2 * present >= len(names)
-
-
-IgnoreRules = list[tuple[Path, GitIgnoreSpec]]
-
-
-def _walk(
-    folder: Path, excluded: set[Path], ignored: IgnoreRules | None, above: tuple[Path, ...] = ()
-) -> Iterator[Path]:
-    if ignored is not None:
-        ignored = ignored + _read_ignore_file(folder, folder / ".gitignore")
-    above = (*above, folder.resolve())
-    for path in sorted(folder.iterdir()):
-        real = Path(os.path.realpath(path))
-        if not (
-            excluded.isdisjoint((real, *real.parents)) and ALWAYS_EXCLUDED.isdisjoint((path.name, real.name))
-        ):
-            continue
-        if ignored and _is_ignored(path, ignored):
-            continue
-        if path.is_file():
-            yield path
-        elif (
-            path.is_dir()
-            and not is_environment(path)
-            and not any(parent.is_relative_to(real) for parent in above)
-        ):
-            yield from _walk(path, excluded, ignored, above)
-
-
-def _is_ignored(path: Path, ignored: IgnoreRules) -> bool:
-    ending = "/" if path.is_dir() else ""
-    for folder, rules in reversed(ignored):
-        is_ignored = rules.check_file(path.relative_to(folder).as_posix() + ending).include
-        if is_ignored is not None:
-            return is_ignored
-    return False
-
-
-def _ignored_from_above(project: Path) -> IgnoreRules:
-    """The rules of the repository that the project lies in."""
-    chain = [project, *project.parents]
-    root = next((folder for folder in chain if (folder / ".git").exists()), project)
-    outer = reversed(chain[1 : chain.index(root) + 1])
-    ignored = _read_ignore_file(root, root / ".git/info/exclude")
-    for folder in outer:
-        ignored += _read_ignore_file(folder, folder / ".gitignore")
-    # A project in an ignored folder is no part of that repository.
-    return [] if root != project and _is_ignored(project, ignored) else ignored
-
-
-def _read_ignore_file(folder: Path, file: Path) -> IgnoreRules:
-    lines = file.read_text(errors="replace").splitlines() if file.is_file() else []
-    return [(folder, GitIgnoreSpec.from_lines(lines))] if lines else []

@@ -14,6 +14,7 @@ import msgspec
 from terret import harness
 from terret_runtime.service import Wiring
 from terret_trials.config import RunnerConfig
+from terret_trials.harness_source import HarnessSource
 from terret_trials.queue.store import Trials
 from terret_trials.queue.worker import work
 from terret_trials.runners import snapshot
@@ -33,11 +34,10 @@ def write(folder, files):
     return folder
 
 
-def take(folder, heldout=(), shared=(), **config):
+def take(folder, heldout=(), shared=(), patterns=(), **config):
     config = RunnerConfig(**config)
-    return snapshot.take(
-        folder, config, Path("harness"), [Path("dev.csv"), Path("heldout.csv")], heldout, shared
-    )
+    source = HarnessSource(Path(), tuple(patterns)) if patterns else HarnessSource(Path("harness"))
+    return snapshot.take(folder, config, source, [Path("dev.csv"), Path("heldout.csv")], heldout, shared)
 
 
 def numbered(count):

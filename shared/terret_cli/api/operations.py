@@ -2,7 +2,8 @@
 
 from terret.api.operations import DiscardRequest, FeedPositions, ParkedMessage, Problem, Rebuilt
 from terret.errors import Unavailable
-from terret_cli.api.transport import Transport, announced_if_slow
+from terret_cli.api.transport import NotServed, Transport, announced_if_slow
+from terret_cli.console import err, show
 from terret_cli.waiting import wait_until
 
 
@@ -38,7 +39,10 @@ class OperationsApi:
         return self._transport.post("operator", f"/{service}/v1/projections/rebuild", Rebuilt)
 
     def wait_for_delivery(self, owner: str, *, to: str, role: str) -> None:
-        """Wait until the service `to` has taken in all that `owner` has logged for it."""
+        """Wait until the service `to` has taken in all that `owner` has logged for it.
+
+        Where that service is out of this command's reach, what the owner has done stands all the same.
+        """
         logged = self.feeds(owner, role).logged[to]
         behind = f"The {owner} has stored this, but the {to} has yet to take it in."
 
@@ -46,5 +50,8 @@ class OperationsApi:
             return self.feeds(to, role).received.get(owner, 0) >= logged
 
         with announced_if_slow(f"{behind} Waiting…"):
-            if not wait_until(has_caught_up, self._transport.patience_s):
-                raise Unavailable(behind)
+            try:
+                if not wait_until(has_caught_up, self._transport.patience_s):
+                    raise Unavailable(behind)
+            except NotServed as error:
+                show(err, f"The {owner} has stored this, and the {to} was not asked whether it has. {error}")

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from terret.errors import Invalid, Unavailable, explain, from_response
+from terret.errors import Invalid, NotFound, TerretError, Unavailable, explain, from_response
 from terret.model import is_agent_name
 from terret.retry import retrying, silence_retry_logs
 from terret_cli.console import err, show
@@ -21,6 +21,10 @@ LONGEST_RETRY_S = 5
 
 Body = BaseModel | bytes | None
 Reply = TypeVar("Reply")
+
+
+class NotServed(NotFound):
+    """The address does not lead to the service, as when it is the port of another."""
 
 
 class Transport:
@@ -103,7 +107,7 @@ class Transport:
                 response = self._send_with_retries(request)
             with closing(response):
                 if response.status_code >= 300:
-                    raise from_response(response)
+                    raise _error_in(response, service, url)
                 yield response
         except httpx.ReadTimeout:
             raise Unavailable(f"The {service} at {url} did not answer in {self.timeout_s:g} s.") from None
@@ -151,6 +155,14 @@ def announced_if_slow(message: str) -> Iterator[None]:
         yield
     finally:
         timer.cancel()
+
+
+def _error_in(response: httpx.Response, service: str, url: str) -> TerretError:
+    error = from_response(response)
+    has_no_route = str(error).removesuffix(".").endswith("Not Found")  # a service words its own refusals
+    if isinstance(error, NotFound) and has_no_route:
+        return NotServed(f"{url} does not lead to the {service}. TERRET_URL should reach all four services.")
+    return error
 
 
 def _service_of(path: str) -> str:

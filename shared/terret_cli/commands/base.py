@@ -22,6 +22,10 @@ HarnessArgument = Annotated[
     Path | None,
     typer.Argument(metavar="[DIR]", help="By default, the project's harness.", show_default=False),
 ]
+MarkdownOption = Annotated[
+    bool,
+    typer.Option("--markdown", help="Print a pull request's summary: only what an author may see."),
+]
 _JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 F = TypeVar("F", bound=Callable[..., "Answer"])
 

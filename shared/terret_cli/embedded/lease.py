@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
-from terret.errors import Unavailable
+from terret.errors import Invalid, Unavailable
+from terret_cli.console import err, show
 from terret_cli.embedded.local import LocalStack
 from terret_cli.embedded.secrets import read_credentials
 from terret_cli.project.config import Project
 from terret_cli.project.state import StateFolder
+from terret_cli.project.variables import variables_from_file
 from terret_cli.waiting import wait_until
 
 START_TIMEOUT_S = 120
@@ -72,6 +74,7 @@ def _start(project: Project) -> None:
     # -P keeps the project's own modules from shadowing Terret's.
     command = [sys.executable, "-P", "-m", "terret_cli.embedded.supervisor", str(project.folder)]
     environment = {name: value for name, value in os.environ.items() if name != "TERRET_TOKEN"}
+    environment |= _variables_from_file(project)
     with state.log.open("w") as log:
         supervisor = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment, start_new_session=True
@@ -88,6 +91,14 @@ def _start(project: Project) -> None:
         logged = state.log.read_text().strip().splitlines()
         cause = logged[-1] if logged else f"It was not ready in {START_TIMEOUT_S} s."
         raise Unavailable(f"The embedded stack did not start. {cause}")
+
+
+def _variables_from_file(project: Project) -> dict[str, str]:
+    try:
+        return variables_from_file(project)
+    except (Invalid, OSError) as fault:  # a rollback needs none of them
+        show(err, f"Going on without .env. {fault}")
+        return {}
 
 
 def _stop(state: StateFolder) -> bool:

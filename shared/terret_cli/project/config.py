@@ -2,8 +2,9 @@
 
 import tomllib
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import PrivateAttr, ValidationError
+from pydantic import Discriminator, Field, PrivateAttr, Tag, ValidationError
 
 from terret.errors import Invalid
 from terret.files import write_atomically
@@ -13,14 +14,20 @@ from terret.projects import FILE, enclosing
 from terret_cli.project.config_errors import explain_faults
 from terret_cli.project.state import StateFolder
 from terret_trials.config import ProposerConfig, RunnerConfig, SuitesConfig
+from terret_trials.harness_source import HarnessSource, Pattern
 from terret_trials.surface.rules import Editable
+
+HarnessSetting = Annotated[
+    Annotated[str, Tag("folder")] | Annotated[tuple[Pattern, ...], Field(min_length=1), Tag("patterns")],
+    Discriminator(lambda setting: "folder" if isinstance(setting, str) else "patterns"),
+]
 
 
 class Project(Model):
     """A folder's terret.toml."""
 
     agent: AgentName
-    harness: str = "harness"
+    harness: HarnessSetting = "harness"
     editable: list[Editable] = []
     suites: SuitesConfig
     runner: RunnerConfig
@@ -35,9 +42,16 @@ class Project(Model):
         return self._folder
 
     @property
-    def harness_folder(self) -> Path:
+    def harness_source(self) -> HarnessSource:
         """Where the harness lies."""
-        return self._folder / self.harness
+        if isinstance(self.harness, str):
+            return HarnessSource(self._folder / self.harness)
+        return HarnessSource(self._folder, self.harness)
+
+    @property
+    def harness_name(self) -> str:
+        """What messages call the harness on disk."""
+        return self.harness if isinstance(self.harness, str) else "The harness"
 
     @property
     def dev_file(self) -> Path:
@@ -53,10 +67,6 @@ class Project(Model):
     def state(self) -> StateFolder:
         """Where the embedded stack keeps all it has."""
         return StateFolder(self._folder)
-
-    def has_heldout_in(self, folder: Path) -> bool:
-        """Whether the held-out suite lies in a folder, however the two paths are written."""
-        return self.heldout_file.resolve().is_relative_to(folder.resolve())
 
 
 def find(start: Path) -> Project | None:

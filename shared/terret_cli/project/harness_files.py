@@ -1,37 +1,26 @@
 """A harness folder on disk: reading one to propose, and writing the live version into one."""
 
-import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from terret import harness
+from terret import run_bits
 from terret.errors import Invalid
 from terret.files import write_atomically
 from terret.projects import enclosing
 from terret_cli.project.config import load_or_last_applied
+from terret_trials.harness_source import HarnessSource
 
 
-def read_to_submit(folder: Path) -> dict[str, str]:
+def read_to_submit(source: HarnessSource) -> dict[str, str]:
     """Read a harness. It goes to the ledger and the proposer, so the held-out suite must not be in it."""
     project_folder = enclosing(Path.cwd())
     if project_folder:
         project, _ = load_or_last_applied(project_folder)
-        if project.has_heldout_in(folder):
-            raise Invalid(f"{folder} holds the held-out suite. Name the harness's own folder.")
-    return harness.read(folder)
-
-
-def git_commit(folder: Path) -> str | None:
-    """The git commit that the folder stands at, marked `-dirty` where the folder differs from it."""
-    try:
-        commit = _git(folder, "rev-parse", "HEAD").strip()
-        has_changes = _git(folder, "status", "--porcelain", "--", ".")
-        is_tracked = _git(folder, "ls-files")
-    except (OSError, subprocess.CalledProcessError):
-        return None
-    return commit if is_tracked and not has_changes else f"{commit}-dirty"
+        if source.holds(project.heldout_file):
+            raise Invalid(f"{source} holds the held-out suite. Name the harness's own folder.")
+    return source.read()
 
 
 def read_existing(folder: Path, paths: Iterable[str]) -> dict[str, bytes]:
@@ -57,13 +46,15 @@ def remove(folder: Path, paths: Iterable[str]) -> None:
                 (folder / parent).rmdir()
 
 
-def write(folder: Path, files: Mapping[str, str]) -> None:
-    """Write each file atomically, so that an agent never reads half of one."""
+def write(folder: Path, files: Mapping[str, str], executable: Mapping[str, bool]) -> None:
+    """Write each file atomically, so that an agent never reads half of one, and set the stated run bits."""
     for path in files:
         _check_can_write(folder / path)
     for path, text in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(folder / path, text.encode())
+        if path in executable:
+            run_bits.change(folder / path, executable[path])
 
 
 def _check_can_write(target: Path) -> None:
@@ -72,8 +63,3 @@ def _check_can_write(target: Path) -> None:
     for parent in target.parents:
         if parent.is_file():
             raise Invalid(f"{parent} is a file, where the live version needs a folder. Move it away.")
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    printed = subprocess.check_output(["git", *arguments], cwd=folder, stderr=subprocess.DEVNULL)
-    return printed.decode(errors="replace")

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from terret import harness
 from terret.errors import Invalid
 from terret.projects import FILE
 from terret_cli.project.config import Project
 from terret_cli.project.suite_cache import SuiteCache
+from terret_trials.harness_source import HarnessSource
 from terret_trials.runners.diagnostics import access_warnings
 from terret_trials.runners.snapshot import take
 from terret_trials.sandbox.paths import SandboxPaths
@@ -33,7 +32,9 @@ class ProjectParts(NamedTuple):
     """What else runs must do without, for the operator to check when the runner is new."""
 
 
-def read_parts(project: Project, *, deployed: bool) -> ProjectParts:
+def read_parts(
+    project: Project, *, deployed: bool, first_version: dict[str, str] | None = None
+) -> ProjectParts:
     """Read and check everything, before anything is sent."""
     _check_suites_stay_apart(project, deployed=deployed)
     files = _read_harness(project)
@@ -46,12 +47,12 @@ def read_parts(project: Project, *, deployed: bool) -> ProjectParts:
     unseen = [case for case in heldout if fingerprint(case.input) not in dev_fingerprints]
     suite_files = [project.dev_file, project.heldout_file]
     public = _seen_by_proposer(project, dev, files)
-    runner = take(project.folder, project.runner, Path(project.harness), suite_files, unseen, public)
+    runner = take(project.folder, project.runner, project.harness_source, suite_files, unseen, public)
     withheld = [name for name, why in runner.left_out.items() if why == "held-out"]
     SuiteCache(project).remember(unseen, [project.folder / name for name in withheld])
 
     gate = {
-        "files": files,
+        "files": first_version or files,
         "editable": project.editable,
         "cases": heldout,
         "dev_fingerprints": sorted(dev_fingerprints),
@@ -60,6 +61,7 @@ def read_parts(project: Project, *, deployed: bool) -> ProjectParts:
     }
     proposer = {"cases": dev, "runner": runner.for_side("dev"), "config": project.proposer}
     warnings = access_warnings(runner, SandboxPaths.of(project.folder, project.heldout_file))
+    warnings += _unmatched_patterns(project, files)
     return ProjectParts(to_json(gate), to_json(proposer), withheld, warnings)
 
 
@@ -70,17 +72,26 @@ def _check_suites_stay_apart(project: Project, *, deployed: bool) -> None:
         raise Invalid(
             f"{config_file}: one url would see both suites. Give [runner.heldout] a url of its own."
         )
-    if project.has_heldout_in(project.harness_folder):
+    if project.harness_source.holds(project.heldout_file):
         raise Invalid(f"{config_file}: the held-out suite lies in the harness, which the proposer reads.")
 
 
 def _read_harness(project: Project) -> dict[str, str]:
-    files = harness.read(project.harness_folder)
+    files = project.harness_source.read()
     try:
         check_surface(project.editable, files)
     except Invalid as error:
         raise Invalid(f"{project.folder / FILE}: {error}") from None
     return files
+
+
+def _unmatched_patterns(project: Project, files: Mapping[str, str]) -> list[str]:
+    wanted = [pattern for pattern in project.harness_source.patterns if not pattern.startswith("!")]
+    return [
+        f"No file of the harness matches {pattern!r}. Links, and what git ignores, are left out."
+        for pattern in wanted
+        if not any(map(HarnessSource(project.folder, (pattern,)).covers, files))
+    ]
 
 
 def _seen_by_proposer(project: Project, dev: Sequence[Case], files: Mapping[str, str]) -> list[Any]:

@@ -3,6 +3,8 @@
 import os
 import re
 import sys
+from functools import reduce
+from operator import getitem
 
 import msgspec
 
@@ -13,6 +15,7 @@ from terret_trials.sandbox.process import (
     MAX_ANSWER_BYTES,
     Mark,
 )
+from terret_trials.suites.cases import as_text
 
 # What interpreters say when the program itself is at fault, whatever the case and the harness.
 UNSTARTABLE = re.compile(
@@ -21,7 +24,7 @@ UNSTARTABLE = re.compile(
     re.MULTILINE,
 )
 
-PLACEHOLDER = re.compile(r"\{(harness|case|trial|artifacts)\}")
+PLACEHOLDER = re.compile(r"\{(harness|case|input|trial|artifacts)\}")
 
 
 class CommandInvoker(LocalInvoker):
@@ -37,7 +40,8 @@ class CommandInvoker(LocalInvoker):
         harness_folder = request.get("harness", {}).get("dir", "")
         order = {
             "argv": self._arguments(request, harness_folder),
-            "input": msgspec.json.encode(request).decode(),
+            "input": self._standard_input(request),
+            "plain": self.context.is_plain,
             "limit": MAX_ANSWER_BYTES + len("\r\n"),
         }
         reply = await self._ask(order)
@@ -49,7 +53,23 @@ class CommandInvoker(LocalInvoker):
         if reply.mark == Mark.EXIT_STATUS:
             raise self._failure(int(reply.body), self.stderr, harness_folder)
         self.context.has_answered = True
-        return reply.body
+        return self._as_answer(reply.body) if self.context.is_plain else reply.body
+
+    def _standard_input(self, request: Request) -> str:
+        if not self.context.is_plain:
+            return f"{msgspec.json.encode(request).decode()}\n"
+        is_argument = any("{input}" in word for word in self.program.command or ())
+        return "" if is_argument else f"{as_text(request['case']['input'])}\n"
+
+    def _as_answer(self, reply: bytes) -> bytes:
+        """What a plain command printed, or the part of its JSON that `output` names, as an answer."""
+        printed = msgspec.json.decode(reply, type=str)
+        path = self.context.runner.config.output
+        try:
+            output = reduce(getitem, path.split("."), msgspec.json.decode(printed)) if path else printed
+        except (msgspec.DecodeError, KeyError, TypeError):
+            raise Raised(f"The command printed no JSON object with {path!r}.\n{printed}") from None
+        return msgspec.json.encode({"output": output})
 
     def _arguments(self, request: Request, harness_folder: str) -> list[str]:
         """The command's words, with their placeholders filled in."""
@@ -59,8 +79,12 @@ class CommandInvoker(LocalInvoker):
             "trial": str(request.get("trial", "")),
             "artifacts": request["artifacts"],
         }
+        values["input"] = as_text(request["case"]["input"]) if self.context.is_plain else "{input}"
         words = [self._in_snapshot(word) for word in self.program.command or ()]
-        return [PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in words]
+        arguments = [PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in words]
+        if any("\0" in argument for argument in arguments):
+            raise Unusable("its input has a NUL, which no argument can hold")
+        return arguments
 
     async def clean_up(self) -> bool:
         await self._restore_folders()

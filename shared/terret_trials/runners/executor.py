@@ -1,5 +1,6 @@
 """Making one run: calling the runner, scoring its answer, and telling its failures from outages."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -13,6 +14,7 @@ from terret_trials.runners.diagnostics import is_resource_shortage
 from terret_trials.runners.errors import Crashed, Unusable
 from terret_trials.runners.invokers import Invoker
 from terret_trials.runners.metering import Metering, charging
+from terret_trials.runners.pool import LOADING_S
 from terret_trials.runners.repeats import RepeatDetector, can_keep_answers
 from terret_trials.runners.scoring import RunScorer, ScorerUnusable
 from terret_trials.runners.snapshot import Runner
@@ -125,6 +127,8 @@ class RunExecutor:
             "artifacts": invoker.artifacts,
         }
         run["protection"] = invoker.protection
+        async with asyncio.timeout(max(LOADING_S, self.config.timeout_s)):
+            await invoker.load(task.files)
         began = time.perf_counter()
         try:
             answer = await invoke(invoker, request, Answer)

@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -63,6 +64,16 @@ class ProgramContext:
     """Whether importing the user's module leaves something that forks would share."""
     libraries: PreloadedLibraries = field(default_factory=PreloadedLibraries)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the program is the agent's own entry point, which knows nothing of requests and answers."""
+        return self.program is self.runner.config and self.runner.config.plain
+
+    @property
+    def places_harness(self) -> bool:
+        """Whether it finds each version's files among its code. A scorer never does."""
+        return self.program is self.runner.config and bool(self.runner.harness_patterns)
+
     @cached_property
     def links(self) -> dict[Path, Path]:
         """What stays in the project's folder, by where a run expects it beside its code."""
@@ -99,6 +110,9 @@ class Invoker(ABC):
 
     async def prepare(self) -> None:  # noqa: B027  (most have nothing to prepare)
         """Do, once, what should not count against a call's time."""
+
+    async def load(self, files: Mapping[str, str]) -> None:  # noqa: B027
+        """Get ready for a call of the version with these files. It does not count against the call's time."""
 
     @abstractmethod
     async def call(self, request: Request) -> bytes:

@@ -5,6 +5,7 @@ import contextlib
 import errno
 import os
 import signal
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,9 +15,11 @@ from terret.errors import Unavailable
 from terret_trials.gateway.meter import running_meter
 from terret_trials.gateway.server import Slot
 from terret_trials.gateway.upstreams import listed_upstreams
+from terret_trials.harness_source import HarnessSource
 from terret_trials.runners.diagnostics import is_resource_shortage
 from terret_trials.runners.errors import Crashed, Unusable
 from terret_trials.runners.invokers import TOO_LONG, Invoker, ProgramContext, Request
+from terret_trials.runners.placing import place_harness
 from terret_trials.sandbox.folders import SavedFolders
 from terret_trials.sandbox.landlock import protection
 from terret_trials.sandbox.process import (
@@ -57,6 +60,11 @@ class LocalInvoker(Invoker):
     @property
     def alive(self) -> bool:
         return bool(self._template and self._template.alive)
+
+    async def load(self, files: Mapping[str, str]) -> None:
+        if self.context.places_harness:
+            target = HarnessSource(self.code, self.context.runner.harness_patterns)
+            await asyncio.to_thread(place_harness, files, target)
 
     async def close(self) -> None:
         self._close_session()
@@ -154,6 +162,14 @@ class LocalInvoker(Invoker):
                 (self.code / name).parent.mkdir(parents=True, exist_ok=True)
                 (self.code / name).symlink_to(target)
 
+    def _import_roots(self) -> list[Path]:
+        """The copy's top, and each folder in it that holds a package."""
+        names = self.context.runner.code
+        packages = {Path(name).parent for name in names if Path(name).name == "__init__.py"}
+        outermost = [package for package in packages if packages.isdisjoint(package.parents)]
+        roots = {Path(), Path("src"), *(package.parent for package in outermost)}
+        return [self.code / root for root in sorted(roots)]
+
     def _environment(self) -> dict[str, str]:
         paths = self.context.paths
         search_path = os.get_exec_path()
@@ -169,6 +185,8 @@ class LocalInvoker(Invoker):
             "LANG": "C.UTF-8",
             "PYTHONDONTWRITEBYTECODE": "1",
         }
+        if self.context.places_harness:  # or Python would import the installed package, with its own prompts
+            variables["PYTHONPATH"] = os.pathsep.join(map(str, self._import_roots()))
         if self.context.runner.config.deterministic:
             variables["PYTHONHASHSEED"] = "0"
         declared = {name: os.environ[name] for name in self.program.env if name in os.environ}

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import logging
+import re
 import sys
+from collections.abc import Mapping
 
 import msgspec
 
@@ -17,6 +19,8 @@ from terret_trials.sandbox.process import (
 )
 
 logger = logging.getLogger("terret.worker")
+# A fault of the runner itself. Any other error in an import may come from the version that it read.
+MISSING_CODE = re.compile(r"\b(ModuleNotFoundError|ImportError|AttributeError) for '|TypeError$")
 
 
 class PythonInvoker(LocalInvoker):
@@ -24,6 +28,7 @@ class PythonInvoker(LocalInvoker):
 
     Where the import leaves something that forks would share, later templates import only its libraries, and
     each fork imports the module. If even the libraries do, a template makes one call itself and is discarded.
+    A module may read the harness as it is imported, so where that lies among the code each fork imports it.
     Where state may be kept, so is the process that makes the calls, until the invoker is renewed.
     """
 
@@ -34,7 +39,8 @@ class PythonInvoker(LocalInvoker):
 
     async def prepare(self) -> None:
         context = self.context
-        if context.unforkable and sys.platform == "linux" and not context.libraries.given_up:
+        preloads = context.unforkable and sys.platform == "linux" and not context.libraries.given_up
+        if preloads or context.places_harness:
             self._loader = "session"
         report = await self._start([context.paths.python], str(self.program.python))
         if not report.fork_hazard:
@@ -45,13 +51,29 @@ class PythonInvoker(LocalInvoker):
             context.unforkable = True
             context.libraries.note(report.libraries, None)
             logger.info("%s is imported anew for each run, since %s.", self.program.name, report.fork_hazard)
-        return await self._open_session()
+        if not context.places_harness:
+            await self._open_session()
+
+    async def load(self, files: Mapping[str, str]) -> None:
+        if self._session:
+            return
+        await super().load(files)
+        try:
+            await self._open_session()
+        except Unusable as fault:
+            if not self.context.has_answered and MISSING_CODE.search(fault.cause):
+                raise
+            await self._end_session()
+            raise Raised(f"The import failed: {fault.cause}.\n{fault.detail}") from None
 
     async def call(self, request: Request) -> bytes:
         harness = request.get("harness", {})
         if harness and self._has_files:
             request = request | {"harness": {"digest": harness["digest"], "dir": harness["dir"]}}
+        if self.context.is_plain:
+            request = request | {"plain": True, "output": self.context.runner.config.output}
         reply = await self._ask(request)
+        self.context.has_answered = True
         self._has_files = True
         if reply.libraries:
             has_code = any(name.endswith(".py") for name in harness.get("files", ()))
@@ -76,7 +98,8 @@ class PythonInvoker(LocalInvoker):
         await self._restore_folders()
         if not await self._import_libraries():
             return False
-        await self._open_session()
+        if not self.context.places_harness:
+            await self._open_session()
         return True
 
     async def _start_again(self) -> None:

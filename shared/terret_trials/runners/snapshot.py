@@ -10,9 +10,9 @@ import msgspec
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from terret.errors import Invalid, TooLarge
-from terret.harness import walk
 from terret.model import Model
 from terret_trials.config import RunnerConfig, Side
+from terret_trials.harness_source import HarnessSource, Pattern
 from terret_trials.project_files import (
     CODE,
     entry_points,
@@ -52,6 +52,10 @@ class Runner(Model):
     """The files that only held-out cases name. They are part of those cases, so dev runs go without."""
     left_out: dict[str, Reason] = Field(default_factory=dict)
     """The project's other files and folders, by which a run that misses one is told from a mere crash."""
+    harness_patterns: tuple[Pattern, ...] = ()
+    """Where runs find the version's files among the code. None for a harness with a folder of its own."""
+    harness_links: dict[str, str] = Field(default_factory=dict, max_length=MAX_FILES)
+    """The project's links to those files, each with the path that it leads to."""
 
     @property
     def digest(self) -> str:
@@ -60,7 +64,10 @@ class Runner(Model):
             name: (hashlib.sha256(file.data).hexdigest(), file.executable) for name, file in self.code.items()
         }
         config = self.config.model_dump(mode="json", exclude_defaults=True)
-        return hashlib.sha256(msgspec.json.encode([config, files], order="sorted")).hexdigest()
+        parts: list[object] = [config, files]
+        if self.harness_patterns:
+            parts += [self.harness_patterns, self.harness_links]
+        return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()
 
     def for_side(self, side: Side) -> "Runner":
         """The runner as one side gets it: with its own settings, and no file that is hidden from it."""
@@ -69,6 +76,8 @@ class Runner(Model):
             config=self.config.for_side(side),
             code={name: file for name, file in self.code.items() if name not in hidden},
             left_out={name: reason for name, reason in self.left_out.items() if name not in hidden},
+            harness_patterns=self.harness_patterns,
+            harness_links=self.harness_links,
         )
 
     def mentions(self, name: str) -> bool:
@@ -81,15 +90,19 @@ class Runner(Model):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(file.data)
             (folder / name).chmod(0o700 if file.executable else 0o600)
+        for name, target in self.harness_links.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).symlink_to(folder / target)
 
     @model_validator(mode="after")
     def _unpacks_safely(self) -> Self:
-        for name in self.code:
+        taken = self.code.keys() | self.harness_links.keys()
+        for name in (*taken, *self.harness_links.values()):
             parents = map(str, PurePosixPath(name).parents)
             if (
                 "\0" in name
                 or {"", ".", ".."} & set(name.split("/"))
-                or any(parent in self.code for parent in parents)
+                or any(parent in taken for parent in parents)
             ):
                 raise ValueError(f"{name!r} is not a plain path inside the snapshot")
         if sum(len(file.data) for file in self.code.values()) > MAX_BYTES:
@@ -100,7 +113,7 @@ class Runner(Model):
 def take(
     project: Path,
     config: RunnerConfig,
-    harness: Path,
+    harness: HarnessSource,
     suites: Collection[Path],
     heldout: Sequence[Case],
     shared: Iterable[JsonValue] = (),
@@ -112,22 +125,26 @@ def take(
     `shared` is what dev runs are handed, such as inputs and settings, which may name files.
     """
     project = project.resolve()
-    harness = project / harness
+    harness = HarnessSource(project if harness.patterns else project / harness.root, harness.patterns)
+    links = harness.links() if programs(config) else {}
     suites = [project / suite for suite in suites]
     open_texts = set(texts([*shared]))
     heldout_texts = set(texts([case.input for case in heldout]))
     paths = runner_files(project, config, harness, suites, open_texts | heldout_texts)
     _check_size(project, paths)
+    _check_placeable(project, config, harness)
     _check_scripts(project, config)
     detector = Detector(heldout)
     needed = entry_points(project, config)
-    for path in walk(harness) if harness.is_dir() else ():
+    for path in harness.paths():
         if case := detector.find(path, _read(path)):
             raise _leak(path, case, "the proposer and the ledger get the harness")
     _check_readable(project, config.for_side("dev"), suites, heldout)
     code: dict[str, File] = {}
     reasons: dict[Path, Reason] = dict.fromkeys(suites, "suite")
-    reasons[harness] = "harness"
+    placed = [path.relative_to(project).as_posix() for path in harness.paths()] if harness.patterns else []
+    if not harness.patterns:
+        reasons[harness.root] = "harness"
     for path in paths:
         name = path.relative_to(project).as_posix()
         data = _read(path)
@@ -138,10 +155,10 @@ def take(
             raise _leak(path, case, "dev runs could read it there")
         else:
             reasons[path] = "held-out"
-    runner = Runner(config=config, code=code)
+    runner = Runner(config=config, code=code, harness_patterns=harness.patterns, harness_links=links)
     others = {
         path.relative_to(project).as_posix(): reasons.get(path, "unnamed")
-        for path in sorted({*left_out(project, config, code), *reasons})
+        for path in sorted({*left_out(project, config, [*code, *placed, *links]), *reasons})
         if project in path.parents and programs(config)
     }
     attached = frozenset(
@@ -150,6 +167,19 @@ def take(
         if is_named(Path(name), heldout_texts) and not _is_open_to_dev(Path(name), runner, open_texts)
     )
     return runner.model_copy(update={"left_out": others, "attached": attached})
+
+
+def _check_placeable(project: Path, config: RunnerConfig, harness: HarnessSource) -> None:
+    """A declared path is the project's own, so a run would find there what lies on disk, in both arms."""
+    declared = [name for program in programs(config) for name in (*program.reads, *program.writes)]
+    inside = [name for name in declared if project in (project / name).resolve().parents]
+    for path in harness.paths() if harness.patterns else ():
+        for name in inside:
+            if path.is_relative_to((project / name).resolve()):
+                raise Invalid(
+                    f"{path} is part of the harness, so runs get each version's own. "
+                    f"Take {name} out of `reads` and `writes`, or name only the other files in it."
+                )
 
 
 def _check_readable(

@@ -135,6 +135,12 @@ def read_suite(path: Path, columns: Columns | None = None, encoding: str | None 
     return _with_one_spelling(cases)
 
 
+def write_suite(path: Path, cases: Sequence[Case]) -> None:
+    """Write cases as JSON Lines."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{case.model_dump_json(exclude_defaults=True)}\n" for case in cases), "utf-8")
+
+
 def _with_one_spelling(cases: list[Case]) -> list[Case]:
     """A case marked "Fresh" must not slip out of the protected slice "fresh". The commonest wins."""
     counts = Counter(name for case in cases for name in case.slices)

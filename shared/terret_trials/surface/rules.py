@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from terret import run_bits
 from terret.errors import Invalid
 from terret.model import Model
 from terret_trials.surface import documents
@@ -99,7 +100,7 @@ class EditTarget(NamedTuple):
 def edit_targets(surface: Sequence[Editable], files: Texts) -> list[EditTarget]:
     """All that may be edited in this version. Where several rules cover a target, the first holds."""
     found = []
-    for path, text in files.items():
+    for path, text in run_bits.on_disk(files).items():
         if rule := example_rule(surface, path):
             found.append(EditTarget(path, None, text, rule))
             continue

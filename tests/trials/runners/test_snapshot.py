@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from terret.errors import Invalid, TooLarge
 from terret_trials.config import RunnerConfig
+from terret_trials.harness_source import HarnessSource
 from terret_trials.runners import readable, snapshot
 from terret_trials.runners.snapshot import Runner
 from terret_trials.suites.cases import Case
@@ -204,7 +205,12 @@ def test_what_dev_runs_cannot_read_may_hold_held_out_cases(project):
     taken(project, reads=["kb", "missing", ".terret"])
     scorer = {"python": "agent:run", "reads": ["hidden"]}
     config = RunnerConfig(python="agent:run", heldout={"scorer": scorer})
-    assert snapshot.take(project, config, Path("harness"), [Path("heldout.csv")], HELDOUT).code.keys() == OWN
+    assert (
+        snapshot.take(
+            project, config, HarnessSource(Path("harness")), [Path("heldout.csv")], HELDOUT
+        ).code.keys()
+        == OWN
+    )
 
 
 @pytest.mark.parametrize("name", ["all.csv", "all.csv.gz", "all.zip"])

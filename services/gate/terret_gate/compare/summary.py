@@ -2,6 +2,7 @@
 
 import re
 
+from terret.markdown import code_span
 from terret_gate.compare.comparison import Measure, Report
 
 OUTCOMES = {True: "cleared", False: "harmed", None: "no harm proven"}
@@ -10,16 +11,16 @@ OUTCOMES = {True: "cleared", False: "harmed", None: "no harm proven"}
 def markdown(report: Report) -> str:
     """The whole report as Markdown."""
     # The only users' text in the sentence is a slice's name, in quotes.
-    why = re.sub(r"""(['"])(.*)\1""", lambda match: _code(match[2]), report.why)
+    why = re.sub(r"""(['"])(.*)\1""", lambda match: code_span(match[2]), report.why)
     parts = [f"### Terret: {report.decision}", f"{why} {headline(report)}", _table(*sides(report))]
     if report.slices:
         columns, rows = slices(report)
-        parts.append(_table(columns, [[_code(name), *rest] for name, *rest in rows]))
+        parts.append(_table(columns, [[code_span(name), *rest] for name, *rest in rows]))
     if report.notes:
         parts.append("\n".join(f"- {note}" for note in report.notes))
     moved = report.worsened + report.improved
     if moved:
-        rows = [[_code(move.case), f"{move.baseline:.2f}", f"{move.candidate:.2f}"] for move in moved]
+        rows = [[code_span(move.case), f"{move.baseline:.2f}", f"{move.candidate:.2f}"] for move in moved]
         table = _table(["Case", "Baseline", "Candidate"], rows)
         parts.append(f"<details><summary>Cases that moved most</summary>\n\n{table}\n\n</details>")
     return "\n\n".join(parts) + "\n"
@@ -68,9 +69,3 @@ def _range(found: Measure) -> str:
 
 def _table(columns: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [columns, ["---"] * len(columns), *rows])
-
-
-def _code(text: str) -> str:
-    """In a code span a name cannot become a link, a mention or HTML. Only these characters could end it."""
-    shown = "".join(char if char.isprintable() else " " for char in text[:120])
-    return "`" + shown.translate(str.maketrans("`|", "'¦")) + "`"

@@ -45,6 +45,7 @@ async def _outline(
         "[runner]": runner.config.model_dump() == tables.runner.for_side("heldout").model_dump(),
         "[gate]": read_settings(Policy, controls.policy) == tables.policy,
         "[[editable]]": [read_settings(Editable, rule) for rule in controls.editable] == tables.editable,
+        "`harness`": runner.harness_patterns == tables.harness_patterns,
     }
     return ControlsOutline(
         change=change,

@@ -4,7 +4,7 @@ import signal
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,9 @@ from terret.errors import Invalid
 from terret_cli.commands.base import AgentOption, Answer, HarnessArgument, command
 from terret_cli.console import err, short, show
 from terret_cli.session import Session, connect
+
+if TYPE_CHECKING:
+    from terret_trials.harness_source import HarnessSource
 
 app = typer.Typer()
 WATCH_EVERY_S = 0.25
@@ -37,18 +40,19 @@ def pull(
             "--watch turns DIR into a link. Name a folder for it, apart from the project's harness."
         )
     with connect(agent) as session:
-        folder = folder or session.harness_folder()
-        if watch:
+        if watch and folder:
             return _watch(session.agent, folder)
+        target = session.harness_source(folder)
         if check:
-            return _check(session, folder)
-        return _write(session, folder, force=force)
+            return _check(session, target)
+        return _write(session, target, force=force)
 
 
-def _check(session: Session, folder: Path) -> Answer:
+def _check(session: Session, target: "HarnessSource") -> Answer:
     from terret_cli.pulling import compare_with_live
 
-    found = compare_with_live(session.api, folder)
+    folder = target.root
+    found = compare_with_live(session.api, target)
     faults = [
         f"  {path} {'differs' if (folder / path).exists() else 'is missing'}" for path in found.differing
     ]
@@ -57,12 +61,12 @@ def _check(session: Session, folder: Path) -> Answer:
     return Answer(found._asdict(), [headline, *faults], yes=not faults)
 
 
-def _write(session: Session, folder: Path, *, force: bool) -> Answer:
+def _write(session: Session, target: "HarnessSource", *, force: bool) -> Answer:
     from terret_cli.pulling import pull_live
 
     copies_in = session.project.state.folder if session.project and session.stack else None
-    found = pull_live(session.api, folder, force=force, copies_in=copies_in)
-    lines = [f"{folder} holds the live version, {short(found.digest)}."]
+    found = pull_live(session.api, target, force=force, copies_in=copies_in)
+    lines = [f"{target.root} holds the live version, {short(found.digest)}."]
     lines += [f"  wrote {path}" for path in found.differing]
     lines += [f"  removed {path}" for path in found.leftovers]
     return Answer(found._asdict(), lines)

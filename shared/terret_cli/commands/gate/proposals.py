@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from terret.errors import Forbidden, Invalid, NotFound, Unavailable
-from terret_cli.commands.base import AgentOption, Answer, Failure, HarnessArgument, command
+from terret_cli.commands.base import (
+    AgentOption,
+    Answer,
+    Failure,
+    HarnessArgument,
+    MarkdownOption,
+    command,
+    fields,
+)
 from terret_cli.commands.gate.options import RefOption
 from terret_cli.console import err, show
 from terret_cli.session import Session, connect
@@ -30,33 +38,42 @@ def propose(
     parent: Annotated[
         str | None,
         typer.Option(
-            help="The version that you edited, or `live`: your edits alone are then applied to best. "
-            "With `best`, the folder is judged as it is."
+            help="The version that you edited, as a digest, a git ref or `live`: your edits alone are then "
+            "applied to best. With `best`, the folder is judged as it is."
         ),
     ] = None,
     wait: Annotated[bool, typer.Option(help="Wait for the verdict.")] = True,
+    markdown: MarkdownOption = False,
     agent: AgentOption = None,
 ) -> Answer:
     """Submit a harness to be judged against the best version, and wait for the verdict."""
     from terret.api.gate.changes import Submission
-    from terret_cli.project import harness_files
+    from terret_cli.project import git, harness_files
+    from terret_cli.render.pull_requests import change_summary
+    from terret_cli.versions import resolve_parent
 
-    with connect(agent) as session:
-        folder = folder or session.harness_folder()
+    with connect(agent, first_version=parent) as session:
+        source = session.harness_source(folder)
         submission = Submission(
-            files=harness_files.read_to_submit(folder),
-            parent=parent,
+            files=harness_files.read_to_submit(source),
+            parent=resolve_parent(session.api, source, parent),
             summary=summary,
             claim=claim,
             claimed_gain=gain,
-            commit=harness_files.git_commit(folder),
+            commit=git.describe_commit(source),
             ref=ref,
         )
         session.refuse_stale_code()
         change = session.api.gate.propose(submission)
         if wait:
-            return _verdict_answer(wait_for_verdict(session, change.id))
-        session.wait_until_recorded("author")
+            change = wait_for_verdict(session, change.id)
+        else:
+            session.wait_until_recorded("author")
+    if markdown:
+        text = change_summary(change)
+        return Answer(fields(change) | {"markdown": text}, [text], not wait or change.decision == "accepted")
+    if wait:
+        return _verdict_answer(change)
     return Answer(change, [f"{change.id} is submitted. Follow it with `terret review {change.id}`."])
 
 

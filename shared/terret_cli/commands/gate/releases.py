@@ -173,8 +173,9 @@ def emergency(
     from terret_cli.project.harness_files import read_to_submit
     from terret_cli.render.changes import describe_cautions
 
-    request = EmergencyRequest(files=read_to_submit(folder), reason=reason, ref=ref, expected=expect)
     with connect(agent) as session:
+        files = read_to_submit(session.harness_source(folder))
+        request = EmergencyRequest(files=files, reason=reason, ref=ref, expected=expect)
         change = session.api.gate.request_emergency(request)
         session.wait_until_recorded("operator")
     next_step = f"It goes live, ungated, once a second person runs `terret approve {change.id}`."

@@ -2,8 +2,8 @@
 
 import typer
 
-from terret_cli.commands.project import examples, stack
+from terret_cli.commands.project import demo, init, stack
 
 app = typer.Typer()
-for module in (examples, stack):
+for module in (init, demo, stack):
     app.add_typer(module.app)

@@ -2,8 +2,8 @@
 
 import typer
 
-from terret_cli.commands.proposer import campaigns, runs
+from terret_cli.commands.proposer import branches, campaigns, runs
 
 app = typer.Typer()
-for module in (campaigns, runs):
+for module in (campaigns, branches, runs):
     app.add_typer(module.app)

@@ -90,7 +90,8 @@ def patch(
 ) -> Answer:
     """Write what the gate accepted in a campaign as a patch."""
     with connect(agent) as session:
-        folder = PurePosixPath(session.project.harness if session.project else ".")
+        setting = session.project.harness if session.project else "."
+        folder = PurePosixPath(setting if isinstance(setting, str) else ".")
         prefix = "".join(f"{part}/" for part in folder.parts)
         text = session.api.proposer.patch(campaign, prefix, proposal or None)
     file.write_bytes(text.encode())

@@ -80,13 +80,14 @@ def split(
     encoding: Encoding = None,
 ) -> Answer:
     """Make dev and held-out suites from one file, balanced by slice and with no case in both."""
+    from terret_trials.suites.cases import write_suite
     from terret_trials.suites.split import split
 
     _check_outputs(file, dev, heldout, force=force)
     cases = _read(file, input, expected, encoding)
     dev_cases, heldout_cases = split(cases, share, group_by, seed)
-    _write(dev, dev_cases)
-    _write(heldout, heldout_cases)
+    write_suite(dev, dev_cases)
+    write_suite(heldout, heldout_cases)
     dev_slices = _count_slices(dev_cases)
     heldout_slices = _count_slices(heldout_cases)
     rows = [["all", f"{len(dev_cases):,}", f"{len(heldout_cases):,}"]]
@@ -168,11 +169,6 @@ def _find_repeats(cases: Sequence["Case"]) -> Repeats:
         f"The commonest is that of case {commonest[0]}, {len(commonest):,} times."
     )
     return Repeats(repeats, [note] if repeats else [])
-
-
-def _write(path: Path, cases: Sequence["Case"]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(f"{case.model_dump_json(exclude_defaults=True)}\n" for case in cases), "utf-8")
 
 
 def _shortened(text: str) -> str:

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -15,7 +16,10 @@ from .reaping import IS_LINUX, end_descendants, wait_for
 
 
 def run_command(request: dict[str, Any]) -> bytes:
-    """Run a command to its end, end whatever it started, and give the reply: its last line of output."""
+    """Run a command to its end, end whatever it started, and give the reply: its output's last line.
+
+    The output of a `plain` one is sent whole, as a JSON string.
+    """
     pipe = subprocess.PIPE
     try:
         process = subprocess.Popen(request["argv"], stdin=pipe, stdout=pipe, process_group=0)
@@ -33,6 +37,8 @@ def run_command(request: dict[str, Any]) -> bytes:
     reader.join(None if IS_LINUX else 2)  # with no subreaper, a daemon may hold the pipe open
     if process.returncode:
         return f"#{process.returncode}".encode()
+    if request["plain"]:
+        return b"=" + json.dumps(output.decode(errors="replace").strip(), ensure_ascii=False).encode()
     return b"=" + bytes(output).rstrip().rpartition(b"\n")[2].rpartition(b"\r")[2]
 
 
@@ -45,4 +51,4 @@ def _keep_end(pipe: BufferedReader, output: bytearray, limit: int) -> None:
 
 def _write(pipe: BufferedWriter, text: str) -> None:
     with contextlib.suppress(BrokenPipeError), pipe:
-        pipe.write(f"{text}\n".encode())
+        pipe.write(text.encode())

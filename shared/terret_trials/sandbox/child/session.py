@@ -45,9 +45,12 @@ def serve(channel: int, answer: Callable[[Any], bytes], imports: ImportLog, keep
 def call(function: Callable[[Any], Any], request: Any) -> bytes:
     """Call the user's function, and give the reply."""
     try:
-        answer = function(request)
+        is_plain = request.get("plain")
+        answer = _call_with_input(function, request["case"]["input"]) if is_plain else function(request)
         if hasattr(type(answer), "__await__"):
             answer = _loop().run_until_complete(answer)
+        if is_plain:
+            answer = {"output": _part_of(answer, request["output"])}
     except BaseException as error:
         frames = error.__traceback__ and error.__traceback__.tb_next
         return b"!" + encode("".join(traceback.format_exception(type(error), error, frames)))
@@ -55,6 +58,22 @@ def call(function: Callable[[Any], Any], request: Any) -> bytes:
         return b"=" + encode(answer)
     except (TypeError, ValueError, RecursionError) as error:
         return b"?" + encode(str(error)[:500])
+
+
+def _call_with_input(function: Callable[..., Any], value: Any) -> Any:
+    """An object's fields are passed by name where they are the function's parameters."""
+    if isinstance(value, dict):
+        import inspect
+
+        if value and value.keys() <= inspect.signature(function).parameters.keys():
+            return function(**value)
+    return function(value)
+
+
+def _part_of(answer: Any, path: str | None) -> Any:
+    for name in path.split(".") if path else ():
+        answer = answer[name] if isinstance(answer, dict) else getattr(answer, name)
+    return answer
 
 
 def report(channel: int, **fields: object) -> None:

@@ -158,7 +158,9 @@ def _load(target: str) -> Callable[[Any], bytes]:
         sys.path.insert(0, str(Path(module).resolve().parent))
         module = Path(module).stem
     function: Any = functools.reduce(getattr, name.split("."), importlib.import_module(module))
-    return functools.partial(session.call, function.__call__)
+    if not callable(function):
+        raise TypeError(f"{name} is not a function")
+    return functools.partial(session.call, function)
 
 
 def _summary(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-"""Projects that run as written."""
+"""The whole loop, on an example that runs as written."""
 
 import tempfile
 from pathlib import Path
@@ -10,24 +10,11 @@ from terret_cli.commands.base import Answer, command
 from terret_cli.commands.ledger.verification import finding_answer
 from terret_cli.commands.proposer.campaigns import campaign_json
 from terret_cli.console import err, short, show
-from terret_cli.project.examples import EXAMPLE_NAMES, write_example
+from terret_cli.project.examples import write_example
 from terret_cli.session import connect
 
 app = typer.Typer()
 PANEL = "Projects"
-
-
-@command(app, panel=PANEL)
-def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR")],
-    example: Annotated[str, typer.Option(help=f"One of {', '.join(EXAMPLE_NAMES)}.")] = "support",
-) -> Answer:
-    """Write a project to start from."""
-    written = write_example(example, folder)
-    return Answer(
-        {"dir": str(folder.absolute()), "example": example, "files": written},
-        [f"Wrote {', '.join(written)} in {folder}.", "Run `terret improve` there."],
-    )
 
 
 @command(app, panel=PANEL)

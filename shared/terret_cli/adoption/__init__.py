@@ -1,0 +1,1 @@
+"""`terret init` in a repository that already has an agent: what to look for, and one run to try it."""
