@@ -19,6 +19,8 @@ from terret_trials.harness_source import HarnessSource, Pattern
 from terret_trials.suites.cases import write_suite
 
 FIRST_BUDGET_USD = 5
+FIRST_CONCURRENCY = 2
+"""Low enough for a laptop, and for the rate limit of a new key."""
 
 
 def write_project(
@@ -75,6 +77,7 @@ def _config_text(repository: Repository, source: HarnessSource, entry: EntryPoin
     lines += ["", "[suites]", _setting("dev", suites.dev), _setting("heldout", suites.heldout)]
     lines += ["", "[runner]", *(_setting(key, value) for key, value in entry._asdict().items())]
     lines += ["plain = true", _setting("env", variables), _setting("scorer", scorer)]
+    lines.append(_setting("concurrency", FIRST_CONCURRENCY))
     if scorer == "judge":
         lines.append(f'judge = {{ model = "{model}" }}')
     lines += ["", "[gate]", _setting("budget_usd", FIRST_BUDGET_USD)]

@@ -1,0 +1,1 @@
+"""Sends each customer's ticket to the right team."""
