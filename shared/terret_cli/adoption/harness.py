@@ -34,7 +34,7 @@ def find_patterns(repository: Repository) -> list[str]:
 def find_editable(source: HarnessSource) -> list[Editable]:
     """Rules for the prose in a harness. Scripts, names and settings are left closed."""
     files = source.read()
-    rules = []
+    rules: list[Editable] = []
     for pattern in source.patterns:
         matches = HarnessSource(source.root, (pattern,))
         for name in filter(matches.covers, files):
