@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import shlex
 import shutil
@@ -47,11 +48,13 @@ def with_proposer(agent, place, rule):
 
 def test_the_tutorial_takes_a_pydantic_ai_package_to_a_pull_request(tmp_path):
     rule = "Refunds go to returns."
+    wording = random.Random(0)  # a model varies, and answers that never do are taken for a cache's
 
     def route(asked):
+        team = "Shipping" if "depot" in asked.prompt else "Billing"
         if "refund" in asked.prompt and rule in asked.instructions:
-            return "Returns"
-        return "Shipping" if "depot" in asked.prompt else "Billing"
+            team = "Returns"
+        return team + wording.choice(["", "."])
 
     prompt = "src/helpdesk/prompts/triage.yaml"
     model = with_proposer(route, f"{prompt}: instructions", rule)
@@ -68,7 +71,7 @@ def test_the_tutorial_takes_a_pydantic_ai_package_to_a_pull_request(tmp_path):
 
     written = (folder / "terret.toml").read_text().replace(', "OPENAI_BASE_URL"', "")
     assert f"```toml\n{written}```" in page
-    assert re.search(r"Output +billing\n", printed["init"])
+    assert re.search(r"Output +billing", printed["init"])
     assert printed["branch"].startswith("### Terret: accepted")
     assert "Git is behind live" in printed["status"]
     assert git(folder, "log", "--format=%s", "main..better-triage") == rule

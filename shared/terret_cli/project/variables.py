@@ -7,9 +7,10 @@ from dotenv import dotenv_values
 
 from terret.errors import Invalid
 from terret_cli.project.config import Project
+from terret_trials.gateway.upstreams import PROVIDERS
 
-MODEL_VARIABLES = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL")
-"""What Terret's own calls read, for a `model` runner, a judge or the proposer."""
+MODEL_VARIABLES = {name for provider in PROVIDERS.values() for name in (*provider.keys, *provider.addresses)}
+"""What Terret itself reads: for the gateway, a `model` runner, a judge or the proposer."""
 
 
 def read_env_file(folder: Path) -> dict[str, str]:

@@ -127,6 +127,7 @@ class RunExecutor:
             "artifacts": invoker.artifacts,
         }
         run["protection"] = invoker.protection
+        run["seconds"] = 0
         async with asyncio.timeout(max(LOADING_S, self.config.timeout_s)):
             await invoker.load(task.files)
         began = time.perf_counter()
