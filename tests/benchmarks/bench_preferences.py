@@ -1,4 +1,4 @@
-"""How well the preferences service learns, on simulated users, and how fast it takes and serves."""
+"""How well the preferences service learns and ranks, and how fast it takes and serves."""
 
 import argparse
 import tempfile
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import uvloop
 
-from tests.benchmarks.preferences import speed
+from tests.benchmarks.preferences import ranking, speed
 from tests.benchmarks.preferences.learners import compare
 from tests.benchmarks.preferences.people import World
 from tests.support.servers import Postgres
@@ -49,15 +49,17 @@ async def timing(users, rounds, postgres):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["learning", "reading", "speed"])
+    parser.add_argument("--only", choices=["learning", "ranking", "reading", "speed"])
     parser.add_argument("--people", type=int, default=300, help="simulated users in each world")
     parser.add_argument("--users", type=int, default=100_000, help="users stored while speed is measured")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3, help="of intake; with 0, only `context` is timed")
     parser.add_argument("--postgres", action="store_true")
     options = parser.parse_args()
     if options.only in (None, "learning"):
         for line in learning(options.people):
             print(line, flush=True)
+    if options.only in (None, "ranking"):
+        print(*ranking.report(), sep="\n")
     if options.only in (None, "reading"):
         from tests.benchmarks import bench_reading
 

@@ -11,18 +11,30 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from urllib.parse import urlencode
 
 import nats
 import psutil
 
 from terret import feedback
+from terret.api.preferences import query_ends
+from terret_preferences.identity import Identity
+from terret_preferences.service import SERVICE
+from terret_preferences.settings import PreferencesSettings
+from terret_runtime.host import connected
 from terret_runtime.messaging.bus import connect
+from terret_runtime.migrations import migrate
 from terret_runtime.principals import TOKENS as TOKEN_LIST
+from tests.benchmarks.preferences import population, ranking
 from tests.benchmarks.preferences.people import CORRECTIONS, EDITS, POINT, REMARKS, TASKS
+from tests.support.reference import REFERENCE
 from tests.support.servers import Nats, free_port, is_listening, wait_for
 from tests.support.world import TOKENS
 
-ROUND = 20_000
+ROUND = 5_000
+WARM_UP = 200
+USERS = "/preferences/v1/agents/support/users"
+PROMPTS = REFERENCE / "data/chat/arena_hard_prompts.jsonl"
 HEADERS = "Host: x\r\nAuthorization: Bearer agent\r\n"
 EMPTY = """
 import sys, uvicorn, fastapi
@@ -53,14 +65,6 @@ def traffic(chance, users):
         yield feedback.encode(feedback.new_event(data))
 
 
-def settling(users):
-    """Gives every user a stated preference, and every fifth an inferred one on trial."""
-    for user in range(users):
-        about = {"agent": "support", "user": f"user-{user}", "task": "email", "role": "user"}
-        for text in ["Always keep emails short."] + ["Too formal."] * 3 * (user % 5 == 0):
-            yield feedback.encode(feedback.new_event(feedback.Message(**about, text=text)))
-
-
 @contextmanager
 def process(command, port, **variables):
     child = subprocess.Popen([sys.executable, *command], env=os.environ | variables)
@@ -72,19 +76,28 @@ def process(command, port, **variables):
         child.wait()
 
 
-def service(folder, server, port, database):
-    settings = {
-        "DATABASE_URL": database or f"sqlite:///{folder}/preferences.db",
-        "DATA_DIR": str(folder),
-        "NATS_URL": server.url,
-        "NATS_PASSWORD": server.passwords["preferences"],
-        "SECRET": "s" * 32,
-        "TOKENS": TOKEN_LIST.dump_json(TOKENS).decode(),
-        "PORT": str(port),
-        "RATE_PER_S": "1000000",
+def service_settings(folder, server, port, database):
+    return {
+        "database_url": database or f"sqlite:///{folder}/preferences.db",
+        "data_dir": str(folder),
+        "nats_url": server.url,
+        "nats_password": server.passwords["preferences"],
+        "secret": "s" * 32,
+        "port": str(port),
+        "rate_per_s": "1000000",
     }
-    variables = {f"TERRET_{name}": value for name, value in settings.items()}
-    return process(["-m", "terret_cli", "serve", "preferences"], port, **variables)
+
+
+async def populate(settings, users):
+    async with connected("preferences", PreferencesSettings(**settings)) as runtime:
+        await migrate(runtime.database, SERVICE.migrations)
+        await population.fill(runtime.log, Identity(runtime.key("identity")), users)
+
+
+def service(settings):
+    variables = {f"TERRET_{name.upper()}": value for name, value in settings.items()}
+    variables["TERRET_TOKENS"] = TOKEN_LIST.dump_json(TOKENS).decode()
+    return process(["-m", "terret_cli", "serve", "preferences"], int(settings["port"]), **variables)
 
 
 def cpu(child):
@@ -145,60 +158,85 @@ class Connection:
         return time.perf_counter() - began
 
 
-async def latencies(port, empty_port, users, chance, requests):
-    ours, empty = [
-        Connection(await asyncio.open_connection("127.0.0.1", each)) for each in (port, empty_port)
-    ]
-    times = {}
-    for name, query in [("context", ""), ("context with task_id", "&task_id={}")]:
+def plain_paths(users, chance, count, query=""):
+    for number in range(count):
+        user = chance.randrange(users)
+        if user % population.TALKATIVE != 1:
+            yield f"{USERS}/user-{user}/context?task=email{query.format(number)}"
+
+
+def ranked_paths(users, chance, requests, count):
+    """For users with forty preferences. No request repeats, so none is answered from a cache."""
+    for number in range(count):
+        user = chance.randrange(1, users, population.TALKATIVE)
+        query = query_ends(f"{number}. {chance.choice(requests)}")
+        yield f"{USERS}/user-{user}/context?{urlencode({'task': 'chat', 'query': query})}"
+
+
+async def latencies(child, port, empty_port, users, chance):
+    """A line for each way to ask for context, which is asked in turn with an empty route."""
+    ours = Connection(await asyncio.open_connection("127.0.0.1", port))
+    empty = Connection(await asyncio.open_connection("127.0.0.1", empty_port))
+    requests = [request for _, request in ranking.tastes()]
+    ways = {
+        "context": plain_paths(users, chance, 5_000),
+        "context with task_id": plain_paths(users, chance, 5_000, "&task_id={}"),
+        "context with a short query": ranked_paths(users, chance, requests, 1_200),
+    }
+    if PROMPTS.exists():
+        prompts = [json.loads(line)["text"] for line in PROMPTS.read_text().splitlines()]
+        ways["context with an Arena-Hard prompt"] = ranked_paths(users, chance, prompts, 1_200)
+    for name, paths in ways.items():
         pairs = []
-        for number in range(requests):
-            user = f"user-{chance.randrange(users)}"
-            path = f"/preferences/v1/agents/support/users/{user}/context?task=email{query.format(number)}"
+        for path in paths:
+            if len(pairs) == WARM_UP:
+                spent = cpu(child)
             pairs.append((await ours.ask(path), await empty.ask("/")))
             assert json.loads(ours.body)["instructions"]
-        times[name] = [statistics.quantiles(side, n=100) for side in zip(*pairs[200:], strict=True)]
-    return times
+        cpu_ms = (cpu(child) - spent) / (len(pairs) - WARM_UP) * 1e3
+        taken, bare = (statistics.quantiles(side, n=100) for side in zip(*pairs[WARM_UP:], strict=True))
+        figures = (
+            f"p{n + 1} {taken[n] * 1e3:.2f} ms (empty {bare[n] * 1e3:.2f}, {taken[n] / bare[n]:.1f}×)"
+            for n in (49, 98)
+        )
+        yield f"{name}: {', '.join(figures)}; {cpu_ms:.2f} ms of CPU."
+
+
+async def intake(server, other, child, port, users, rounds, chance):
+    size = min(ROUND, users)
+    pairs = []
+    for _ in range(rounds):
+        payloads = list(traffic(chance, chance.choices(range(users), k=size)))
+        pairs.append((await stored(server, child, payloads), await bare(other, payloads)))
+    for index, clock in enumerate(("wall clock", "CPU time")):
+        ours, theirs = (
+            size / statistics.median(pair[index] for pair in side) for side in zip(*pairs, strict=True)
+        )
+        yield f"Intake, {clock}: {ours:,.0f}/s; bare {theirs:,.0f}/s; ratio {ours / theirs:.2f}."
+    http = Connection(await asyncio.open_connection("127.0.0.1", port))
+    for size, count in [(500, 5), (1, 100)]:
+        bodies = [
+            b"[%b]" % b",".join(traffic(chance, chance.choices(range(users), k=size))) for _ in range(count)
+        ]
+        seconds = sum([await http.ask("/preferences/v1/feedback", "POST", body) for body in bodies])
+        yield f"Intake by one HTTP client, {size} to a request: {size * count / seconds:,.0f}/s."
 
 
 async def report(folder, users, rounds, database=None):
-    size = min(ROUND, users)
     chance, port, empty_port = random.Random(1), free_port(), free_port()
     async with Nats(folder / "nats") as server, Nats(folder / "bare") as other:
-        with service(folder, server, port, database) as child:
-            everyone = list(settling(users))
-            for start in range(0, len(everyone), ROUND):
-                await stored(server, child, everyone[start : start + ROUND])
-            pairs = []
-            for _ in range(rounds):
-                payloads = list(traffic(chance, chance.choices(range(users), k=size)))
-                pairs.append((await stored(server, child, payloads), await bare(other, payloads)))
-            for index, clock in enumerate(("wall clock", "CPU time")):
-                ours, theirs = (
-                    size / statistics.median(pair[index] for pair in side)
-                    for side in zip(*pairs, strict=True)
-                )
-                yield f"Intake, {clock}: {ours:,.0f}/s; bare {theirs:,.0f}/s; ratio {ours / theirs:.2f}."
-
-            http = Connection(await asyncio.open_connection("127.0.0.1", port))
-            for size, count in [(500, 5), (1, 100)]:
-                bodies = [
-                    b"[%b]" % b",".join(traffic(chance, chance.choices(range(users), k=size)))
-                    for _ in range(count)
-                ]
-                seconds = sum([await http.ask("/preferences/v1/feedback", "POST", body) for body in bodies])
-                yield f"Intake by one HTTP client, {size} to a request: {size * count / seconds:,.0f}/s."
-
+        settings = service_settings(folder, server, port, database)
+        await populate(settings, users)
+        with service(settings) as child:
             with process(["-c", EMPTY, str(empty_port)], empty_port):
-                times = await latencies(port, empty_port, users, chance, min(5_000, users // 5))
-            for name, (ours, empty) in times.items():
-                figures = (
-                    f"p{n + 1} {ours[n] * 1e3:.2f} ms (empty {empty[n] * 1e3:.2f}, {ours[n] / empty[n]:.1f}×)"
-                    for n in (49, 98)
-                )
-                yield f"{name}: {', '.join(figures)}."
+                async for line in latencies(child, port, empty_port, users, chance):
+                    yield line
+            if rounds:
+                async for line in intake(server, other, child, port, users, rounds, chance):
+                    yield line
             yield f"Resident memory with {users:,} users: {child.memory_info().rss / 2**20:.0f} MB."
             if not database:
                 yield f"SQLite file: {(folder / 'preferences.db').stat().st_size / 2**20:.0f} MB."
-            seconds = await http.ask("/preferences/v1/agents/support/users/user-0", "DELETE")
+            http = Connection(await asyncio.open_connection("127.0.0.1", port))
+            seconds = await http.ask(f"{USERS}/user-0", "DELETE")
             yield f"Erasing one user: {seconds:.2f} s."

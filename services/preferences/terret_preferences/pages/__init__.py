@@ -1,4 +1,4 @@
-"""The web pages: a user's own, and the way to it."""
+"""The web pages: a user's own, the way to it, and counts for staff."""
 
 from fastapi import APIRouter
 
@@ -9,7 +9,7 @@ from terret_preferences.pages import home, me, visits
 def router(service: PreferenceService) -> APIRouter:
     """Every page."""
     routes = APIRouter()
-    routes.include_router(home.router())
+    routes.include_router(home.router(service))
     routes.include_router(visits.router())
     routes.include_router(me.router(service))
     return routes

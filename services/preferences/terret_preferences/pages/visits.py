@@ -1,6 +1,10 @@
-"""A user trades the link from their agent for a short session, in a cookie."""
+"""A user trades the link from their agent for a short session, in a cookie.
 
-from typing import Annotated
+Each visit has a cookie of its own, which its pages' addresses name. So two tabs never act for each other.
+"""
+
+import secrets
+from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Depends, Form, Request, Response
 
@@ -19,14 +23,25 @@ EXPIRED = "This link has expired. Ask the agent for a new one."
 OWN_PAGE = "/preferences/me"
 
 
-async def _visitor(request: Request) -> User:
-    subject = await check_cookie(request, VISIT)
+class Visit(NamedTuple):
+    """One opening of a user's link."""
+
+    id: str
+    user: User
+
+
+async def _visit(request: Request, visit: str = "") -> Visit:
+    subject = await check_cookie(request, _purpose(visit))
     if subject is None:
         raise Unauthenticated(EXPIRED)
-    return user_of(subject)
+    return Visit(visit, user_of(subject))
 
 
-Visitor = Annotated[User, Depends(_visitor)]
+Visiting = Annotated[Visit, Depends(_visit)]
+
+
+def _purpose(visit: str) -> str:
+    return f"{VISIT}_{visit}"
 
 
 def router() -> APIRouter:
@@ -44,8 +59,10 @@ def router() -> APIRouter:
         subject = site.tickets.subject(LINK, link)
         if subject is None:
             raise Unauthenticated(EXPIRED)
-        response = redirect(OWN_PAGE)
-        site.set_cookie(request, response, VISIT, site.tickets.issue(VISIT, subject, VISIT_S))
+        visit = secrets.token_hex(6)
+        ticket = site.tickets.issue(_purpose(visit), subject, VISIT_S)
+        response = redirect(f"{OWN_PAGE}?visit={visit}")
+        site.set_cookie(request, response, _purpose(visit), ticket, seconds=VISIT_S)
         return response
 
     return routes

@@ -12,6 +12,7 @@ from terret.api.preferences import (
     UserExport,
     Wishes,
 )
+from terret.model import covers
 from terret_preferences.domain import PROFILE
 from terret_preferences.domain.state import Preference, Profile
 from terret_preferences.identity import User
@@ -21,6 +22,7 @@ from terret_preferences.miner.suites import Suites
 from terret_preferences.profiles.lookup import look_up_user
 from terret_preferences.profiles.words import Words, decode_words
 from terret_preferences.projections import histories
+from terret_preferences.queries.overview import Overview, overviews
 from terret_preferences.queries.replies import (
     detail_of,
     evidence_of,
@@ -104,6 +106,18 @@ class Queries:
             skills=skills,
             refused=[refused_wish(refusal) for refusal in profile.refusals],
         )
+
+    async def overviews(self, agents: str | None) -> dict[str, Overview]:
+        """The counts of each of these agents, or with None of all."""
+        async with self._log.database.read() as sql:
+            found = {
+                agent: counted for agent, counted in (await overviews(sql)).items() if covers(agents, agent)
+            }
+        for agent, overview in found.items():
+            offer = await self._skills.offer(agent)
+            overview.domains = len(offer.domains)
+            overview.skills = sum(map(len, offer.domains.values()))
+        return found
 
     async def miner_project(self, agent: str) -> MinerProject:
         """The miner's settings, and suites from what an agent's users have made of its inferences."""

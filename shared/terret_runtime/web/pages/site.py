@@ -60,14 +60,23 @@ class Pages:
         return request.cookies.get(self._cookie_name(purpose, self.service), "")
 
     def set_cookie(
-        self, request: Request, response: Response, purpose: str, ticket: str, service: str | None = None
+        self,
+        request: Request,
+        response: Response,
+        purpose: str,
+        ticket: str,
+        service: str | None = None,
+        seconds: int | None = None,
     ) -> None:
-        """Set a cookie for one service's path alone, until the browser closes. An empty ticket deletes it."""
+        """Set a cookie for one service's path alone, for `seconds` or else until the browser closes.
+
+        An empty ticket deletes it.
+        """
         service = service or self.service
         response.set_cookie(
             self._cookie_name(purpose, service),
             ticket,
-            max_age=None if ticket else 0,
+            max_age=seconds if ticket else 0,
             path=f"/{service}/",
             secure=self.address(request).startswith("https:"),
             httponly=True,
