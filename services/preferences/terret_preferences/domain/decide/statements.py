@@ -106,7 +106,9 @@ def is_related(preference: Preference, wish: WishCommand) -> bool:
 def is_late(profile: Profile, wish: WishCommand) -> bool:
     """Whether the user has decided on this wish's subject since they voiced it."""
     return any(
-        is_related(preference, wish) and _was_decided_since(preference, wish.scope, wish.at)
+        is_related(preference, wish)
+        and _was_decided_since(preference, wish.scope, wish.at)
+        and (preference.has_ended or preference.scope == wish.scope)  # it would have survived a wider one
         for preference in profile.preferences
     )
 
