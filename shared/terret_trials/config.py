@@ -174,6 +174,7 @@ class Overrides(Model):
     network: bool | None = None
     deterministic: bool | None = None
     pinned: bool | None = None
+    share_replies: bool | None = None
     plain: bool | None = None
     output: str | None = None
 
@@ -199,6 +200,8 @@ class RunnerConfig(Program):
     concurrency: Concurrency = 8
     deterministic: bool = False
     pinned: bool = False
+    share_replies: bool = True
+    """Whether runs that are compared get the same reply to the same request."""
     files: tuple[str, ...] = ()
     """Patterns, in the manner of .gitignore, that add files to the snapshot or, after `!`, take them out."""
     dev: Overrides | None = None

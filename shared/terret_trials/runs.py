@@ -32,6 +32,19 @@ class RunRequest(NamedTuple):
     trial: int = 0
 
 
+class Sharing(NamedTuple):
+    """Makes a run the first of a pair that shares its model's replies."""
+
+    partner: RunRequest
+    """The second run, of the same case."""
+    recording: str | None = None
+    """Names the pair's recording among those of the case. It is stored if it is missing."""
+    baseline: str | None = None
+    """The version that is recorded, and that no old reply may disfavour. By default the first is recorded."""
+    reads: bool = True
+    """Whether the pair starts from the recording, where that is stored."""
+
+
 @dataclass(frozen=True)
 class RunTask:
     """All that a worker needs to make one run: a version with its files, a case and a trial."""
@@ -44,10 +57,18 @@ class RunTask:
     trial: int
     labels: tuple[str, ...] = ()
     """The labels that the suite's cases choose from, for the `contains` scorer."""
+    told_trial: int | None = None
+    now: str | None = None
+    """The trial number and the time that the agent is told, where it shares replies with other runs."""
 
 
 RunFields = dict[str, Any]
 """The fields of a `Run` that a worker has filled in so far. They are stored as JSON."""
+
+
+def paid_usd(run: RunFields) -> float:
+    """What has been paid for a run."""
+    return float(run.get("cost_usd", 0) - run.get("saved_usd", 0))
 
 
 class Run(Model):
@@ -74,6 +95,14 @@ class Run(Model):
     provider_failure: bool = False
     failure: Literal["crash", "timeout"] | None = None
     error: str | None = None
+    shared_calls: int = 0
+    """How many replies it had in common with the other run of its pair."""
+    diverged_at: int | None = None
+    """The call, from 1, at which the requests of its pair's runs first differed."""
+    recorded: bool = False
+    """Its pair used replies from a stored recording."""
+    rescored: bool = False
+    """Its scorer failed on its output before it gave a score."""
     protection: str = "none"
     """What confined the run: `landlock`, `remote` for one that was made elsewhere, or `none`."""
 

@@ -1,4 +1,4 @@
-"""Runs spent per decision, and wrong decisions, for the gate's test and its peers on simulated agents.
+"""Runs and dollars a decision, and wrong decisions, for the gate's test and its peers on simulated agents.
 
 `make bench-gate` takes about 8 minutes of CPU; `ARGS="--scale 0.1"` is a quick look. Every figure is seeded.
 """
@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
+from math import hypot
 from pathlib import Path
 from random import Random
 from statistics import fmean, stdev
@@ -19,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from terret_gate import Policy
-from tests.benchmarks.gate import peers
+from tests.benchmarks.gate import dollars, peers
 from tests.benchmarks.gate.sliced import TWELVE_SLICES
 from tests.benchmarks.gate.worlds import KINDS, POLICY, Agent, changed, mixed, stream, suite, trap
 
@@ -259,7 +260,53 @@ def measure_defaults(pool, many):
     show("Alpha shared among ten attempts", both, rows)
 
 
-def check(rows, singles, streams, trap_cell, slices):
+def measure_sharing(pool, scale):
+    """Print what shared replies save and risk, and give their targets."""
+
+    def many(count):
+        return max(10, round(count * scale))
+
+    bills = {
+        name: [pool.submit(dollars.in_streams, method, met, many(100)) for method in dollars.METHODS]
+        for name, met in dollars.STREAMS.items()
+    }
+    wrong = {
+        day: [pool.submit(dollars.false_accepts, day, null, many(400)) for null in dollars.NULLS]
+        for day in dollars.DAYS
+    }
+    bills = {name: [future.result() for future in row] for name, row in bills.items()}
+    title = "Dollars a decision at $1 a run (share of real gains found), by the runs that meet the edit"
+    show(title, dollars.METHODS, bills)
+    wrong = {day: [future.result() for future in row] for day, row in wrong.items()}
+    shares = {day: [f"{share:.3f}" for share in row] for day, row in wrong.items()}
+    show("False accepts against recordings, where a quarter of the runs meet the edit", dollars.NULLS, shares)
+    cleared = {name: dollars.unchanged_requests(name == "Terret", many(50)) for name in dollars.METHODS[1:]}
+    prices = {name: [f"${usd:,.0f}" for usd in row] for name, row in cleared.items()}
+    show("A no-worse edit that changes no request, default policy", ["The first", "The next"], prices)
+
+    _, before, now = bills["All, from the first call"]
+    is_no_worse = now.usd <= before.usd + 2 * hypot(now.error, before.error)
+    worst = max(map(max, wrong.values()))
+    again_usd = cleared["Terret"][1]
+    targets = [
+        (
+            "all meet the edit: cost over that with no sharing, 1 within noise",
+            now.usd / before.usd,
+            is_no_worse,
+        ),
+        ("false accepts with recordings on the worst day, at most 0.05", worst, worst <= 0.05),
+        ("dollars to clear unchanged requests against recordings, none", again_usd, not again_usd),
+    ]
+    for name, goal in (("A quarter", 5), ("Half the edits by all, half by a quarter", 2)):
+        peer, _, ours = bills[name]
+        ratio = peer.usd / ours.usd
+        targets.append(
+            (f"{name.lower()}: the peer's cost over Terret's, at least {goal}×", ratio, ratio >= goal)
+        )
+    return targets
+
+
+def targets_of_runs(rows, singles, streams, trap_cell, slices):
     ours = {name: cells[list(METHODS).index("Terret")] for name, cells in singles.items()}
     false = max(ours[name].accepted for name, (*_, null) in rows.items() if null)
     power = min(ours[f"{size} cases: +0.03 {kind}"].accepted for size in (51, 500) for kind in KINDS)
@@ -282,6 +329,10 @@ def check(rows, singles, streams, trap_cell, slices):
     ):
         ratio = runs[peer] / runs[method]
         targets.append((f"stream: {peer} over {method}, at least {goal}×", ratio, ratio >= goal))
+    return targets
+
+
+def check(targets):
     print()
     for what, value, met in targets:
         print(f"{'met   ' if met else 'MISSED'} {what}: {value:.4g}")
@@ -292,16 +343,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="of the number of repeats")
     parser.add_argument("--jobs", type=int, help="processes; by default one for each core")
+    parser.add_argument("--only-sharing", action="store_true", help="measure shared replies alone")
     arguments = parser.parse_args()
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        measured = measure(pool, arguments.scale)
+        targets = [] if arguments.only_sharing else targets_of_runs(*measure(pool, arguments.scale))
+        targets += measure_sharing(pool, arguments.scale)
     costs = {
         f"{size:,} cases": [f"{overhead(size, kind):.0f}" for kind in (False, True)]
         for size in (500, 100_000)
     }
     show("Microseconds of CPU a run", ["Noisy", "Deterministic"], costs)
     # A quick look is too noisy to fail on.
-    sys.exit(0 if check(*measured) or arguments.scale < 1 else 1)
+    sys.exit(0 if check(targets) or arguments.scale < 1 else 1)
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ class MemoryPort:
     async def load_harness(self, digest):
         return self.harnesses[digest]
 
-    async def run(self, asks):
+    async def run(self, asks, sharing):
         for ask in asks:
             if ask not in self.runs:
                 answer = self.agent(self.harnesses[ask.harness], self.cases[ask.case], self.chance)

@@ -14,16 +14,10 @@ from terret_cli.project.parts import read_parts
 from terret_cli.project.variables import variables_from_file
 from terret_trials.proposer_project import ProposerProject
 from terret_trials.runners.executor import RunExecutor
-from terret_trials.runners.repeats import can_keep_answers
 from terret_trials.runners.snapshot import Runner
 from terret_trials.runs import Run, RunTask
 from terret_trials.sandbox.paths import SandboxPaths
 from terret_trials.suites.cases import Case
-
-CACHE_WARNING = (
-    "Runs reach a server or a folder that may keep answers, so repeats that never vary will count as cached. "
-    "If this agent really never varies, set `deterministic = true` under [runner]."
-)
 
 
 class Trial(NamedTuple):
@@ -53,7 +47,7 @@ def make_trial(project: Project) -> Trial:
         code=list(dev.runner.code),
         python=str(paths.own_python) if paths.own_python else None,
         unset=[name for name in dev.runner.config.env if name not in os.environ],
-        warnings=parts.warnings + ([CACHE_WARNING] if can_keep_answers(dev.runner.config) else []),
+        warnings=parts.warnings,
         case=task.case,
         run=asyncio.run(_run(dev.runner, paths, task)),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Self
 
-from terret.api.gate.verdicts import ArmTotals, Finding, SliceFinding
+from terret.api.gate.verdicts import ArmTotals, Finding, Sharing, SliceFinding
 from terret.events import Actor
 from terret.model import Model
 
@@ -25,6 +25,7 @@ class VersionResults(Payload):
     fixed: int | None = None
     broken: int | None = None
     uncovered: list[str] | None = None
+    sharing: Sharing | None = None
 
 
 class Evidence(Finding, VersionResults):

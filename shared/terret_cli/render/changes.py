@@ -1,17 +1,19 @@
 """A change, its evidence and what approving it would release."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from rich.console import RenderableType
 
 from terret.api.gate.agents import Status
 from terret.api.gate.changes import Change, ChangeInReview, Diff
-from terret.api.gate.verdicts import Finding, SliceFinding
+from terret.api.gate.verdicts import Finding, Sharing, SliceFinding
 from terret_cli.api.payloads import Evidence, VersionResults
 from terret_cli.console import points, short, table
 
 SLICES_LISTED = 10
 CHANGES_LISTED = 20
+CALLS_LISTED = 5
 
 
 def describe(change: ChangeInReview) -> Iterator[RenderableType]:
@@ -136,6 +138,17 @@ def describe_versions(results: VersionResults) -> Iterator[str]:
         yield f"Cases fixed: {results.fixed:,}. Cases broken: {results.broken:,}."
     if results.uncovered:
         yield f"The budget could not cover these slices: {', '.join(results.uncovered)}."
+    if results.sharing:
+        yield from _describe_sharing(results.sharing)
+
+
+def _describe_sharing(sharing: Sharing) -> Iterator[str]:
+    met = f"The edit was met in {sharing.met:,} of {sharing.pairs:,} pairs"
+    commonest = sorted(Counter(sharing.diverged_at).most_common(CALLS_LISTED))
+    calls = ", ".join(f"call {call} in {pairs:,}" for call, pairs in commonest)
+    yield f"{met}. Their requests first differed at {calls}." if calls else f"{met}."
+    recordings = f", with {sharing.recordings:,} stored recordings" if sharing.recordings else ""
+    yield f"Shared replies saved ${sharing.saved_usd:,.2f}{recordings}."
 
 
 def _describe_evidence(evidence: Evidence) -> Iterator[RenderableType]:

@@ -50,12 +50,26 @@ def describe_plan(plan: Plan) -> Iterator[str]:
         f"in about {plan.runs_to_accept:,} runs. An edit that does nothing takes "
         f"about {plan.runs_to_reject:,}."
     )
+    yield from _describe_sharing(plan)
     advice = plan.advice
     on_dev = f"{advice.dev_runs:,} runs on dev and " if advice.dev_runs else ""
     yield (
         f"Advice: spend {on_dev}{advice.gate_runs:,} runs at the gate, "
         f"with attempts = {advice.attempts} and min_gain = {advice.min_gain:g}."
     )
+
+
+def _describe_sharing(plan: Plan) -> Iterator[str]:
+    def price(runs: int) -> str:
+        return f"${runs * plan.total_usd / plan.total_runs:,.2f}" if plan.total_usd else f"{runs:,} runs"
+
+    if plan.sharing:
+        yield "That is where every run meets the edit. With shared replies, one that fewer meet costs less:"
+    for cost in plan.sharing:
+        yield (
+            f"  met by {cost.met:.0%}: {price(cost.to_accept)} to accept and {price(cost.to_reject)} "
+            f"to reject, or {price(cost.to_reject_recorded)} once the baseline is recorded"
+        )
 
 
 def _describe_noise(noise: Noise) -> Iterator[str]:

@@ -56,6 +56,8 @@ class Reply:
     def __init__(self, status: int, headers: Mapping[str, str]) -> None:
         self.status = status
         self.headers = headers
+        self.sent_at = time.monotonic()
+        """When its request was sent, after any wait for a rate limit or for the budget."""
         self.chunks: list[bytes] = []
         self.is_whole = True
         """False if the connection broke before its end."""

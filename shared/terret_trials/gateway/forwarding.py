@@ -140,12 +140,14 @@ class Forwarder:
     ) -> None:
         """Send a request, hand over its reply as it begins, and pay. One given up on costs its ceiling."""
         reply = Reply.error(502, "outage", f"{self._upstream.host} gives no answer")
+        sent_at = reply.sent_at
         hidden: list[bytes] = []
         cost_usd = bounded.ceiling_usd
         try:
             try:
                 async with self._post(bounded.request) as response:
                     reply = Reply(response.status, _passed_headers(response))
+                    reply.sent_at = sent_at
                     reply.is_whole = False
                     await self._receive(response, reply, hidden if hides_usage else None, begun.set_result)
                     reply.is_whole = True

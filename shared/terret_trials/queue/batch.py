@@ -6,7 +6,7 @@ import logging
 import secrets
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count
 
@@ -18,7 +18,7 @@ from terret_runtime.messaging.bus import Bus
 from terret_runtime.messaging.topology import JOBS, signal
 from terret_runtime.retry import OUTAGES
 from terret_runtime.telemetry import traceparent
-from terret_trials.queue.jobs import HEARTBEAT_S, JOB_S, Job, Report
+from terret_trials.queue.jobs import HEARTBEAT_S, JOB_S, Job, Pairing, Report
 from terret_trials.queue.repository import RunKey
 from terret_trials.runs import BrokenRunner, Setup
 
@@ -52,7 +52,9 @@ class Batch:
         keys: Iterable[RunKey],
         paces: dict[str, float],
         on_paid: Callable[[float], None],
+        pairings: Mapping[RunKey, Pairing],
     ) -> None:
+        self._pairings = pairings
         self._bus = bus
         self._setup = setup
         self._paces = paces
@@ -76,7 +78,7 @@ class Batch:
     @property
     def cut_off(self) -> int:
         """Runs that a worker claimed and has not reported, so they may have been paid for."""
-        return self._reclaimed + sum(len(sent.job.runs) for sent in self._sent.values() if sent.claimed)
+        return self._reclaimed + sum(sent.job.size for sent in self._sent.values() if sent.claimed)
 
     async def complete(self) -> None:
         """Queue jobs until every run is stored, or raise the first error that a worker reports."""
@@ -114,6 +116,7 @@ class Batch:
             runs=[(harnesses.index(key.harness), key.position, key.trial) for key in keys],
             trace=traceparent(),
             rules=self._setup.rules,
+            pairings={index: self._pairings[key] for index, key in enumerate(keys) if key in self._pairings},
         )
 
     def _lost_jobs(self) -> list[Job]:
@@ -152,7 +155,7 @@ class Batch:
         if sent:
             if report.state == "claimed":
                 if sent.claimed:
-                    self._reclaimed += len(sent.job.runs)
+                    self._reclaimed += sent.job.size
                 sent.claimed = True
             sent.last_report_at = self._last_report_at = now
             self._silence_limit_s = SILENCE_S

@@ -4,7 +4,7 @@ A job names runs by number and carries no text. Before a worker starts one it cl
 run is paid for that nobody awaits, and a job that is queued twice runs once. Results go to the database.
 """
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -13,6 +13,15 @@ from terret_trials.queue.repository import RunKey
 JOB_S = 0.1
 """How long a job of fast runs should take: long beside its own cost, and short beside a batch."""
 HEARTBEAT_S = 2.0
+
+
+class Pairing(NamedTuple):
+    """A `Sharing` as a job carries it, with its case by position."""
+
+    partner: RunKey
+    recording: str | None
+    baseline: str | None
+    reads: bool
 
 
 class Job(msgspec.Struct, frozen=True):
@@ -26,6 +35,13 @@ class Job(msgspec.Struct, frozen=True):
     """The harness by its index, the case by its position, and the trial."""
     trace: str | None = None
     rules: int = 1
+    pairings: dict[int, Pairing] = {}
+    """By the index of a pair's first run. Its second run is named only here."""
+
+    @property
+    def size(self) -> int:
+        """How many runs it stands for."""
+        return len(self.runs) + len(self.pairings)
 
     @property
     def keys(self) -> list[RunKey]:

@@ -12,9 +12,10 @@ from terret_runtime.service import Runtime
 from terret_runtime.telemetry import span
 from terret_trials.config import RunnerConfig, Side
 from terret_trials.queue.batch import Batch
+from terret_trials.queue.jobs import Pairing
 from terret_trials.queue.repository import RunKey, RunRepository
 from terret_trials.runners.snapshot import Runner
-from terret_trials.runs import Run, RunRequest, Setup
+from terret_trials.runs import Run, RunRequest, Setup, Sharing
 from terret_trials.suites.cases import Case
 from terret_trials.suites.cases import digest as suite_digest
 
@@ -80,22 +81,32 @@ class Trials:
         requests: Sequence[RunRequest],
         cut_off: Callable[[int], None] = lambda _: None,
         lost: Callable[[float], None] = lambda _: None,
+        sharing: Mapping[RunRequest, Sharing] | None = None,
     ) -> list[Run]:
         """The runs, in the order asked. Only those that are not stored are made, and cancelling stops that.
 
         Raises `BrokenRunner`, or `Unavailable` where a runner's URL or a scorer's provider is down.
         `cut_off` is told how many runs were started and never reported. `lost` is told the dollars that are
         known to have been paid for those, as when a judge fails after the agent has answered.
+        `sharing` has the pairs that share replies, each by the run that is to go first.
         """
         positions = (await self._repository.suite(setup.suite)).positions
         if any(case not in positions for _, case, _ in requests):
             raise NotFound("A run was asked for on a case that is not in the suite.")
-        keys = [RunKey(harness, positions[case], trial) for harness, case, trial in requests]
+
+        def key_of(request: RunRequest) -> RunKey:
+            return RunKey(request.harness, positions[request.case], request.trial)
+
+        keys = [key_of(request) for request in requests]
+        pairings = {
+            key_of(first): Pairing(key_of(partner), recording, baseline, reads)
+            for first, (partner, recording, baseline, reads) in (sharing or {}).items()
+        }
         found = await self._repository.find(setup, keys)
         distinct = dict.fromkeys(keys)
         while len(found) < len(distinct):
             missing = [key for key in distinct if key not in found]
-            await self._make(setup, missing, cut_off, lost)
+            await self._make(setup, missing, pairings, cut_off, lost)
             found |= await self._repository.find(setup, missing)
         return [Run.model_validate_json(found[key]) for key in keys]
 
@@ -106,9 +117,16 @@ class Trials:
         return [Problem("Runs are waiting, and no worker takes them.", remedy)] if unattended else []
 
     async def _make(
-        self, setup: Setup, keys: list[RunKey], cut_off: Callable[[int], None], lost: Callable[[float], None]
+        self,
+        setup: Setup,
+        keys: list[RunKey],
+        pairings: Mapping[RunKey, Pairing],
+        cut_off: Callable[[int], None],
+        lost: Callable[[float], None],
     ) -> None:
-        batch = Batch(self._bus, setup, keys, self._paces, self._spend.inc)
+        partners = {pairings[key].partner for key in keys if key in pairings}
+        keys = [key for key in keys if key not in partners]
+        batch = Batch(self._bus, setup, keys, self._paces, self._spend.inc, pairings)
         self._batches.add(batch)
         try:
             with span("make runs"):

@@ -19,11 +19,14 @@ from terret_runtime.retry import OUTAGES, keep_running
 from terret_runtime.service import Runtime
 from terret_runtime.telemetry import span
 from terret_trials.queue.jobs import HEARTBEAT_S, JOB_S, Job, Report
+from terret_trials.queue.pairing import PairMaker
+from terret_trials.queue.recordings import RecordingStore
 from terret_trials.queue.repository import RunKey, RunRepository
 from terret_trials.queue.scratch import scratch_folder
 from terret_trials.queue.store import SIDES
 from terret_trials.runners.executor import RunExecutor
-from terret_trials.runs import RunFields, RunTask, Setup
+from terret_trials.runners.metering import Metering
+from terret_trials.runs import RunFields, RunTask, Setup, paid_usd
 from terret_trials.sandbox.landlock import shield
 from terret_trials.sandbox.paths import SandboxPaths
 
@@ -57,6 +60,7 @@ class Worker:
     def __init__(self, runtime: Runtime, paths: SandboxPaths, scratch: Path) -> None:
         self._bus = runtime.bus
         self._repository = RunRepository(runtime.database)
+        self._pairs = PairMaker(RecordingStore(runtime.database))
         self._side = SIDES[runtime.name]
         self._paths = paths
         self._scratch = scratch
@@ -155,7 +159,7 @@ class Worker:
             cause = error.strerror if isinstance(error, OSError) else type(error).__name__
             logger.error("A job failed: %s\n%s", cause, "".join(traceback.format_tb(error.__traceback__)))
             report = Report(job.id, "unavailable", error=f"A worker could not make a run: {cause}.")
-        stored_usd = sum(run.get("cost_usd", 0) for run in made.values())
+        stored_usd = sum(paid_usd(run) for run in made.values())
         return msgspec.structs.replace(report, cost_usd=stored_usd + sum(lost), lost_usd=sum(lost))
 
     async def _make_runs(
@@ -171,22 +175,32 @@ class Worker:
         finished = 0
         suite = await self._repository.suite(setup.suite)
         labels = suite.labels if executor.config.scorer == "contains" else ()
-        harnesses = {digest: await self._repository.harness(digest) for digest in job.harnesses}
+        partners = [pairing.partner.harness for pairing in job.pairings.values()]
+        harnesses = {digest: await self._repository.harness(digest) for digest in {*job.harnesses, *partners}}
+
+        def task_for(key: RunKey) -> RunTask:
+            return RunTask(
+                digest=key.harness,
+                files=harnesses[key.harness],
+                case=suite.all[key.position],
+                case_number=key.position + 1,
+                trial=key.trial,
+                labels=labels,
+            )
+
         async with self._reserve(setup, keys):
             stored = await self._repository.find(setup, keys)
+            metering = Metering()
             began = time.monotonic()
             try:
-                for key in keys:
-                    if key not in stored:
-                        task = RunTask(
-                            digest=key.harness,
-                            files=harnesses[key.harness],
-                            case=suite.all[key.position],
-                            case_number=key.position + 1,
-                            trial=key.trial,
-                            labels=labels,
-                        )
-                        made[key] = await executor.run(task, lost)
+                for index, key in enumerate(keys):
+                    pairing = job.pairings.get(index)
+                    if key not in stored and pairing:
+                        tasks = [task_for(key), task_for(pairing.partner)]
+                        runs = await self._pairs.make(setup, tasks, pairing, executor, lost, metering)
+                        made.update(zip((key, pairing.partner), runs, strict=True))
+                    elif key not in stored:
+                        made[key] = await executor.run(task_for(key), lost, metering)
                     finished += 1
                     if time.monotonic() - began > 3 * JOB_S:
                         break

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from terret.model import now
 from terret_trials.config import Side
 from terret_trials.gateway.meter import CapReached, Meter, Misconfigured
 from terret_trials.gateway.traces import Trace
@@ -15,11 +16,10 @@ from terret_trials.runners.errors import Crashed, Unusable
 from terret_trials.runners.invokers import Invoker
 from terret_trials.runners.metering import Metering, charging
 from terret_trials.runners.pool import LOADING_S
-from terret_trials.runners.repeats import RepeatDetector, can_keep_answers
 from terret_trials.runners.scoring import RunScorer, ScorerUnusable
 from terret_trials.runners.snapshot import Runner
 from terret_trials.runners.workspace import Workspace
-from terret_trials.runs import BrokenRunner, RunFields, RunTask
+from terret_trials.runs import BrokenRunner, RunFields, RunTask, paid_usd
 from terret_trials.sandbox.paths import SandboxPaths
 
 ERROR_CHARS = 4_000
@@ -35,7 +35,6 @@ class RunExecutor:
         self._workspace = Workspace(runner, side, paths, scratch)
         self._invokers = self._workspace.program_pool(self.config)
         self._scorer = RunScorer(self._workspace)
-        self._repeats = RepeatDetector(self.config) if can_keep_answers(self.config) else None
 
     async def run(
         self,
@@ -47,20 +46,17 @@ class RunExecutor:
         metering = metering or Metering()
         run: RunFields = {"harness": task.digest, "case": task.case.id, "trial": task.trial, "score": 0}
         await self._scorer.prepare()
-        earlier = self._repeats.earlier_answer(task) if self._repeats else None
         with self._workspace.harnesses.use(task.digest, task.files) as folder:
             loading = Meter(metering.budget)
             try:
                 async with loading:
                     await self._fill_in(run, task, folder, metering, loading)
             except BaseException:
-                on_lost_cost(run.get("cost_usd", 0) - run.get("saved_usd", 0))
+                on_lost_cost(paid_usd(run))
                 raise
             finally:
                 if loading.paid_usd:
                     on_lost_cost(loading.paid_usd)
-        if self._repeats:
-            self._repeats.check(task, run, earlier)
         return run
 
     async def close(self) -> None:
@@ -120,12 +116,16 @@ class RunExecutor:
     async def _call_runner(
         self, invoker: Invoker, run: RunFields, task: RunTask, harness_folder: str
     ) -> Answer:
+        if task.now and self.config.is_local:
+            harness_folder = invoker.link_harness(harness_folder)
         request = {
             "harness": {"digest": task.digest, "dir": harness_folder, "files": task.files},
             "case": {"id": task.case.id, "input": task.case.input},
-            "trial": task.trial,
+            "trial": task.trial if task.told_trial is None else task.told_trial,
             "artifacts": invoker.artifacts,
         }
+        if self.config.is_local:
+            request["now"] = task.now or now().isoformat()
         run["protection"] = invoker.protection
         run["seconds"] = 0
         async with asyncio.timeout(max(LOADING_S, self.config.timeout_s)):

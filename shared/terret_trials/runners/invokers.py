@@ -108,6 +108,13 @@ class Invoker(ABC):
         """Whether it can still make a call."""
         return True
 
+    def link_harness(self, harness_folder: str) -> str:
+        """A path to a version's folder that is the same whichever the version."""
+        link = self.folder / "harness"
+        link.unlink(missing_ok=True)
+        link.symlink_to(harness_folder)
+        return str(link)
+
     async def prepare(self) -> None:  # noqa: B027  (most have nothing to prepare)
         """Do, once, what should not count against a call's time."""
 

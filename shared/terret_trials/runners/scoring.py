@@ -21,6 +21,8 @@ from terret_trials.runs import RunFields, RunTask
 ATTEMPTS = 4
 FIRST_WAIT_S = 0.5
 RETRIED = (Crashed, TimeoutError, Unavailable)
+QUICK_ATTEMPTS = 4
+"""Within each attempt, for a scorer that crashes. Crashing half the time then seldom loses a score."""
 JUDGE_REPLIES = 16
 """Enough that a judge which garbles half its replies at random all but never ends a judgement."""
 
@@ -56,14 +58,19 @@ class RunScorer:
         try:
             async for attempt in retrying(RETRIED, attempts=ATTEMPTS, first_wait_s=FIRST_WAIT_S):
                 with attempt:
+                    _note_retry(run, attempt.num)
                     score = await self._score_once(task, answer, artifacts, run)
         except Unusable as fault:
             raise ScorerUnusable(fault.cause, fault.detail) from None
         except Misconfigured as fault:
             raise ScorerUnusable(str(fault)) from None
         except (Crashed, TimeoutError) as failure:
-            how = "timed out" if isinstance(failure, TimeoutError) else "failed"
-            raise ScorerUnusable(f"it {how} {ATTEMPTS} times in a row", str(failure)) from None
+            how = (
+                f"timed out {ATTEMPTS}"
+                if isinstance(failure, TimeoutError)
+                else f"failed {ATTEMPTS * QUICK_ATTEMPTS}"
+            )
+            raise ScorerUnusable(f"it {how} times in a row", str(failure)) from None
         return score
 
     @property
@@ -74,7 +81,12 @@ class RunScorer:
 
     async def _score_once(self, task: RunTask, answer: Answer, artifacts: str, run: RunFields) -> float:
         if self._custom:
-            return await self._ask_custom_scorer(self._custom, task, answer, artifacts, run)
+            async for attempt in retrying(
+                Crashed, attempts=QUICK_ATTEMPTS, first_wait_s=0.01, longest_wait_s=0.1
+            ):
+                with attempt:
+                    _note_retry(run, attempt.num)
+                    return await self._ask_custom_scorer(self._custom, task, answer, artifacts, run)
         if self._config.scorer == "judge":
             return await self._ask_judge(task, answer, run)
         return await self._compare(task, answer)
@@ -102,6 +114,7 @@ class RunScorer:
                 BadReply, attempts=JUDGE_REPLIES, first_wait_s=0.01, longest_wait_s=0.1
             ):
                 with attempt:
+                    _note_retry(run, attempt.num)
                     score = await self._grade(task, answer, run)
         except BadReply as failure:
             raise Unusable(f"its reply was unusable {JUDGE_REPLIES} times in a row", str(failure)) from None
@@ -135,6 +148,11 @@ class RunScorer:
         if scored.provider_failure or running_meter().has_failed_since(calls_before):
             raise Unavailable(f"The scorer {self.name} reports an outage.")
         return scored.given_score()
+
+
+def _note_retry(run: RunFields, attempt: int) -> None:
+    if attempt > 1:
+        run["rescored"] = True
 
 
 def _copy_artifacts(source: str, target: str) -> None:

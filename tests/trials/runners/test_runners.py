@@ -30,7 +30,7 @@ def brief_pauses(monkeypatch):
 async def test_a_function_gets_the_request_and_never_the_expected_answer(runner, prefix):
     body = "print('noise'); return {'output': request, 'trace': os.listdir(request['harness']['dir'])}"
     run = await (await runner(agent(body, prefix), python="agent:run"))(trial=3)
-    assert run.output.keys() == {"harness", "case", "trial", "artifacts"}
+    assert run.output.keys() - {"now"} == {"harness", "case", "trial", "artifacts"}
     assert (run.output["case"], run.output["trial"]) == ({"id": "c1", "input": "zebra"}, 3)
     assert (run.output["harness"]["files"], run.trace) == (HARNESS, ["prompt.md"])
 

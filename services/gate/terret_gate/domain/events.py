@@ -67,6 +67,8 @@ class QuestionRecord(Model):
     """The `METHOD` of the test that it was asked under."""
     rules: int = 1
     """The `RUN_RULES` of its runs."""
+    recordings: int | None = None
+    """The question that began the list of recordings which it reads. Without one it shares no replies."""
 
     @property
     def is_current(self) -> bool:

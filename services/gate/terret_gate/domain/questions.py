@@ -57,9 +57,10 @@ def new_question(
         if terms.baseline != earlier.baseline:
             guides.append(question)
     reused = reused[-MOST_REUSED:]
+    number = agent.judgements + 1
     return QuestionRecord(
         terms=terms,
-        number=agent.judgements + 1,
+        number=number,
         attempt=1 if fresh else min(agent.attempts + 1, agent.policy.attempts),
         share=1 if fresh else agent.alpha_share,
         seed=seed,
@@ -68,6 +69,7 @@ def new_question(
         guides=[question.judgement for question in guides[-MOST_GUIDES:]],
         method=METHOD,
         rules=RUN_RULES,
+        recordings=_recordings_to_continue(agent, reused, seed, at) or number,
     )
 
 
@@ -90,6 +92,21 @@ def is_still_needed(agent: Agent, started: JudgementStarted) -> bool:
         and agent.queue[0].id == started.change
         and agent.controls.editable == started.editable
     )
+
+
+def _recordings_to_continue(agent: Agent, reused: list[QuestionState], seed: int, at: datetime) -> int | None:
+    """The last judgement's list of recordings, if that is young and the judgement had a verdict.
+
+    One without a verdict may have recorded an outage. The seed changes with the baseline and with alpha.
+    """
+    latest = next((question for question in reused if question.judgement == agent.judgements), None)
+    if latest is None or not latest.concluded_runs or latest.record.seed != seed:
+        return None
+    first = latest.record.recordings
+    is_young = any(
+        question.record.number == first and at - question.first_asked < RECENT for question in reused
+    )
+    return first if is_young else None
 
 
 def _terms_of_recheck(agent: Agent, recheck: Recheck) -> QuestionTerms:

@@ -7,18 +7,29 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Set
 
 from terret_gate.statistics import Arm, Job, Result
+from terret_trials.unknown_costs import UnknownCosts
 
 
 class DearestPrices:
-    """Charges a failed run as much as the dearest run that is known, on any arm."""
+    """Charges a failed run as much as the dearest run that is known, on any arm, or more if it ran long."""
 
     def __init__(self, stored: Iterable[Result]) -> None:
-        self._dearest = max((result.cost_usd for result in stored), default=0.0)
+        self._unknown = UnknownCosts()
+        self._learn(result for result in stored if not result.failed)
 
     def charge(self, batch: Mapping[Job, Result], failed: Set[Job]) -> dict[Job, float]:
         """What each run of the next batch is charged."""
-        self._dearest = max([self._dearest, *(result.cost_usd for result in batch.values())])
-        return {job: self._dearest if job in failed else result.cost_usd for job, result in batch.items()}
+        self._learn(result for job, result in batch.items() if job not in failed)
+        return {
+            job: self._guess(result) if job in failed else result.cost_usd for job, result in batch.items()
+        }
+
+    def _learn(self, results: Iterable[Result]) -> None:
+        for result in results:
+            self._unknown.learn(result.cost_usd, result.latency_s)
+
+    def _guess(self, result: Result) -> float:
+        return max(result.cost_usd, self._unknown.dearest_usd * self._unknown.count_failure(result.latency_s))
 
 
 class MeanPrices:

@@ -12,6 +12,7 @@ from terret_gate.domain.events import QuestionRecord
 from terret_gate.statistics import Question, Result
 from terret_gate.store import GateStore
 from terret_gate.tables import results
+from terret_trials.gateway.sharing import can_share
 from terret_trials.suites.cases import Case, fingerprint
 
 GUIDE_RUNS = 60
@@ -49,6 +50,7 @@ async def load_question(store: GateStore, agent: str, record: QuestionRecord) ->
         concurrency=config.concurrency,
         repeats=await repeated_cases(terms.suite, cases) if record.method > 1 else frozenset(),
         scores_outputs=isinstance(config.scorer, str) and config.scorer != "runner",
+        shares=record.recordings is not None and can_share(config),
         method=record.method,
     )
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Self
 from zlib import crc32
 
@@ -14,11 +15,20 @@ from terret.policy import MAX_RUNS
 from terret_gate.domain.events import QuestionRecord
 from terret_gate.judging.prices import DearestPrices, MeanPrices
 from terret_gate.judging.questions import load_question
-from terret_gate.statistics import Arm, Job, Question, Result, is_probe
+from terret_gate.statistics import (
+    Arm,
+    Job,
+    Question,
+    Result,
+    is_probe,
+    is_shared,
+    reads_recording,
+    recording_number,
+)
 from terret_gate.store import GateStore
 from terret_gate.tables import results
 from terret_runtime.database import upsert
-from terret_trials.runs import Run, RunRequest, Setup
+from terret_trials.runs import Run, RunRequest, Setup, Sharing
 
 
 class QuestionRuns:
@@ -30,6 +40,7 @@ class QuestionRuns:
         self._number = record.number
         self.question = question
         self._method = record.method
+        self._recordings = record.recordings
         self.setup = Setup(agent=agent, suite=terms.suite, runner=terms.runner, rules=record.rules)
         self.arms: dict[Arm, str] = {"baseline": terms.baseline}
         if not terms.is_pilot:
@@ -44,8 +55,10 @@ class QuestionRuns:
         self.protection: set[str] = set()
         self._stored = [result for on_case in question.stored.values() for result in on_case]
         self.worked_before = any(result.score for result in self._stored)
-        self.dearest_usd = max((result.cost_usd for result in self._stored), default=0.0)
+        self.dearest_usd = max((result.cost_usd for result in self._stored if not result.failed), default=0.0)
+        self._scorer_is_flaky = False
         self._failed: set[Job] = set()
+        """The runs that failed with no word of their cost."""
         self._prices = self._new_prices()
         self._charges: dict[Job, float] = {}
         """For the runs that the statistics have been given."""
@@ -59,8 +72,8 @@ class QuestionRuns:
 
     @property
     def cost_usd(self) -> float:
-        """What all the runs so far are charged."""
-        return sum(self._charged(job).cost_usd for job in self.made)
+        """What was paid for all the runs so far."""
+        return sum(self._charged(job).paid_usd for job in self.made)
 
     async def load_stored(self) -> None:
         """Read back every run that was made for this question, and get ready to replay from the first."""
@@ -81,8 +94,7 @@ class QuestionRuns:
             self._unsaved.remove(digest)
         missing = [job for job in jobs if job not in self.made]
         if missing:
-            requests = [RunRequest(self.arms[job.arm], job.case, job.trial) for job in missing]
-            for job, run in zip(missing, await self._request(requests), strict=True):
+            for job, run in zip(missing, await self._request(missing), strict=True):
                 self._add(job, run, replayed=False)
         else:
             await asyncio.sleep(0)  # or resuming a long judgement would hold up the whole service
@@ -92,6 +104,7 @@ class QuestionRuns:
         """Whether the runner and its scorer, which broke on these jobs, work without the candidate.
 
         That takes a fresh run, since a stored one may be from before they broke.
+        A scorer that has failed on any of the baseline's outputs does not work.
         """
         if all(job.arm != "candidate" for job in jobs):
             return False
@@ -105,7 +118,7 @@ class QuestionRuns:
         except (Invalid, Unavailable):
             return False
         # A run that failed was never scored, so it cannot show that the scorer works.
-        return results[0].answered
+        return results[0].answered and not self._scorer_is_flaky
 
     async def replay(self, jobs: Sequence[Job]) -> list[Result]:
         """The results of jobs that were all made before."""
@@ -119,7 +132,7 @@ class QuestionRuns:
         """Store the scores for later questions, in the order of their trials and never of their finishing."""
         by_arm = defaultdict(list)
         for job in sorted(self.made):
-            if not is_probe(job):
+            if not is_probe(job) and not self.made[job].recorded:
                 by_arm[job.arm].append((job.case, self._charged(job)._replace(replayed=True)))
         key = {"agent": self.setup.agent, "judgement": judgement}
         rows = [
@@ -128,11 +141,30 @@ class QuestionRuns:
         ]
         await upsert(sql, results, rows)
 
-    async def _request(self, requests: Sequence[RunRequest]) -> list[Run]:
+    def _request_for(self, job: Job) -> RunRequest:
+        return RunRequest(self.arms[job.arm], job.case, job.trial)
+
+    def _sharing(self, jobs: Sequence[Job]) -> dict[RunRequest, Sharing]:
+        """The pairs among these jobs that share replies, by their first runs."""
+        sharing = {}
+        for first, second in pairwise(jobs if self.question.shares else ()):
+            is_pair = is_shared(first) and (first.case, first.trial) == (second.case, second.trial)
+            if is_pair and self.arms[first.arm] != self.arms[second.arm]:
+                baseline = self.arms[second.arm if first.arm == "candidate" else first.arm]
+                sharing[self._request_for(first)] = Sharing(
+                    recording=f"{self._recordings} {baseline} {recording_number(first)}",
+                    partner=self._request_for(second),
+                    baseline=baseline,
+                    reads=reads_recording(first),
+                )
+        return sharing
+
+    async def _request(self, jobs: Sequence[Job]) -> list[Run]:
+        requests = [self._request_for(job) for job in jobs]
         trials = self._store.trials
         lost_counts: list[int] = []
         try:
-            return await trials.run(self.setup, requests, lost_counts.append)
+            return await trials.run(self.setup, requests, lost_counts.append, sharing=self._sharing(jobs))
         except Unavailable:
             if (await trials.config(self.setup.runner)).url:
                 lost_counts.clear()  # a request that reached nobody cost nothing
@@ -164,8 +196,14 @@ class QuestionRuns:
             replayed=replayed,
             failed=failed,
             output=crc32(msgspec.json.encode(run.output)) if self.question.scores_outputs else None,
+            saved_usd=run.saved_usd,
+            shared_calls=run.shared_calls,
+            diverged_at=run.diverged_at,
+            recorded=run.recorded,
         )
-        if run.failure:
+        if run.rescored and job.arm != "candidate":
+            self._scorer_is_flaky = True
+        if run.failure and not run.calls:
             self._failed.add(job)
         self.dearest_usd = max(self.dearest_usd, run.cost_usd)
         self.protection.add(run.protection)

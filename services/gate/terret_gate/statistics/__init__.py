@@ -4,7 +4,7 @@ from terret.api.gate.plans import Plan
 from terret.api.gate.verdicts import CanaryVerdict, Decision, Finding, Point, Verdict
 from terret_gate.statistics.canary import judge_canary
 from terret_gate.statistics.examination import changed_cases, examine, judge
-from terret_gate.statistics.meter import Meter, is_probe
+from terret_gate.statistics.meter import Meter, is_probe, is_shared, reads_recording, recording_number
 from terret_gate.statistics.no_evidence import BaselineFails, NoEvidence, NothingScores
 from terret_gate.statistics.outages import Cause
 from terret_gate.statistics.planning import plan, shortfall
@@ -31,8 +31,11 @@ __all__ = [
     "changed_cases",
     "examine",
     "is_probe",
+    "is_shared",
     "judge",
     "judge_canary",
     "plan",
+    "reads_recording",
+    "recording_number",
     "shortfall",
 ]

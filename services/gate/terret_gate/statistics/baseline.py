@@ -67,7 +67,7 @@ class BaselineCheck:
 
     async def has_fallen(self, stored: Mapping[str, Sequence[Result]]) -> bool:
         """Whether it scores significantly less than in its stored runs, or earlier in this judgement."""
-        fresh = [(pair.case, pair.baseline) for pair in self._pairs if not pair.reused]
+        fresh = [(pair.case, pair.baseline) for pair in self._pairs if not (pair.reused or pair.is_playback)]
         record = [(case, run) for case in dict(fresh) for run in stored.get(case, ())]
         for share, suspected in SUSPECTED.items():
             start = len(fresh) - round(share * len(fresh))

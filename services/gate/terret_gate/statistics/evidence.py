@@ -82,8 +82,10 @@ class Evidence:
         """The pool's support, which can only call for fresh pairs."""
         self._stored_share = 1.0
         """The share of recent draws that found a stored run."""
-        if (question.stored or question.guide) and not question.deterministic:
-            self._learn_from_earlier_runs()
+        self._has_seen_stored_runs = question.deterministic
+        if not question.deterministic:
+            self._learn_from_guides()
+        self._learn_from_stored_runs()
 
     @property
     def limit(self) -> Limit | None:
@@ -130,7 +132,9 @@ class Evidence:
             return min(LARGEST_ROUND, max(self.question.concurrency, 8, grown))
         # Weighing the cases for a round of reruns takes time in proportion to their number.
         weighing = len(self.ids) // 500 if self.holds_for == "this suite" else 0
-        return max(self.question.concurrency // 2, 4, grown, weighing)
+        # The runs of a pair that shares replies go one after the other.
+        at_once = self.question.concurrency // (1 if self.question.shares else 2)
+        return max(at_once, 4, grown, weighing)
 
     async def pairs(self, cases: Sequence[int], against: Arm, reuse: bool) -> list[Pair]:
         """Make a pair for each case, and note whether the cases or the fresh answers have run out."""
@@ -151,6 +155,7 @@ class Evidence:
 
     async def advance(self, comparison: GuardedComparison, sampler: Distinct | Reruns) -> None:
         """Draw one round, run it and bet on it."""
+        self._learn_from_stored_runs()
         screening = comparison is self.suite and self._screens()
         reuse = screening or (self._trusts_stored_runs and self._pairs.can_reuse)
         pool = self._pool if reuse and comparison is self.suite else None
@@ -248,12 +253,19 @@ class Evidence:
             if comparison.passed is False:
                 self.vetoed = self.vetoed or name
 
-    def _learn_from_earlier_runs(self) -> None:
-        stored = {}
+    def _learn_from_guides(self) -> None:
         for index, case in enumerate(self.ids):
             scores = self.question.guide.get(case)
             if scores:
                 self._estimates.add_scores(index, scores)
+
+    def _learn_from_stored_runs(self) -> None:
+        """Look at the stored runs, once. They give away the recordings, so not while those are read."""
+        if self._has_seen_stored_runs or self._pairs.reads_recordings:
+            return
+        self._has_seen_stored_runs = True
+        stored = {}
+        for index, case in enumerate(self.ids):
             runs = self.stored_runs.unread.get(case)
             if runs:
                 stored[index] = [run.score for run in runs]

@@ -31,6 +31,7 @@ from terret_gate.statistics.outages import Cause, Pause
 from terret_gate.statistics.pairs import Pairs
 from terret_gate.statistics.question import Budget, Job, Question, Result, RunBatch
 from terret_gate.statistics.repeats import rests_on_frozen_repeats
+from terret_gate.statistics.sharing import summarise_sharing
 from terret_gate.statistics.slices import SliceCheck
 from terret_gate.statistics.totals import Change, arm_totals, changes
 from terret_gate.statistics.unanswered import may_hide_a_loss
@@ -223,7 +224,7 @@ class Examination:
 
     async def _start_afresh(self, question: Question) -> Verdict:
         """Judge on new pairs alone. The runs so far still count towards the budget."""
-        self._question = question
+        self._question = replace(question, has_recordings=False)
         self.pairs = Pairs(self._question, self._meter, self._pause)
         self._evidence = Evidence(self._question, self._meter, self.pairs)
         self._judgement = Judgement(self._evidence, self._progress)
@@ -238,6 +239,9 @@ class Examination:
         sentences = [why, *self._notes]
         if baseline.failed or candidate.failed:
             sentences.append(wording.failures(baseline, candidate))
+        sharing = summarise_sharing(pairs, self._meter.saved_usd)
+        if sharing and not sharing.met:
+            sentences.append(wording.never_met(sharing.pairs))
         if self._uncovered:
             sentences.append(wording.uncovered(self._uncovered))
         totals = {
@@ -246,5 +250,6 @@ class Examination:
             "fixed": changed.count("fixed"),
             "broken": changed.count("broken"),
             "uncovered": self._uncovered,
+            "sharing": sharing,
         }
         return self._judgement.verdict(decision, " ".join(sentences)).model_copy(update=totals)

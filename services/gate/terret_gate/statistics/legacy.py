@@ -59,6 +59,7 @@ class _Pairs:
     """The baseline starts first, and a failure that stands is a score of 0 like any other."""
 
     can_reuse = True
+    reads_recordings = False
 
     def __init__(self, question: Question, meter: Meter) -> None:
         self.stored_runs = StoredRuns(question)

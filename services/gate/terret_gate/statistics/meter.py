@@ -15,12 +15,30 @@ Group = tuple[str, Sequence[Arm]]
 RESERVE = 2
 """A run in flight is counted at this many times the dearest so far."""
 QUICK_S = 0.1
+# A question's trial numbers fall into ranges, so that a stored run's number tells how it was made.
+FIRST_SHARED = MAX_RUNS // 4
+FIRST_RECORDED = MAX_RUNS * 3 // 8
 FIRST_PROBE = MAX_RUNS // 2
 
 
 def is_probe(job: Job) -> bool:
     """Whether the run only checked for an outage. Such runs must not be kept for later questions."""
     return job.trial % MAX_RUNS >= FIRST_PROBE
+
+
+def is_shared(job: Job) -> bool:
+    """Whether the run shares replies with the job beside it, which has the same case and trial."""
+    return FIRST_SHARED <= job.trial % MAX_RUNS < FIRST_PROBE
+
+
+def reads_recording(job: Job) -> bool:
+    """Whether a shared run's pair starts from its recording, where that is stored."""
+    return job.trial % MAX_RUNS >= FIRST_RECORDED
+
+
+def recording_number(job: Job) -> int:
+    """Which of its case's recordings a shared run's pair stores if it is missing. A test reads each once."""
+    return job.trial % MAX_RUNS - (FIRST_RECORDED if reads_recording(job) else FIRST_SHARED)
 
 
 class Meter:
@@ -30,14 +48,17 @@ class Meter:
         self._run = run
         self._budget = budget
         self._first_trial = question.first_trial
-        self._trials: Counter[tuple[Arm, str, bool]] = Counter()
+        self._shares = question.shares
+        self._trials: Counter[tuple[Arm | None, str, int]] = Counter()
         self.runs = 0
         self.cost_usd = 0.0
+        """What was paid."""
+        self.saved_usd = 0.0
         self.limit: Limit | None = None
         self.replaying = False
         """The latest run was read from the store."""
         self._quick = 0
-        stored_costs = [run.cost_usd for runs in question.stored.values() for run in runs]
+        stored_costs = [run.cost_usd for runs in question.stored.values() for run in runs if not run.failed]
         self._dearest = max(stored_costs, default=0.0)
         self._priced: Counter[Arm] = Counter({"baseline": len(stored_costs)})
 
@@ -51,14 +72,16 @@ class Meter:
         """How many more runs the budget allows."""
         return self._budget.runs - self.runs
 
-    async def run(self, groups: Sequence[Group], *, probe: bool = False) -> list[Sequence[Result]]:
+    async def run(
+        self, groups: Sequence[Group], *, probe: bool = False, recorded: bool = False
+    ) -> list[Sequence[Result]]:
         """Run each case on its arms, all or none. Where the budget ends, the later groups are missing."""
         done: list[Sequence[Result]] = []
         while len(done) < len(groups):
             batch = self._affordable(self._priced_enough(groups[len(done) :]))
             if not batch:
                 break
-            jobs = [self._job(arm, case, probe) for case, arms in batch for arm in arms]
+            jobs = [job for group in batch for job in self._jobs(group, probe, recorded)]
             answers = await self._run(jobs)
             _check(jobs, answers)
             results = [self._count(job, result) for job, result in zip(jobs, answers, strict=True)]
@@ -92,17 +115,25 @@ class Meter:
                 return groups[:index]
         return groups
 
-    def _job(self, arm: Arm, case: str, probe: bool) -> Job:
-        made = self._trials[arm, case, probe]
-        self._trials[arm, case, probe] = made + 1
-        return Job(arm, case, self._first_trial + (FIRST_PROBE if probe else 0) + made)
+    def _jobs(self, group: Group, probe: bool, recorded: bool) -> list[Job]:
+        case, arms = group
+        if self._shares and len(arms) == 2 and not probe:
+            trial = self._next_trial(None, case, FIRST_RECORDED if recorded else FIRST_SHARED)
+            return [Job(arm, case, trial) for arm in arms]
+        return [Job(arm, case, self._next_trial(arm, case, FIRST_PROBE if probe else 0)) for arm in arms]
+
+    def _next_trial(self, arm: Arm | None, case: str, first: int) -> int:
+        made = self._trials[arm, case, first]
+        self._trials[arm, case, first] = made + 1
+        return self._first_trial + first + made
 
     def _count(self, job: Job, result: Result) -> Result:
         self.runs += 1
         self.replaying = result.replayed
         self._priced[job.arm] += 1
         self._quick += 0 < result.latency_s < QUICK_S
-        self.cost_usd += result.cost_usd
+        self.cost_usd += result.paid_usd
+        self.saved_usd += result.saved_usd
         self._dearest = max(self._dearest, result.cost_usd)
         return result if result.answered else result._replace(score=0.0)
 

@@ -7,6 +7,7 @@ from typing import Protocol
 from terret_gate.statistics.meter import Meter
 from terret_gate.statistics.outages import OutageMonitor, Pause
 from terret_gate.statistics.question import Arm, Pair, Question, Result
+from terret_gate.statistics.sharing import RecordingUse
 
 TRIES = 3
 """How often a deterministic pair is run before its failure stands."""
@@ -45,6 +46,10 @@ class PairSource(Protocol):
     def can_reuse(self) -> bool:
         """Whether stored runs may stand in for the baseline's."""
 
+    @property
+    def reads_recordings(self) -> bool:
+        """Whether pairs start from the baseline's recordings."""
+
     async def run(self, cases: Sequence[str], against: Arm, reuse: bool) -> list[Pair]:
         """A pair for each case, in order, until the budget ends. With `reuse`, stored runs stand in."""
 
@@ -56,6 +61,7 @@ class Pairs:
         self.stored_runs = StoredRuns(question)
         self.monitor = OutageMonitor(question, meter, pause)
         self._meter = meter
+        self._recordings = RecordingUse(question)
         self._deterministic = question.deterministic
         self._order = Random(f"{question.seed} {question.number} order")
         self._rounds: list[tuple[Arm, list[Pair]]] = []
@@ -68,8 +74,13 @@ class Pairs:
 
     @property
     def can_reuse(self) -> bool:
-        """Whether failures are rare enough for stored runs to stand in."""
-        return self._failed_pairs <= RARE_FAILURES * self._pairs
+        """Whether stored runs may stand in: failures are rare, and recordings are not being read."""
+        return self._failed_pairs <= RARE_FAILURES * self._pairs and not self.reads_recordings
+
+    @property
+    def reads_recordings(self) -> bool:
+        """Whether pairs start from the baseline's recordings."""
+        return self._recordings.is_on
 
     def made(self, against: Arm) -> list[Pair]:
         """Every pair that stands, each once."""
@@ -104,8 +115,10 @@ class Pairs:
         tries = 0
         while waiting and not self._meter.limit:
             pairs = await self._run_once([cases[index] for index in waiting], against, reuse)
-            was_down = await self.monitor.baseline_was_down(pairs, against)
-            if await self.monitor.scores_had_collapsed(pairs, against):
+            live = [pair for pair in pairs if not pair.is_playback]
+            was_down = await self.monitor.baseline_was_down(live, against)
+            if await self.monitor.scores_had_collapsed(live, against):
+                self._recordings.is_on = False
                 self._forget_unconfirmed()
                 continue
             tries += not was_down
@@ -121,8 +134,7 @@ class Pairs:
 
     def _deserves_retry(self, pair: Pair, tries: int) -> bool:
         """A second try cannot change a deterministic answer, and a lost case would skew an exact verdict."""
-        reported = pair.baseline.provider_failure or pair.candidate.provider_failure
-        return self._deterministic and tries < TRIES and (pair.void or reported)
+        return self._deterministic and tries < TRIES and (pair.void or pair.met_outage)
 
     def _forget_unconfirmed(self) -> None:
         for key in self._unconfirmed:
@@ -132,13 +144,21 @@ class Pairs:
     async def _run_once(self, cases: Sequence[str], against: Arm, reuse: bool) -> list[Pair]:
         stored = [self.stored_runs.take(case) if reuse else None for case in cases]
         orders: list[Sequence[Arm]] = [["candidate"] if run else self._draw_order(against) for run in stored]
-        results = await self._meter.run(list(zip(cases, orders, strict=True)))
+        results = await self._meter.run(list(zip(cases, orders, strict=True)), recorded=self.reads_recordings)
         pairs = []
         for case, stored_run, order, runs in zip(cases, stored, orders, results, strict=False):
             by_arm = dict(zip(order, runs, strict=True))
             baseline = stored_run or by_arm[against]
             pairs.append(Pair(case, baseline, by_arm["candidate"], reused=bool(stored_run)))
+        self._note_recordings(pairs)
         return await self._check_failures(pairs)
+
+    def _note_recordings(self, pairs: Sequence[Pair]) -> None:
+        """A recording is one of the case's stored runs, which must not be read a second time."""
+        self._recordings.note(pairs)
+        for pair in pairs:
+            if pair.candidate.recorded:
+                self.stored_runs.unread.pop(pair.case, None)
 
     def _draw_order(self, against: Arm) -> Sequence[Arm]:
         """Whichever run starts second may find a cache warm, or a rate limit spent."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import ceil, sqrt
 from statistics import fmean
 
-from terret.api.gate.plans import Advice, Noise, Plan
+from terret.api.gate.plans import Advice, Noise, Plan, SharedCost
 from terret.policy import MAX_RUNS
 from terret_gate.statistics.audit import DETERMINISTIC_PAIRS
 from terret_gate.statistics.bets import BETA
@@ -21,6 +21,7 @@ GATE_SHARE = 0.4
 MOST_ATTEMPTS = 10
 LOOK_PAIRS = 25
 """About how many pairs cover a slice that did not change."""
+SHARES_MET = (0.5, 0.25, 0.125)
 
 
 def plan(
@@ -60,6 +61,7 @@ def plan(
         enough_runs=test.enough_runs(),
         smallest_gain=test.smallest_gain(runs),
         chance=test.power(test.edge, runs),
+        sharing=[_shared_cost(question, noise, met) for met in SHARES_MET if question.shares],
         advice=advice,
         shortfall=shortfall(question, Budget(runs, budget.usd), price),
     )
@@ -110,8 +112,9 @@ def measure(question: Question) -> Noise:
 class _PlannedTest:
     """The tests of one question, the protected slices' included, in runs."""
 
-    def __init__(self, question: Question, noise: Noise) -> None:
+    def __init__(self, question: Question, noise: Noise, met: float = 1.0) -> None:
         self.question = question
+        self._met = met
         self.noise = noise
         self.holds_for = holds_for(question)
         self.exact = is_exact(question)
@@ -158,7 +161,7 @@ class _PlannedTest:
 
     def _walk(self, gain: float) -> Walk:
         variance = USUAL_VARIANCE if self._variance is None else self._variance + self.edge / 4
-        return Walk(gain, self.edge, self.question.alpha, variance)
+        return Walk(gain, self.edge, self.question.alpha, variance * self._met)
 
     def _look_pairs(self, drawn: int) -> int:
         """What the unprotected slices need before an accept, beyond their share of the pairs drawn."""
@@ -175,6 +178,17 @@ class _PlannedTest:
             return sum(name in slices for slices in self.question.cases.values())
         margin = self.question.policy.protected[name]
         return Walk(margin, margin, self.question.alpha, beta=SLICE_BETA).mean_pairs()
+
+
+def _shared_cost(question: Question, noise: Noise, met: float) -> SharedCost:
+    """A pair that does not meet the edit adds no noise, and costs one run, or none with a recording."""
+    test = _PlannedTest(question, noise, met)
+    return SharedCost(
+        met=met,
+        to_accept=round(test.runs_to_accept() * (1 + met) / 2),
+        to_reject=round(test.runs_to_reject() * (1 + met) / 2),
+        to_reject_recorded=round(test.runs_to_reject() * met),
+    )
 
 
 def _advise(test: _PlannedTest, total: int, for_gate: int, shared: bool) -> Advice:

@@ -27,6 +27,7 @@ class Result(NamedTuple):
     score: float
     """From 0 to 1. A crash or a time-out scores 0."""
     cost_usd: float = 0.0
+    """The price of all that it used, whoever paid for that."""
     latency_s: float = 0.0
     cached: bool = False
     provider_failure: bool = False
@@ -36,6 +37,19 @@ class Result(NamedTuple):
     """It crashed or timed out."""
     output: int | None = None
     """A checksum of its output, where the score depends on nothing else."""
+    saved_usd: float = 0.0
+    """The part of its cost that was not paid, since a recording or the pair's other run had the replies."""
+    shared_calls: int = 0
+    """How many replies it had in common with the other run of its pair."""
+    diverged_at: int | None = None
+    """The call, from 1, at which the requests of its pair's runs first differed."""
+    recorded: bool = False
+    """It used replies from a stored recording, so it is no new run of its version."""
+
+    @property
+    def paid_usd(self) -> float:
+        """What the budget is charged for it."""
+        return self.cost_usd - self.saved_usd
 
     @property
     def answered(self) -> bool:
@@ -66,6 +80,21 @@ class Pair(NamedTuple):
     def void(self) -> bool:
         """Both runs failed, which says nothing about either version."""
         return not (self.baseline.answered or self.candidate.answered)
+
+    @property
+    def met_outage(self) -> bool:
+        """Whether the provider failed either run."""
+        return self.baseline.provider_failure or self.candidate.provider_failure
+
+    @property
+    def shared_all(self) -> bool:
+        """Whether its runs called a model, and made all the same requests."""
+        return bool(self.candidate.shared_calls) and not self.candidate.diverged_at
+
+    @property
+    def is_playback(self) -> bool:
+        """Whether it followed a recording to the end, and so shows nothing of the provider as it is now."""
+        return self.candidate.recorded and self.shared_all and self.answered
 
 
 RunBatch = Callable[[Sequence[Job]], Awaitable[Sequence[Result]]]
@@ -111,6 +140,10 @@ class Question:
     """The cases whose input repeats that of an earlier case."""
     scores_outputs: bool = False
     """A run's score depends on its output alone, and not on files that it leaves."""
+    shares: bool = False
+    """The two runs of a pair get the same reply to the same request."""
+    has_recordings: bool = True
+    """Where it shares, its pairs may start from the baseline's recordings."""
     method: int = METHOD
 
     @property

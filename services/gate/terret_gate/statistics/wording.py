@@ -92,6 +92,11 @@ def failures(baseline: ArmTotals, candidate: ArmTotals) -> str:
     )
 
 
+def never_met(pairs: int) -> str:
+    """That the edit made no difference to any request."""
+    return f"The edit changed no request to a model in {pairs:,} pairs."
+
+
 def uncovered(slices: list[str]) -> str:
     """Which slices were not covered."""
     names = ", ".join(repr(name) for name in slices[:NAMED_SLICES])

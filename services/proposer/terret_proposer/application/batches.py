@@ -1,6 +1,6 @@
 """Makes a campaign's batches of dev runs, and counts the runs that were started and never reported."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from terret_proposer.domain.values import Plan
 from terret_proposer.tables import batches
 from terret_runtime.database import Database, upsert
 from terret_trials.queue.store import Trials
-from terret_trials.runs import Run, RunRequest
+from terret_trials.runs import Run, RunRequest, Sharing
 
 
 class BatchState(NamedTuple):
@@ -44,7 +44,9 @@ class BatchLog:
         """How many runs of a batch never reported, in all the tries at it."""
         return self._state(requests).cut_off
 
-    async def run(self, requests: Sequence[RunRequest]) -> Sequence[Run]:
+    async def run(
+        self, requests: Sequence[RunRequest], sharing: Mapping[RunRequest, Sharing]
+    ) -> Sequence[Run]:
         """Make a batch's runs, or find them stored."""
         before = self._state(requests)
         if before.finished:
@@ -52,7 +54,7 @@ class BatchLog:
         await self._store(requests, BatchState(before.cut_off + len(requests)))
         counts = [before.cut_off]
         try:
-            runs = await self._trials.run(self._plan.setup, requests, counts.append)
+            runs = await self._trials.run(self._plan.setup, requests, counts.append, sharing=sharing)
         except (Invalid, Unavailable):
             await self._store(requests, BatchState(sum(counts)))
             raise

@@ -15,7 +15,7 @@ from terret_proposer.domain.values import Attempt, Plan, RoundContext, StepResul
 from terret_proposer.search.port import GATE_IS_CLOSED, StopCampaign
 from terret_proposer.strategies.preferences import sentence
 from terret_runtime.telemetry import span
-from terret_trials.runs import Run, RunRequest
+from terret_trials.runs import Run, RunRequest, Sharing
 
 SAVE_PROGRESS_EVERY_S = 0.5
 
@@ -46,9 +46,11 @@ class ServicePort:
         """A stored version's files."""
         return await self._service.trials.harness(digest)
 
-    async def run(self, requests: Sequence[RunRequest]) -> Sequence[Run]:
+    async def run(
+        self, requests: Sequence[RunRequest], sharing: Mapping[RunRequest, Sharing]
+    ) -> Sequence[Run]:
         """Have the workers make a batch of runs."""
-        return await self._batches.run(requests)
+        return await self._batches.run(requests, sharing)
 
     async def cut_off(self, requests: Sequence[RunRequest]) -> int:
         """How many runs of this batch were started and never reported."""

@@ -6,6 +6,7 @@ from math import ceil, inf
 from terret_proposer.search.port import StopCampaign
 from terret_trials.config import ProposerConfig
 from terret_trials.runs import Run
+from terret_trials.unknown_costs import UnknownCosts
 
 FEWEST_RUNS = 120
 """To survey, race and confirm even a large gain."""
@@ -24,11 +25,13 @@ class Budget:
         self.in_flight = 0
         """Runs that may have started and are not yet paid for. A campaign that ends is charged for them."""
         self._runs_usd = 0.0
+        self._saved_usd = 0.0
         self._cut_off_usd = 0.0
         self._dearest_run_usd = 0.0
         self._earlier_usd_per_run = earlier_usd_per_run or 0.0
         # Runs of unknown cost wait here until some run has had a price.
-        self._unpriced_failures = 0
+        self._unknown = UnknownCosts()
+        self._unpriced_failures = 0.0
         self._unpriced_cut_off = 0
 
     @property
@@ -46,16 +49,28 @@ class Budget:
         """The mean cost of a run, once there has been one."""
         return self._runs_usd / self.runs if self.runs else None
 
+    @property
+    def unshared_usd_per_run(self) -> float | None:
+        """What that would be if no reply were shared."""
+        return (self._runs_usd + self._saved_usd) / self.runs if self.runs else None
+
     def charge(self, runs: Sequence[Run], cut_off: int) -> None:
-        """Charge a batch. A run that crashed, timed out or was cut off costs as much as the dearest known."""
-        for run in runs:
-            self._dearest_run_usd = max(self._dearest_run_usd, run.cost_usd)
+        """Charge a batch. A run of unknown cost counts as the dearest known, or more if it ran long."""
+        unknown = [run for run in runs if run.failure and not run.calls]
+        known = [run for run in runs if run.calls or not run.failure]
+        for run in known:
+            self._unknown.learn(run.cost_usd, run.seconds)
+        multiples = [self._unknown.count_failure(run.seconds) for run in unknown]
+        price = self._unknown.dearest_usd or self._earlier_usd_per_run
+        self._dearest_run_usd = max(
+            self._dearest_run_usd, self._unknown.dearest_usd * max(multiples, default=1)
+        )
         self.runs += len(runs)
-        self._runs_usd += sum(run.cost_usd for run in runs if not run.failure)
+        self._runs_usd += sum(run.cost_usd - run.saved_usd for run in known)
+        self._saved_usd += sum(run.saved_usd for run in known)
         self.in_flight = 0
-        self._unpriced_failures += sum(bool(run.failure) for run in runs)
+        self._unpriced_failures += sum(multiples)
         self._unpriced_cut_off += cut_off
-        price = self._dearest_run_usd or self._earlier_usd_per_run
         if price:
             self._runs_usd += self._unpriced_failures * price
             self._cut_off_usd += self._unpriced_cut_off * price

@@ -1,6 +1,6 @@
 """Evaluates versions on the dev suite, for as long as the unedited agent behaves normally."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from random import Random
@@ -11,10 +11,11 @@ from terret_proposer.domain.values import Plan
 from terret_proposer.search.budget import Budget, fewest_runs, shortfall
 from terret_proposer.search.cases import DevCases
 from terret_proposer.search.health import RunHealth, failed, first_failure, is_reusable
-from terret_proposer.search.metered_runner import Job, MeteredRunner
+from terret_proposer.search.metered_runner import Job, MeteredRunner, Pairing
 from terret_proposer.search.port import SearchInputs, SearchPort, StopCampaign
 from terret_proposer.search.progress import ProgressReporter
 from terret_proposer.search.steps import StepCache
+from terret_trials.gateway.sharing import can_share
 from terret_trials.runs import Run
 
 SURVEY_SHARE = 0.04
@@ -53,6 +54,7 @@ class DevEvaluator:
         self.deterministic = inputs.runner.deterministic
         self.cases = DevCases(inputs.cases, plan.surface, self.random)
         self.fewest_runs = fewest_runs(len(inputs.cases), self.deterministic)
+        self._shares = can_share(inputs.runner)
         self._plan = plan
         self._port = port
         self._runner = MeteredRunner(plan, inputs.runner.concurrency, port, self.budget, self.progress)
@@ -92,22 +94,34 @@ class DevEvaluator:
             runs += await self._run([Job(digest, run.case) for run in runs if run.score < 1])
         return [run for run in runs if not self._is_cached_repeat(run)]
 
-    async def run_pairs(self, pair_jobs: Sequence[PairJob]) -> list[RunPair | None]:
+    async def run_pairs(
+        self, pair_jobs: Sequence[PairJob], recordings_read: Counter[str] | None = None
+    ) -> list[RunPair | None]:
         """Run two versions side by side on each case. None stands for a pair that is no new evidence.
 
         Which of them starts first is drawn, so that a cache that one warms for the other favours neither.
+        A pair shares replies. Given a count for each case, it starts from that case's next recording.
         """
         orders = [self.random.sample((0, 1), 2) for _ in pair_jobs]
         jobs = []
         for pair_job, order in zip(pair_jobs, orders, strict=True):
             digests = (pair_job.first, pair_job.second)
-            jobs += [Job(digests[side], pair_job.case) for side in order]
+            pairing = self._pairing(len(jobs), pair_job.case, recordings_read)
+            jobs += [Job(digests[side], pair_job.case, pairing) for side in order]
         runs = await self._run(jobs)
         pairs: list[RunPair | None] = []
         for number, (first_at, second_at) in enumerate(orders):
             pair = RunPair(runs[2 * number + first_at], runs[2 * number + second_at])
             pairs.append(pair if self._is_evidence(pair) else None)
         return pairs
+
+    def _pairing(self, number: int, case: str, recordings_read: Counter[str] | None) -> Pairing | None:
+        if not self._shares:
+            return None
+        if recordings_read is None:
+            return Pairing(number, None)
+        recordings_read[case] += 1
+        return Pairing(number, recordings_read[case])
 
     def _is_evidence(self, pair: RunPair) -> bool:
         return not any(map(self._is_cached_repeat, pair)) and not all(map(failed, pair))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from terret.api.proposer import Edit
@@ -11,10 +12,17 @@ from terret_proposer.search.budget import Budget
 from terret_proposer.search.port import SearchPort, StopCampaign
 from terret_proposer.search.prices import PriceCheck
 from terret_proposer.search.progress import ProgressReporter
-from terret_trials.runs import Run, RunRequest
+from terret_trials.runs import Run, RunRequest, Sharing
 
 TRIALS_PER_CAMPAIGN = 100_000
 """Each campaign has its own trial numbers, which is what makes its runs fresh."""
+
+
+class Pairing(NamedTuple):
+    """Marks two jobs that share replies, and says which of their case's recordings they start from."""
+
+    number: int
+    recording: int | None
 
 
 class Job(NamedTuple):
@@ -22,6 +30,7 @@ class Job(NamedTuple):
 
     harness: str
     case: str
+    pairing: Pairing | None = None
 
 
 class MeteredRunner:
@@ -35,7 +44,7 @@ class MeteredRunner:
         self._port = port
         self._budget = budget
         self._progress = progress
-        self._trials = Counter[Job]()
+        self._trials = Counter[tuple[str, str]]()
         self._prices = PriceCheck()
 
     async def save_version(self, files: Mapping[str, str], edits: Iterable[Edit]) -> str:
@@ -58,7 +67,7 @@ class MeteredRunner:
         runs: list[Run] = []
         for batch in self.batches(jobs):
             requests = [self._next_request(job) for job in batch]
-            made = await self._run_through_outages(requests)
+            made = await self._run_through_outages(requests, self._sharing(batch, requests))
             self._budget.charge(made, await self._port.cut_off(requests))
             self._prices.observe(made)
             runs += [run.model_copy(update={"score": 0.0}) if run.provider_failure else run for run in made]
@@ -66,16 +75,27 @@ class MeteredRunner:
         return runs
 
     def _next_request(self, job: Job) -> RunRequest:
-        request = RunRequest(job.harness, job.case, self.first_trial + self._trials[job])
-        self._trials[job] += 1
+        request = RunRequest(job.harness, job.case, self.first_trial + self._trials[job.harness, job.case])
+        self._trials[job.harness, job.case] += 1
         return request
 
-    async def _run_through_outages(self, requests: Sequence[RunRequest]) -> Sequence[Run]:
+    def _sharing(self, batch: Sequence[Job], requests: Sequence[RunRequest]) -> dict[RunRequest, Sharing]:
+        """The pairs that lie whole within a batch, by their first runs."""
+        sharing = {}
+        for (job, first), (other, second) in pairwise(zip(batch, requests, strict=True)):
+            if job.pairing and job.pairing == other.pairing:
+                number = job.pairing.recording
+                sharing[first] = Sharing(second, f"{self.first_trial} {number}" if number else None)
+        return sharing
+
+    async def _run_through_outages(
+        self, requests: Sequence[RunRequest], sharing: Mapping[RunRequest, Sharing]
+    ) -> Sequence[Run]:
         pauses = 0
         while True:
             self._budget.reserve(len(requests), await self._port.cut_off(requests))
             try:
-                return await self._port.run(requests)
+                return await self._port.run(requests, sharing)
             except DatabaseDown:
                 raise
             except Unavailable as error:

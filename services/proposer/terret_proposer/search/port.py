@@ -9,7 +9,7 @@ from terret_proposer.domain.values import Attempt, RoundContext, StepResult
 from terret_proposer.strategies.brief import Strategy
 from terret_trials.config import RunnerConfig
 from terret_trials.models import Chat
-from terret_trials.runs import Run, RunRequest
+from terret_trials.runs import Run, RunRequest, Sharing
 from terret_trials.suites.cases import Case
 
 GATE_IS_CLOSED = "The gate has spent its attempts or its budget. A reviewer can renew them."
@@ -47,7 +47,9 @@ class SearchPort(Protocol):
     async def load_harness(self, digest: str) -> Mapping[str, str]:
         """A stored version's files."""
 
-    async def run(self, requests: Sequence[RunRequest]) -> Sequence[Run]:
+    async def run(
+        self, requests: Sequence[RunRequest], sharing: Mapping[RunRequest, Sharing]
+    ) -> Sequence[Run]:
         """Make a batch of dev runs, or find them stored."""
 
     async def cut_off(self, requests: Sequence[RunRequest]) -> int:

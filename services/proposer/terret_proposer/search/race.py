@@ -4,6 +4,7 @@ Each pair of runs splits the edits at random between two versions. So every run 
 and thirty are measured for about the price of one.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle, islice
 from typing import NamedTuple
@@ -67,6 +68,7 @@ class Race:
         self.met_blank_stage = False
         """Whether every run of some full stage scored 0, as when the agent catches an outage."""
         self._evaluator = evaluator
+        self._recordings_read = Counter[str]()
         self._files = files
         self._surface = plan.surface
         self._min_gain = plan.min_gain
@@ -95,7 +97,7 @@ class Race:
                 PairJob(first, second, evaluator.cases.next_usable(cases, first, second))
                 for first, second, _ in splits
             ]
-            pairs = await evaluator.run_pairs(jobs)
+            pairs = await evaluator.run_pairs(jobs, self._recordings_read)
             self._observe(splits, pairs)
             if size >= SMALLEST_STAGE and is_blank(pairs):
                 self.met_blank_stage = True
@@ -207,7 +209,7 @@ class Race:
         rows = [(split.design, pair) for split, pair in zip(splits, pairs, strict=True) if pair]
         score_differences = [pair.first.score - pair.second.score for _, pair in rows]
         self.gains.observe([design for design, _ in rows], score_differences)
-        usd_per_run = self._evaluator.budget.usd_per_run
+        usd_per_run = self._evaluator.budget.unshared_usd_per_run
         if usd_per_run:
             priced = [(design, pair) for design, pair in rows if is_priced(pair)]
             cost_differences = [

@@ -1,5 +1,7 @@
 """What a suite and a budget can detect."""
 
+from pydantic import Field
+
 from terret.api.gate.verdicts import HoldsFor
 from terret.model import Model
 
@@ -30,6 +32,16 @@ class Advice(Model):
     min_gain: float
 
 
+class SharedCost(Model):
+    """What a verdict costs with shared replies, in whole runs, where some share of the runs meet the edit."""
+
+    met: float
+    to_accept: int
+    to_reject: int
+    to_reject_recorded: int
+    """Once the baseline's recordings are stored."""
+
+
 class Plan(Model):
     """What a budget can detect on a suite."""
 
@@ -51,6 +63,8 @@ class Plan(Model):
     """That is accepted four times in five under this budget and policy. None if no gain is."""
     chance: float
     """That a candidate that gains `min_gain` is accepted under this budget and policy."""
+    sharing: list[SharedCost] = Field(default_factory=list)
+    """Empty where the runner shares no replies. The other figures are for an edit that every run meets."""
     advice: Advice
     shortfall: str | None
 

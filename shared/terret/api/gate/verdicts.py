@@ -52,6 +52,21 @@ class ArmTotals(Model):
     """The runs that crashed, timed out or met an outage."""
 
 
+class Sharing(Model):
+    """What came of giving the two runs of a pair the same reply to the same request."""
+
+    pairs: int
+    """Those whose model calls were compared."""
+    met: int
+    """Those of them in which the edit was met: the two runs' requests came to differ."""
+    diverged_at: dict[int, int]
+    """For each call of a run, from 1, how many pairs first differed there."""
+    recordings: int
+    """Stored recordings of the baseline that were read."""
+    saved_usd: float
+    """The price of the replies that were used without being paid for again."""
+
+
 class Verdict(Finding):
     decision: Decision
     why: str
@@ -67,6 +82,7 @@ class Verdict(Finding):
     reused: int
     """Stored baseline runs that were read."""
     cost_usd: float
+    """What was paid."""
     added_cost: float | None
     """0.25 means that the candidate's runs cost 25% more. None where the baseline's cost nothing."""
     added_latency: float | None
@@ -81,6 +97,8 @@ class Verdict(Finding):
     broken: int | None = None
     uncovered: list[str] = Field(default_factory=list)
     """The slices that the budget could not cover."""
+    sharing: Sharing | None = None
+    """None where no replies could be shared."""
 
 
 CanaryDecision = Literal["promote", "roll back", "wait"]
