@@ -21,6 +21,7 @@ class MemoryPort:
         self.harnesses, self.runs, self.steps = {self.best: files}, {}, {}
         self.proposals, self.diffs, self.rounds, self.history, self.pauses = {}, {}, {}, {}, []
         self.campaigns = 0
+        self.sharing = {}
 
     async def run_campaign(
         self,
@@ -32,6 +33,7 @@ class MemoryPort:
         seed=1,
         model=None,
         code="",
+        env=(),
         **config,
     ):
         """A new campaign, or the last one again if that did not end."""
@@ -45,7 +47,7 @@ class MemoryPort:
             min_gain=min_gain,
             history=self.steps.setdefault("history", list(self.history.values())),
         )
-        runner = RunnerConfig(python="agent:run", deterministic=deterministic)
+        runner = RunnerConfig(python="agent:run", deterministic=deterministic, env=env)
         inputs = SearchInputs(
             list(self.cases.values()), runner, strategies or installed.load(None), code, model
         )
@@ -72,6 +74,7 @@ class MemoryPort:
         return self.harnesses[digest]
 
     async def run(self, asks, sharing):
+        self.sharing |= sharing
         for ask in asks:
             if ask not in self.runs:
                 answer = self.agent(self.harnesses[ask.harness], self.cases[ask.case], self.chance)

@@ -4,32 +4,36 @@ A price depends only on the runs that a judgement has seen so far, so a recomput
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
 
 from terret_gate.statistics import Arm, Job, Result
 from terret_trials.unknown_costs import UnknownCosts
 
 
 class DearestPrices:
-    """Charges a failed run as much as the dearest run that is known, on any arm, or more if it ran long."""
+    """Charges a failed run as much as the dearest run that is known, on any arm, or more if it timed out."""
 
     def __init__(self, stored: Iterable[Result]) -> None:
         self._unknown = UnknownCosts()
         self._learn(result for result in stored if not result.failed)
 
-    def charge(self, batch: Mapping[Job, Result], failed: Set[Job]) -> dict[Job, float]:
+    def charge(self, batch: Mapping[Job, Result], failed: Mapping[Job, str]) -> dict[Job, float]:
         """What each run of the next batch is charged."""
         self._learn(result for job, result in batch.items() if job not in failed)
         return {
-            job: self._guess(result) if job in failed else result.cost_usd for job, result in batch.items()
+            job: self._guess(result, failed[job]) if job in failed else result.cost_usd
+            for job, result in batch.items()
         }
 
     def _learn(self, results: Iterable[Result]) -> None:
         for result in results:
             self._unknown.learn(result.cost_usd, result.latency_s)
 
-    def _guess(self, result: Result) -> float:
-        return max(result.cost_usd, self._unknown.dearest_usd * self._unknown.count_failure(result.latency_s))
+    def _guess(self, result: Result, failure: str) -> float:
+        return max(
+            result.cost_usd,
+            self._unknown.dearest_usd * self._unknown.count_failure(failure, result.latency_s),
+        )
 
 
 class MeanPrices:
@@ -41,7 +45,7 @@ class MeanPrices:
         for result in stored:
             self._learn("baseline", result)
 
-    def charge(self, batch: Mapping[Job, Result], failed: Set[Job]) -> dict[Job, float]:
+    def charge(self, batch: Mapping[Job, Result], failed: Mapping[Job, str]) -> dict[Job, float]:
         """What each run of the next batch is charged."""
         charges = {}
         for job, result in batch.items():

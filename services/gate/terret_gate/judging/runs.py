@@ -57,8 +57,8 @@ class QuestionRuns:
         self.worked_before = any(result.score for result in self._stored)
         self.dearest_usd = max((result.cost_usd for result in self._stored if not result.failed), default=0.0)
         self._scorer_is_flaky = False
-        self._failed: set[Job] = set()
-        """The runs that failed with no word of their cost."""
+        self._failed: dict[Job, str] = {}
+        """The runs that failed with no word of their cost, and how."""
         self._prices = self._new_prices()
         self._charges: dict[Job, float] = {}
         """For the runs that the statistics have been given."""
@@ -204,6 +204,6 @@ class QuestionRuns:
         if run.rescored and job.arm != "candidate":
             self._scorer_is_flaky = True
         if run.failure and not run.calls:
-            self._failed.add(job)
+            self._failed[job] = run.failure
         self.dearest_usd = max(self.dearest_usd, run.cost_usd)
         self.protection.add(run.protection)

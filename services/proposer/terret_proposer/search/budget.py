@@ -55,12 +55,12 @@ class Budget:
         return (self._runs_usd + self._saved_usd) / self.runs if self.runs else None
 
     def charge(self, runs: Sequence[Run], cut_off: int) -> None:
-        """Charge a batch. A run of unknown cost counts as the dearest known, or more if it ran long."""
+        """Charge a batch. A run of unknown cost counts as the dearest known, or more if it timed out."""
         unknown = [run for run in runs if run.failure and not run.calls]
         known = [run for run in runs if run.calls or not run.failure]
         for run in known:
             self._unknown.learn(run.cost_usd, run.seconds)
-        multiples = [self._unknown.count_failure(run.seconds) for run in unknown]
+        multiples = [self._unknown.count_failure(run.failure, run.seconds) for run in unknown]
         price = self._unknown.dearest_usd or self._earlier_usd_per_run
         self._dearest_run_usd = max(
             self._dearest_run_usd, self._unknown.dearest_usd * max(multiples, default=1)
