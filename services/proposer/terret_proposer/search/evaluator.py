@@ -103,7 +103,7 @@ class DevEvaluator:
         A pair shares replies. Given a count for each case, it starts from that case's next recording.
         """
         orders = [self.random.sample((0, 1), 2) for _ in pair_jobs]
-        jobs = []
+        jobs: list[Job] = []
         for pair_job, order in zip(pair_jobs, orders, strict=True):
             digests = (pair_job.first, pair_job.second)
             pairing = self._pairing(len(jobs), pair_job.case, recordings_read)
