@@ -91,13 +91,13 @@ def connect(
     *,
     audit: bool = False,
     embedded: bool = False,
-    first_version: str | None = None,
+    parent: str | None = None,
 ) -> Iterator[Session]:
     """Reach the services. With no stack running, one is started for the duration and the project is applied.
 
     An `audit` must not add to a ledger, nor wait on a broken one, so it applies only a project that is new.
     A fault in the project is shown and kept as the session's `project_fault`, so that a rollback still works.
-    `first_version` may be a git ref, whose harness a new agent is then registered with, and not that on disk.
+    A proposal gives its `parent`, so that a new agent is not registered with the very edits to be judged.
     """
     from terret_cli.project.config import load_or_last_applied
 
@@ -107,7 +107,7 @@ def connect(
     with _open(project, agent, embedded=embedded) as (session, started):
         session.project_fault = config_fault
         if project and session.stack and started and may_apply and not config_fault:
-            session.project_fault = _apply_at_start(session.stack, project, first_version)
+            session.project_fault = _apply_at_start(session.stack, project, parent)
         if session.project_fault:
             show(
                 err, f"The project has a fault, so what was last applied still holds. {session.project_fault}"
@@ -151,7 +151,7 @@ def _open(project: Project | None, agent: str | None, *, embedded: bool) -> Iter
         yield Session(Api(transport), project, stack), started
 
 
-def _apply_at_start(stack: LocalStack, project: Project, first_version: str | None) -> TerretError | None:
+def _apply_at_start(stack: LocalStack, project: Project, parent: str | None) -> TerretError | None:
     """Apply as the operator, whoever's token the command carries, and return the fault if that fails.
 
     The fault is raised only for an agent that is not registered, for which no command could work.
@@ -159,13 +159,13 @@ def _apply_at_start(stack: LocalStack, project: Project, first_version: str | No
     from terret_cli.api import Api
     from terret_cli.api.transport import Transport
     from terret_cli.applying import apply_project
-    from terret_cli.versions import files_at_ref
+    from terret_cli.versions import first_version_files
 
     with closing(Transport(stack.urls, stack.tokens, agent=project.agent, is_remote=False)) as transport:
         api = Api(transport)
         try:
-            is_new = first_version is not None and project.agent not in api.gate.agents()
-            files = files_at_ref(project.harness_source, first_version) if is_new else None
+            is_new = project.agent not in api.gate.agents()
+            files = first_version_files(project.harness_source, parent) if parent and is_new else None
             apply_project(api, project, deployed=False, files=files)
         except (TerretError, OSError) as error:
             fault = error if isinstance(error, TerretError) else Invalid(str(error))

@@ -51,6 +51,18 @@ def files_at_ref(source: HarnessSource, ref: str | None) -> dict[str, str] | Non
     return git.read_harness(source, git.branch_point(source.root, commit)) if commit else None
 
 
+def first_version_files(source: HarnessSource, parent: str) -> dict[str, str] | None:
+    """What to register where a project's first command is a proposal: the harness before its edits.
+
+    That is the one at the parent's git ref or, for a harness in place, in HEAD. None stands for that on disk.
+    """
+    files = files_at_ref(source, parent)
+    if files is None and source.patterns:
+        with suppress(Invalid):  # it is not committed yet
+            return git.read_harness(source, "HEAD")
+    return files
+
+
 def resolve_parent(api: Api, source: HarnessSource, stated: str | None) -> str | None:
     """What to tell the gate for `--parent`: a git ref becomes the digest of the harness there."""
     files = files_at_ref(source, stated)

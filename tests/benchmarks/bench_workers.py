@@ -35,6 +35,7 @@ KINDS = {
     "python": ("", {"python": "agent:run"}),
     "python, with pydantic_ai imported": ("import pydantic_ai\n", {"python": "agent:run"}),
     "python, deterministic": ("", {"python": "agent:run", "deterministic": True}),
+    "python, harness in place": ("", {"python": "agent:run", "patterns": ["prompt.md"]}),
     "command": ("", {"command": ["echo", '{"output": ""}']}),
 }
 

@@ -9,6 +9,8 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 
+import pytest
+
 from terret_proposer.search.critic.critic import REVIEW
 from terret_proposer.strategies.reflection import INSTRUCTIONS
 from tests.support.git import commit_all, git
@@ -135,7 +137,7 @@ def test_a_node_agent_is_gated_by_the_action_with_and_without_a_deployment(tmp_p
         assert terminal.json("status")["git"]["state"] == "same"
 
 
-def test_a_coding_cli_runs_the_script_of_a_skill_that_a_branch_mends(tmp_path):
+def test_a_coding_cli_runs_the_script_of_a_skill_that_an_edit_mends(tmp_path):
     script = ".agents/skills/release/scripts/next-version"
 
     def code(asked):
@@ -152,9 +154,8 @@ def test_a_coding_cli_runs_the_script_of_a_skill_that_a_branch_mends(tmp_path):
         tried = terminal.json("init", "--command", "minicoder --print", "--cases", tmp_path / "tasks.jsonl")
         assert re.fullmatch(r"The next version is \d+\.5\.7", tried["trial"]["run"]["output"])
         assert script in tried["trial"]["harness"]
-        git(folder, "switch", "--quiet", "--create", "reset-patch")
         terminal.edit(script, ".$patch", ".0")
-        summary = terminal.run("propose", "--parent", "main", "--markdown").stdout
+        summary = terminal.run("propose", "--markdown").stdout
         assert summary.startswith("### Terret: accepted")
 
         terminal.run("up", "--detach")
@@ -170,3 +171,13 @@ def test_a_coding_cli_runs_the_script_of_a_skill_that_a_branch_mends(tmp_path):
 def cases(question, answer):
     rows = [{"input": question.format(number), "expected": answer.format(number)} for number in range(11, 51)]
     return "".join(f"{json.dumps(row)}\n" for row in rows)
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
+def test_the_workflows_fit_the_action(tmp_path):
+    shutil.copy(ROOT / "action.yml", tmp_path)
+    for workflow in (ROOT / "examples/github").iterdir():
+        text = workflow.read_text().replace("your-org/terret@main", "./")
+        write(tmp_path, {f".github/workflows/{workflow.name}": text})
+    commit_all(tmp_path, "Workflows")
+    subprocess.run(["actionlint"], cwd=tmp_path, check=True)

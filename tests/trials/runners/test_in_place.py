@@ -110,3 +110,8 @@ def test_run_bits_are_kept_and_only_exceptions_change_the_digest(tmp_path):
     harness.write(version, tmp_path / "copy")
     executable = {path.name: os.access(path, os.X_OK) for path in (tmp_path / "copy").iterdir()}
     assert executable == {"run.sh": True, "lib.py": False, "tool": True, "prompt.md": False}
+
+
+async def test_a_script_in_a_harness_folder_can_be_run(runner):
+    run = await runner(command=["{harness}/run.sh"], plain=True)
+    assert (await run(files={"run.sh": "#!/bin/sh\necho ran"})).output == "ran"

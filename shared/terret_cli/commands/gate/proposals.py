@@ -52,7 +52,7 @@ def propose(
     from terret_cli.render.pull_requests import change_summary
     from terret_cli.versions import resolve_parent
 
-    with connect(agent, first_version=parent) as session:
+    with connect(agent, parent=parent or "best") as session:
         source = session.harness_source(folder)
         submission = Submission(
             files=harness_files.read_to_submit(source),
