@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
 
 from nats.aio.msg import Msg
 from nats.js.api import RawStreamMsg, StreamState
@@ -41,11 +42,11 @@ class FeedbackStream:
         async with self._bus.puller(FEEDBACK.stream) as puller:
             while True:
                 pulled = await pull(puller, BATCH, PULL_TIMEOUT_S)
-                state = await self._state()
-                if state.messages:
-                    messages, last = await self._from_first(pulled, state)
+                info = await self._jetstream.stream_info(FEEDBACK.stream)
+                if info.state.messages:
+                    messages, last = await self._from_first(pulled, info.state)
                     await store([_raw(message) for message in messages if message.subject != FILLER_SUBJECT])
-                    await self._jetstream.purge_stream(FEEDBACK.stream, seq=last + 1)
+                    await self._purge(last, info.created)
                 if pulled:
                     await pulled[-1].ack()
 
@@ -76,6 +77,12 @@ class FeedbackStream:
         except OUTAGES:
             raise Unavailable("NATS cannot be reached to clear its files. Try again.") from None
         await self.drain()
+
+    async def _purge(self, last: int, created: datetime | None) -> None:
+        """Purge up to a message, unless the stream was lost meanwhile. A new one reuses the numbers."""
+        info = await self._jetstream.stream_info(FEEDBACK.stream)
+        if info.created == created:
+            await self._jetstream.purge_stream(FEEDBACK.stream, seq=last + 1)
 
     async def _becomes_empty(self) -> bool:
         for _ in range(POLLS_FOR_EMPTY):
