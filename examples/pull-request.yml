@@ -1,6 +1,6 @@
-# A GitHub workflow that fails a pull request unless its results are shown to be no worse than the base's.
+# A GitHub workflow that fails a pull request whose results are proven worse than the base's.
 # `./evaluate FILE` stands for your own evaluation, which writes any format that `terret compare` reads.
-name: No worse than the base
+name: No proven harm
 on: pull_request
 permissions: {contents: read}
 jobs:
@@ -17,4 +17,4 @@ jobs:
       - name: Evaluate both
         run: for side in baseline candidate; do (cd "$side" && ./evaluate "../$side.csv"); done
       - name: Compare
-        run: terret compare baseline.csv candidate.csv --claim no-worse --markdown >> "$GITHUB_STEP_SUMMARY"
+        run: terret compare baseline.csv candidate.csv --fail-on harm --markdown >> "$GITHUB_STEP_SUMMARY"

@@ -65,8 +65,10 @@ class Moved(Model):
 class Report(Measure):
     """The verdict on two sets of results."""
 
-    decision: Decision
+    decision: Decision | Literal["no harm proven"]
     why: str
+    could_miss: float | None = None
+    """In a check for harm, the largest loss that these results leave possible."""
     claim: Claim
     holds_for: HoldsFor
     confidence: float
@@ -308,7 +310,7 @@ def _members(baseline: Results, candidate: Results, policy: Policy) -> dict[str,
             members.setdefault(name, []).append(case)
     missing = sorted(policy.protected.keys() - members.keys())
     if missing:
-        raise Invalid(f"No case is in the protected slice {missing[0]!r}. Name slices in a `slices` column.")
+        raise Invalid(f"No case is in the protected slice {missing[0]!r}. Name slices with --slice-by.")
     return dict(sorted(members.items()))
 
 

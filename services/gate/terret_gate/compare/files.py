@@ -1,37 +1,34 @@
 """Tells a result file's format from its content, and gathers its runs by case."""
 
-import copy
 import json
-import zipfile
-import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import zstandard
-
 from terret.errors import Invalid, TooLarge
-from terret_gate.compare import tools
-from terret_gate.compare.rows import Row
+from terret_gate.compare import inspect_logs, tools
+from terret_gate.compare.options import ReadOptions, Scale
+from terret_gate.compare.rows import MAX_BYTES, Row
 from terret_gate.compare.tables import read_table
+from terret_trials.suites.records import read_records
 
-MAX_BYTES = 2**30
 SUFFIXES = {".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".xml", ".eval"}
-ZIP_ZSTANDARD = 93
+TRIAL_FILES = ("*/result.json", "*/*/results.json", "*/*/*/results.json")
+"""Where Harbor and terminal-bench keep each trial, in a job's or a run's folder, or in a folder of runs."""
 
 Results = dict[str, list[Row]]
 
 
-def read_results(path: Path, system: str | None = None, metric: str | None = None) -> Results:
-    """Read a file, a Harbor job's folder, or a folder of files that each hold more trials."""
-    files = [path]
-    if path.is_dir():
-        files = sorted(path.glob("*/result.json")) or sorted(
-            file
-            for file in path.iterdir()
-            if file.suffix.lower() in SUFFIXES and not file.name.startswith((".", "~"))
-        )
-    by_file = [_read(file, metric) for file in files]
+def read_results(
+    path: Path,
+    system: str | None = None,
+    metric: str | None = None,
+    scale: str | None = None,
+    slice_by: Sequence[str] = (),
+) -> Results:
+    """Read a file, a tool's folder of trials, or a folder of files that each hold more trials."""
+    options = ReadOptions(metric, Scale.parse(scale) if scale else Scale(), slice_by)
+    by_file = [_read(file, options) for file in _files_in(path)]
     systems = sorted({row.system for rows in by_file for row in rows if row.system})
     if system is None and _overlap(row for rows in by_file for row in rows):
         raise Invalid(
@@ -45,10 +42,25 @@ def read_results(path: Path, system: str | None = None, metric: str | None = Non
             results.setdefault(row.case, []).append(row)
     if not results:
         raise Invalid(f"{path} holds no results.")
+    if slice_by and not any(row.slices for rows in results.values() for row in rows):
+        raise Invalid(f"No run in {path} has {' or '.join(slice_by)} as a column or in its metadata.")
     return results
 
 
-def _read(path: Path, metric: str | None) -> list[Row]:
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    for pattern in TRIAL_FILES:
+        if trials := sorted(path.glob(pattern)):
+            return trials
+    return sorted(
+        file
+        for file in path.iterdir()
+        if file.suffix.lower() in SUFFIXES and not file.name.startswith((".", "~", "run_metadata"))
+    )
+
+
+def _read(path: Path, options: ReadOptions) -> list[Row]:
     size = path.stat().st_size
     if size > MAX_BYTES:
         raise TooLarge(f"{path} is {size / 2**20:.0f} MiB; the limit is {MAX_BYTES // 2**20} MiB.")
@@ -57,8 +69,8 @@ def _read(path: Path, metric: str | None) -> list[Row]:
         return list(tools.read_junit(data, path))
     try:
         if path.suffix.lower() == ".eval":
-            return list(tools.read_inspect(_inspect_summaries(path), path, metric))
-        report = _report(_document(data), path, metric)
+            return list(inspect_logs.read_inspect(inspect_logs.open_archive(path), path, options))
+        report = _report(_document(data), path, options) or _report_in_lines(data, path, options)
         if report is not None:
             return list(report)
     except (KeyError, TypeError, AttributeError) as error:
@@ -66,7 +78,7 @@ def _read(path: Path, metric: str | None) -> list[Row]:
             f"a result has no field {error}" if isinstance(error, KeyError) else "a field has the wrong type"
         )
         raise Invalid(f"{path} is not a whole report: {fault}.") from None
-    return list(read_table(path, metric))
+    return list(read_table(path, options))
 
 
 def _document(data: bytes) -> Any:
@@ -77,50 +89,39 @@ def _document(data: bytes) -> Any:
         return None
 
 
-def _report(document: Any, path: Path, metric: str | None) -> Iterable[Row] | None:
+def _report(document: Any, path: Path, options: ReadOptions) -> Iterable[Row] | None:
     match document:
         case {"eval": dict()}:
-            return tools.read_inspect(document.get("samples") or [], path, metric)
+            return inspect_logs.read_inspect(document, path, options)
         case {"results": {"results": list(results)}} | {
             "results": list(results),
             "stats": dict(),
             "version": _,
         }:
-            return tools.read_promptfoo(results, path, metric)
+            return tools.read_promptfoo(results, path, options)
+        case {"results": [{"is_resolved": _, "trial_name": _}, *_] as trials}:
+            return tools.read_terminal_bench(trials, path)
+        case {"is_resolved": _, "trial_name": _}:
+            return tools.read_terminal_bench([document], path)
         case {"resolved_ids": _}:
             return tools.read_swe_bench(document, path)
         case {"trial_results": [_, *_] as trials}:
-            return tools.read_harbor(trials, path, metric)
+            return tools.read_harbor(trials, path, options)
         case {"task_name": _, "verifier_result": _} | {"task_name": _, "exception_info": _}:
-            return tools.read_harbor([document], path, metric)
+            return tools.read_harbor([document], path, options)
         case [{"task_name": _, "verifier_result": _}, *_]:
-            return tools.read_harbor(document, path, metric)
+            return tools.read_harbor(document, path, options)
         case {"n_total_trials": _}:  # A Harbor job's summary: its trials are in the folders beside it.
-            return [row for file in sorted(path.parent.glob("*/result.json")) for row in _read(file, metric)]
+            return [row for file in sorted(path.parent.glob("*/result.json")) for row in _read(file, options)]
     return None
 
 
-def _inspect_summaries(path: Path) -> Any:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if "summaries.json" not in archive.namelist():
-                raise Invalid(f"{path} has no summaries.json: the evaluation did not finish.")
-            member = copy.copy(archive.getinfo("summaries.json"))
-            if member.file_size > MAX_BYTES:
-                raise TooLarge(f"{path} unpacks to more than the limit of {MAX_BYTES // 2**20} MiB.")
-            if member.compress_type != ZIP_ZSTANDARD:
-                return json.loads(archive.read(member))
-            # Before Python 3.14 zipfile cannot unpack this, but it hands over a stored member's bytes.
-            size = member.file_size
-            member.file_size = member.compress_size
-            member.compress_type = zipfile.ZIP_STORED
-            del member.CRC
-            packed = archive.read(member)
-        return json.loads(
-            zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True).read(size)
-        )
-    except (zipfile.BadZipFile, zlib.error, zstandard.ZstdError, ValueError, RuntimeError) as error:
-        raise Invalid(f"{path} is not an Inspect log that can be read: {error}.") from None
+def _report_in_lines(data: bytes, path: Path, options: ReadOptions) -> Iterable[Row] | None:
+    """The results in promptfoo's JSON Lines, whose `id` names a row and no case. None for any other file."""
+    match _document(data.lstrip().partition(b"\n")[0]):
+        case {"testIdx": _, "success": _}:
+            return tools.read_promptfoo([record.fields for record in read_records(path, ())], path, options)
+    return None
 
 
 def _overlap(rows: Iterable[Row]) -> bool:

@@ -8,7 +8,9 @@ from unicodedata import normalize
 
 from terret.errors import Invalid
 
+MAX_BYTES = 2**30
 PASSED = {"1", "true", "t", "yes", "y", "pass", "passed", "ok", "success", "correct", "resolved"}
+ZERO_WIDTH = dict.fromkeys([0x200B, 0x2060, 0xFEFF])
 ERROR_STATUS = re.compile(
     r"(?<!no.)(error|exception)|crash|timed?.?out|rate.?limit|throttl|quota|overload|unavailable|cancel"
     r"|^(http.?)?[45]\d\d\b",
@@ -61,18 +63,7 @@ def unless_crashed(score: float | None, crashed: object) -> float | None:
 def label(value: object) -> str:
     """An id as text, so that 7, 7.0 and "7" are one case."""
     text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    return normalize("NFC", text.strip())
-
-
-def score(value: object, place: str) -> float | None:
-    """Read a score from 0 to 1, or a percentage. None where the cell is empty."""
-    if is_blank(value):
-        return None
-    percent = isinstance(value, str) and value.strip().endswith("%")
-    found = _number(str(value).strip()[:-1]) / 100 if percent else _number(value)
-    if not 0 <= found <= 1:
-        raise Invalid(f"{place}: the score {value!r:.40} is not a number from 0 to 1.")
-    return found
+    return normalize("NFC", text.translate(ZERO_WIDTH).strip())
 
 
 def flag(value: object, place: str) -> float | None:
@@ -80,9 +71,9 @@ def flag(value: object, place: str) -> float | None:
     if is_blank(value) or is_error(value):
         return None
     word = str(value).strip().casefold()
-    if word in PASSED or _number(value) == 1:
+    if word in PASSED or number(value) == 1:
         return 1.0
-    if word in FAILED or _number(value) == 0:
+    if word in FAILED or number(value) == 0:
         return 0.0
     raise Invalid(f"{place}: {value!r:.40} is neither true nor false. Put partial credit under `score`.")
 
@@ -91,7 +82,7 @@ def cost(value: object, place: str) -> float | None:
     """Read an amount of dollars. None where the cell gives none."""
     if is_blank(value) or str(value).strip().casefold() in ("na", "n/a", "nan", "null", "none", "-"):
         return None
-    found = _number(re.sub(r"(?i)usd|\$", "", value) if isinstance(value, str) else value)
+    found = number(re.sub(r"(?i)usd|\$", "", value) if isinstance(value, str) else value)
     if not 0 <= found < inf:
         raise Invalid(f"{place}: the cost {value!r:.40} is not an amount of dollars.")
     return found
@@ -109,8 +100,8 @@ def pick(values: Mapping[str, object], metric: str | None, place: str) -> object
     return values[metric]
 
 
-def _number(value: object) -> float:
-    """NaN where it is none. No run's score or cost is in the thousands, so a comma is a decimal point."""
+def number(value: object) -> float:
+    """A cell's number, or NaN. No run's score or cost is in the thousands, so a comma is a decimal point."""
     try:
         return float(value if isinstance(value, int | float) else str(value).replace(",", "."))
     except (ValueError, OverflowError):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from terret.errors import Invalid
 from terret_gate.compare import rows
+from terret_gate.compare.options import ReadOptions
 from terret_gate.compare.rows import Row
 from terret_trials.suites.records import Record, normalize_name, read_records
 
@@ -40,8 +41,9 @@ NO_ERROR = re.compile(r"(?!(1|[45]\d\d)(\.0)?$)[-\d.,]*|false|no|none|null|nan|n
 FOOTER = re.compile(r"((grand )?totals?|average|overall):?|```", re.IGNORECASE)
 
 
-def read_table(path: Path, metric: str | None) -> Iterator[Row]:
+def read_table(path: Path, options: ReadOptions) -> Iterator[Row]:
     """Read the runs of a file that has one in each row."""
+    metric = options.metric
     names = [name for names in COLUMNS.values() for name in names]
     records = read_records(path, [*names, metric] if metric else names)
     # A line of JSON may leave out what it lacks, so the columns are those of the whole file.
@@ -53,9 +55,8 @@ def read_table(path: Path, metric: str | None) -> Iterator[Row]:
     # A spreadsheet's row of totals, or the fence under a pasted table, is no case.
     if records and FOOTER.fullmatch(str(records[-1].fields.get(columns["case"])).strip()):
         records.pop()
-    name = str(path)
     for record in records:
-        yield _row(record, columns, f"{name}, {record.place}")
+        yield _row(record, columns, f"{path}, {record.place}", options)
 
 
 def _columns(present: list[str], metric: str | None) -> dict[str, str]:
@@ -72,15 +73,14 @@ def _columns(present: list[str], metric: str | None) -> dict[str, str]:
     return {column: names[0] for column, names in found.items() if names}
 
 
-def _row(record: Record, columns: dict[str, str], place: str) -> Row:
+def _row(record: Record, columns: dict[str, str], place: str, options: ReadOptions) -> Row:
     cells = {column: record.fields.get(name) for column, name in columns.items()}
     text = {column: rows.label(cell) for column, cell in cells.items() if not rows.is_blank(cell)}
     if "case" not in text:
         raise Invalid(f"{place}: the case has no id.")
-    score = rows.score(cells.get("score"), place)
+    score = options.score(cells.get("score"), place)
     if score is None:
         score = rows.flag(cells.get("passed"), place)
-    slices = cells.get("slices")
     return Row(
         place=place,
         case=text["case"],
@@ -89,7 +89,7 @@ def _row(record: Record, columns: dict[str, str], place: str) -> Row:
         cost_usd=rows.cost(cells.get("cost"), place),
         cached=bool(rows.flag(cells.get("cached"), place)),
         system=text.get("system"),
-        slices=tuple(map(rows.label, slices)) if isinstance(slices, list) else _split(text.get("slices", "")),
+        slices=options.slices(record.fields.get("metadata"), record.fields),
     )
 
 
@@ -105,9 +105,3 @@ def _crashed(record: Record, cells: dict[str, object]) -> bool:
 @lru_cache(maxsize=1024)
 def _is_error_column(name: str) -> bool:
     return normalize_name(name) in map(normalize_name, COLUMNS["error"])
-
-
-@lru_cache(maxsize=1024)
-def _split(cell: str) -> tuple[str, ...]:
-    names = [part.strip(" []'\"") for part in re.split("[,;|]", cell)]
-    return tuple(name for name in names if name)

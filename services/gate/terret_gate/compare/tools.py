@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -12,47 +11,18 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from terret.errors import Invalid
 from terret_gate.compare import rows
+from terret_gate.compare.options import ReadOptions
 from terret_gate.compare.rows import Row
 
-INSPECT_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 PROMPTFOO_ERROR = 2
 # pytest reports an exception in a test's body as a failure, and opens the message with its class.
 RAISED = re.compile(r"(?![\w.]*Assert)[\w.]*(?:Error|Exception|Timeout)(?::|$)")
 JUNIT_RETRIES = {"flakyFailure": 0.0, "rerunFailure": 0.0, "flakyError": None, "rerunError": None}
+TERMINAL_BENCH_ERRORS = {"unknown_agent_error", "agent_installation_failed"}
 SWE_BENCH_LISTS = {"resolved_ids": 1.0, "unresolved_ids": 0.0, "empty_patch_ids": 0.0, "error_ids": None}
 
 
-def read_inspect(samples: list[Any], path: Path, metric: str | None) -> Iterator[Row]:
-    """Read the samples of an Inspect log."""
-    # A sample that was retried is listed again, and its last entry stands.
-    latest = {(sample["id"], sample.get("epoch", 1)): sample for sample in samples}
-    for (case, epoch), sample in latest.items():
-        place = f"{path}, sample {case}, epoch {epoch}"
-        values: dict[str, object] = {}
-        for scorer, scored in (sample.get("scores") or {}).items():
-            value = scored["value"]
-            values |= (
-                {f"{scorer}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {scorer: value}
-            )
-        costs = [usage.get("total_cost") for usage in (sample.get("model_usage") or {}).values()]
-        yield Row(
-            place,
-            rows.label(case),
-            rows.unless_crashed(_grade(rows.pick(values, metric, place), place), sample.get("error")),
-            trial=str(epoch),
-            cost_usd=rows.cost(sum(costs), place) if costs and None not in costs else None,
-        )
-
-
-def _grade(value: object, place: str) -> float | None:
-    if isinstance(value, float) and isnan(value):
-        return None
-    if isinstance(value, str) and value.casefold() in ("yes", "no", "true", "false"):
-        return rows.flag(value, place)
-    return rows.score(INSPECT_GRADES.get(str(value), value), place)
-
-
-def read_promptfoo(results: list[Any], path: Path, metric: str | None) -> Iterator[Row]:
+def read_promptfoo(results: list[Any], path: Path, options: ReadOptions) -> Iterator[Row]:
     """Read the results of a promptfoo report."""
     for number, result in enumerate(results, 1):
         place = f"{path}, result {number}"
@@ -61,15 +31,17 @@ def read_promptfoo(results: list[Any], path: Path, metric: str | None) -> Iterat
             "score": result.get("score"),
             **(result.get("namedScores") or {}),
         }
+        test = result.get("testCase") or {}
         response = result.get("response") or {}
         crashed = result.get("failureReason") == PROMPTFOO_ERROR or response.get("error")
         yield Row(
             place,
             _promptfoo_case(result),
-            None if crashed else rows.score(rows.pick(metrics, metric or "success", place), place),
+            None if crashed else options.score(rows.pick(metrics, options.metric or "success", place), place),
             cost_usd=rows.cost(result.get("cost"), place),
             cached=bool(response.get("cached")),
             system=str(result.get("promptIdx", 0)),
+            slices=options.slices(test.get("vars"), test.get("metadata")),
         )
 
 
@@ -94,12 +66,12 @@ def read_swe_bench(report: dict[str, Any], path: Path) -> Iterator[Row]:
     return (Row(f"{path}, {case}", case, score) for case, score in scores.items())
 
 
-def read_harbor(trials: list[Any], path: Path, metric: str | None) -> Iterator[Row]:
+def read_harbor(trials: list[Any], path: Path, options: ReadOptions) -> Iterator[Row]:
     """Read the trials of a Harbor job."""
     for trial in trials:
         place = f"{path}, trial {trial.get('trial_name') or trial['task_name']}"
         rewards = (trial.get("verifier_result") or {}).get("rewards") or {}
-        reward = rows.pick(rewards, metric or ("reward" if "reward" in rewards else None), place)
+        reward = rows.pick(rewards, options.metric or ("reward" if "reward" in rewards else None), place)
         # An agent that used up its time is still verified, so its reward stands, even as 0.
         exception = trial.get("exception_info")
         crashed = exception and exception.get("exception_type") != "AgentTimeoutError"
@@ -108,10 +80,20 @@ def read_harbor(trials: list[Any], path: Path, metric: str | None) -> Iterator[R
         yield Row(
             place,
             rows.label(trial["task_name"]),
-            rows.unless_crashed(rows.score(reward, place), crashed),
+            rows.unless_crashed(options.score(reward, place), crashed),
             cost_usd=rows.cost((trial.get("agent_result") or {}).get("cost_usd"), place),
             system="/".join(filter(None, names)) or None,
         )
+
+
+def read_terminal_bench(trials: list[Any], path: Path) -> Iterator[Row]:
+    """Read the trials of a terminal-bench run."""
+    for trial in trials:
+        resolved = trial["is_resolved"]
+        score = None if resolved is None else float(resolved)
+        crashed = trial.get("failure_mode") in TERMINAL_BENCH_ERRORS
+        place = f"{path}, trial {trial['trial_name']}"
+        yield Row(place, rows.label(trial["task_id"]), rows.unless_crashed(score, crashed))
 
 
 def read_junit(data: bytes, path: Path) -> Iterator[Row]:
@@ -122,7 +104,8 @@ def read_junit(data: bytes, path: Path) -> Iterator[Row]:
         raise Invalid(f"{path} is not XML that can be read: {error}.") from None
     for suite in root.iter():
         for test in suite.findall("{*}testcase"):
-            case = "::".join(filter(None, [test.get("classname") or suite.get("name"), test.get("name")]))
+            names = [test.get("classname") or suite.get("name"), test.get("name")]
+            case = "::".join(rows.label(name) for name in names if name)
             marks = [child.tag.rpartition("}")[2] for child in test]
             if "skipped" in marks:
                 continue

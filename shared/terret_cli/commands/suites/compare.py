@@ -22,6 +22,9 @@ def compare(
     a: Annotated[Path, typer.Argument(help="The baseline's results: a file or a folder.")],
     b: Annotated[Path, typer.Argument(help="The candidate's results.")],
     claim: Annotated[Claim, typer.Option(help="What the candidate must show.")] = "better",
+    fail_on: Annotated[
+        Literal["harm"] | None, typer.Option(help="In place of a claim: fail only where harm is proven.")
+    ] = None,
     min_gain: Annotated[float, typer.Option(help="The smallest gain worth finding.")] = 0.05,
     margin: Annotated[float, typer.Option(help="The loss that `no-worse` must rule out.")] = 0.05,
     alpha: Annotated[float, typer.Option(help="The chance of a false accept.")] = 0.05,
@@ -32,11 +35,15 @@ def compare(
         bool, typer.Option("--deterministic", help="A rerun would change nothing.")
     ] = False,
     metric: Annotated[str | None, typer.Option(help="The column, scorer or reward that counts.")] = None,
+    scale: Annotated[str | None, typer.Option(metavar="1-5", help="The worst and the best score.")] = None,
+    slice_by: Annotated[
+        list[str] | None, typer.Option(metavar="KEY", help="A column, or a key of the metadata, with slices.")
+    ] = None,
     baseline: Annotated[str | None, typer.Option(help="The system to read, where A holds several.")] = None,
     candidate: Annotated[str | None, typer.Option(help="The system to read, where B holds several.")] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a summary for a pull request.")] = False,
 ) -> Answer:
-    """Judge two result files: CSV, JSON Lines, JUnit, Inspect, promptfoo, SWE-bench, Harbor or tau-bench."""
+    """Judge two sets of results: tables, JUnit, Inspect, promptfoo, or a benchmark's such as SWE-bench."""
     from terret.policy import Policy
     from terret_gate import compare as results
     from terret_gate.compare import summary
@@ -45,9 +52,12 @@ def compare(
         policy = Policy(min_gain=min_gain, margin=margin, alpha=alpha, protected=_protected(protect or []))
     except ValidationError as error:
         raise Invalid(f"{explain(error)}.") from None
-    baseline_results = results.read_results(a, baseline, metric)
-    candidate_results = results.read_results(b, candidate, metric)
-    report = results.compare(baseline_results, candidate_results, policy, claim, deterministic)
+    baseline_results = results.read_results(a, baseline, metric, scale, slice_by or [])
+    candidate_results = results.read_results(b, candidate, metric, scale, slice_by or [])
+    if fail_on:
+        report = results.check_for_harm(baseline_results, candidate_results, policy, deterministic)
+    else:
+        report = results.compare(baseline_results, candidate_results, policy, claim, deterministic)
     text = results.markdown(report)
     tables = [table(*summary.sides(report))]
     if report.slices:
@@ -61,7 +71,7 @@ def compare(
     return Answer(
         report.model_dump() | {"markdown": text},
         [text] if markdown else shown,
-        yes=report.decision == "accepted",
+        yes=report.decision in ("accepted", "no harm proven"),
     )
 
 
