@@ -13,6 +13,7 @@ import msgspec
 from pydantic import AfterValidator, Field, JsonValue, ValidationError
 
 from terret.errors import Invalid, TooLarge, explain
+from terret.files import write_atomically
 from terret.model import Model
 from terret_trials.config import Columns
 from terret_trials.suites.records import normalize_name, read_records
@@ -91,6 +92,11 @@ def digest(cases: Sequence[Case]) -> str:
     return hashlib.sha256(msgspec.json.encode([vars(case) for case in cases], order="sorted")).hexdigest()
 
 
+def as_json_lines(cases: Sequence[Case]) -> bytes:
+    """The cases as a file that `read_suite` reads."""
+    return "".join(f"{case.model_dump_json(exclude_defaults=True)}\n" for case in cases).encode()
+
+
 def fingerprint(input: JsonValue) -> str:
     """A hash that ignores letter case, spacing, the punctuation of sentences and the order of keys."""
     return hashlib.sha256(msgspec.json.encode(_folded(input), order="sorted")).hexdigest()[:32]
@@ -138,7 +144,7 @@ def read_suite(path: Path, columns: Columns | None = None, encoding: str | None 
 def write_suite(path: Path, cases: Sequence[Case]) -> None:
     """Write cases as JSON Lines."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(f"{case.model_dump_json(exclude_defaults=True)}\n" for case in cases), "utf-8")
+    write_atomically(path, as_json_lines(cases))
 
 
 def _with_one_spelling(cases: list[Case]) -> list[Case]:

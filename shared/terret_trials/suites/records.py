@@ -64,6 +64,11 @@ def read_records(
     return _read_csv(path, text, known)
 
 
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """A file's text, within the same limit and by the same rules as its records."""
+    return _decode(path, _read(path), encoding)
+
+
 def _decode(path: Path, data: bytes, encoding: str | None) -> str:
     """Unicode shows itself. Code pages do not, so one is stated and never guessed."""
     try:

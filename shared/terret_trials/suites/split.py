@@ -12,11 +12,17 @@ Stratum = tuple[str, str]
 
 
 def split(
-    cases: Sequence[Case], share: float = 0.5, group_by: str | None = None, seed: int = 0
+    cases: Sequence[Case],
+    share: float = 0.5,
+    group_by: str | None = None,
+    seed: int = 0,
+    in_dev: Sequence[Case] = (),
+    in_heldout: Sequence[Case] = (),
 ) -> tuple[list[Case], list[Case]]:
     """Dev and held-out, in the order given. Held-out gets `share` of each slice, or else of each answer.
 
     Cases with the same input stay on one side, and so do those that agree in the column `group_by`.
+    One that is already `in_dev` or `in_heldout` stays there. Where those rules clash, dev wins.
     """
     units = _units(cases, group_by)
     if len(units) < 2:
@@ -24,28 +30,53 @@ def split(
         raise Invalid(f"The suite cannot be split: cases with {tie} stay together, and that is all of them.")
     random.Random(seed).shuffle(units)
     units.sort(key=len, reverse=True)  # small ones come last, to even out what large ones leave
-    strata = {case.id: _strata(case) for case in cases}
-    sizes = Counter(stratum for own in strata.values() for stratum in own)
-    excess: dict[Stratum, float] = defaultdict(float)
-    heldout: set[str] = set()
-    dev: set[str] = set()
+
+    sides = _Sides(cases, share)
+    dev_inputs = {fingerprint(case.input) for case in in_dev}
+    placed_inputs = dev_inputs | {fingerprint(case.input) for case in in_heldout}
+    free = []
     for unit in units:
-        counts = Counter(stratum for case in unit for stratum in strata[case.id] if sizes[stratum] > 1)
-        # Which side leaves the smaller squared imbalance, where a rare stratum weighs more.
-        is_held_out = (
-            sum(
-                count * (excess[stratum] + count * (0.5 - share)) / sizes[stratum]
-                for stratum, count in counts.items()
-            )
-            < 0
+        inputs = {fingerprint(case.input) for case in unit} if placed_inputs else set()
+        if inputs & placed_inputs:
+            sides.place(unit, held_out=not inputs & dev_inputs)
+        else:
+            free.append(unit)
+    for unit in free:
+        must_fill_a_side = unit is free[-1] and not (sides.dev and sides.heldout)
+        sides.place(unit, held_out=not sides.heldout if must_fill_a_side else sides.is_better_held_out(unit))
+    dev = [case for case in cases if case.id in sides.dev]
+    heldout = [case for case in cases if case.id in sides.heldout]
+    return dev, heldout
+
+
+class _Sides:
+    """The ids placed so far, and by how many cases each stratum's held-out part exceeds its share."""
+
+    def __init__(self, cases: Sequence[Case], share: float) -> None:
+        self.dev: set[str] = set()
+        self.heldout: set[str] = set()
+        self._share = share
+        self._strata = {case.id: _strata(case) for case in cases}
+        self._sizes = Counter(stratum for strata in self._strata.values() for stratum in strata)
+        self._excess: dict[Stratum, float] = defaultdict(float)
+
+    def is_better_held_out(self, unit: Sequence[Case]) -> bool:
+        """Whether that leaves the smaller squared imbalance, in which a rare stratum weighs more."""
+        changes = (
+            count * (self._excess[stratum] + count * (0.5 - self._share)) / self._sizes[stratum]
+            for stratum, count in self._count(unit).items()
         )
-        if unit is units[-1] and not (dev and heldout):
-            is_held_out = not heldout
-        side = heldout if is_held_out else dev
+        return sum(changes) < 0
+
+    def place(self, unit: Sequence[Case], *, held_out: bool) -> None:
+        side = self.heldout if held_out else self.dev
         side.update(case.id for case in unit)
-        for stratum, count in counts.items():
-            excess[stratum] += count * (is_held_out - share)
-    return [case for case in cases if case.id in dev], [case for case in cases if case.id in heldout]
+        for stratum, count in self._count(unit).items():
+            self._excess[stratum] += count * (held_out - self._share)
+
+    def _count(self, unit: Sequence[Case]) -> Counter[Stratum]:
+        strata = (stratum for case in unit for stratum in self._strata[case.id])
+        return Counter(stratum for stratum in strata if self._sizes[stratum] > 1)
 
 
 def _strata(case: Case) -> list[Stratum]:

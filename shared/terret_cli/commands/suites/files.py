@@ -1,4 +1,4 @@
-"""`terret suite`: reading and splitting suites, with no stack."""
+"""`terret suite`: reading, splitting and growing suites, with no stack."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from terret_cli.console import table
 if TYPE_CHECKING:
     from terret_trials.suites.cases import Case
 
-app = typer.Typer(help="Check a suite, or split one into dev and held-out.", no_args_is_help=True)
+app = typer.Typer(help="Check a suite, split one into dev and held-out, or add cases.", no_args_is_help=True)
 
 File = Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, JSON or JSON Lines.")]
 Column = Annotated[str | None, typer.Option(metavar="COLUMN", help="Its column, if not a usual name.")]
@@ -41,7 +41,7 @@ def check(file: File, input: Column = None, expected: Column = None, encoding: E
     """Read a suite as the services would, and show what was understood."""
     from terret_trials.suites.cases import digest
 
-    cases = _read(file, input, expected, encoding)
+    cases = read_cases(file, input, expected, encoding)
     slices = _count_slices(cases)
     repeats = _find_repeats(cases)
     facts = {
@@ -74,7 +74,9 @@ def split(
         str | None, typer.Option(metavar="COLUMN", help="Keep cases that agree in this column on one side.")
     ] = None,
     seed: int = 0,
-    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the files. A case stays on the side that it is on.")
+    ] = False,
     input: Column = None,
     expected: Column = None,
     encoding: Encoding = None,
@@ -84,8 +86,8 @@ def split(
     from terret_trials.suites.split import split
 
     _check_outputs(file, dev, heldout, force=force)
-    cases = _read(file, input, expected, encoding)
-    dev_cases, heldout_cases = split(cases, share, group_by, seed)
+    cases = read_cases(file, input, expected, encoding)
+    dev_cases, heldout_cases = split(cases, share, group_by, seed, _earlier(dev), _earlier(heldout))
     write_suite(dev, dev_cases)
     write_suite(heldout, heldout_cases)
     dev_slices = _count_slices(dev_cases)
@@ -101,6 +103,13 @@ def split(
             f"Keep {heldout} and {file} out of git, and away from whoever edits the harness.",
         ],
     )
+
+
+def _earlier(path: Path) -> list["Case"]:
+    """The cases of a file that is about to be replaced, if it holds any."""
+    with suppress(Invalid, OSError):
+        return read_cases(path, None, None, None)
+    return []
 
 
 def _check_outputs(file: Path, dev: Path, heldout: Path, *, force: bool) -> None:
@@ -131,7 +140,7 @@ def _case_row(case: "Case") -> list[str]:
     return [_shortened(cell) for cell in cells]
 
 
-def _read(file: Path, input: str | None, expected: str | None, encoding: str | None) -> list["Case"]:
+def read_cases(file: Path, input: str | None, expected: str | None, encoding: str | None) -> list["Case"]:
     """Read a suite. One of a project's is read with the project's columns, and checked for its scorer."""
     from terret_cli.project import config
     from terret_trials.config import Columns, text_encoding
