@@ -149,8 +149,10 @@ class _Envelope(msgspec.Struct, omit_defaults=True):
     id: Name
     source: Name
     type: str
-    data: msgspec.Raw
+    data: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
     time: datetime | None = None
+    data_base64: bytes | None = None
+    """In place of `data`, from a sender that holds the JSON as bytes. msgspec decodes it."""
 
 
 _envelope = msgspec.json.Decoder(_Envelope)
@@ -207,8 +209,13 @@ def _decode_data(envelope: _Envelope) -> Feedback:
     decoder = _data.get(envelope.type)
     if decoder is None:
         raise Invalid(f"type: must be {PREFIX} and one of {', '.join(KINDS)}.")
+    has_data = bytes(envelope.data) not in (b"", b"null")
+    if has_data and envelope.data_base64 is not None:
+        raise Invalid("data_base64: an event cannot have both this and data.")
+    if not has_data and envelope.data_base64 is None:
+        raise Invalid("data: an event needs this, or data_base64.")
     try:
-        data = decoder.decode(envelope.data)
+        data = decoder.decode(envelope.data if envelope.data_base64 is None else envelope.data_base64)
     except DECODING_ERRORS as error:
         raise Invalid(_explain(error, within="data")) from None
     if "\0" in data.user:  # no URL could name this user, so nobody could erase them

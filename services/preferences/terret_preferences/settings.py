@@ -13,8 +13,10 @@ class PreferencesSettings(Settings):
     retention_days: float = Field(default=90, gt=0)
     """How long raw feedback is kept, parked feedback too."""
     reader_model: str | None = None
-    """A chat model, such as `openai:NAME`, to read what the rules cannot. It sees users' words."""
+    """A chat model, such as `openai:NAME`, to read messages in place of the encoder. It sees users' words."""
     reader_base_url: str | None = None
+    reader_encoder: Path | None = None
+    """A folder with the encoder that reads messages, for a machine that cannot reach the model hub."""
     skills_model: str | None = None
     """A chat model for the requests whose domain or named skill is in doubt."""
     skills_base_url: str | None = None

@@ -7,6 +7,19 @@ from pydantic import Field
 from terret.model import Model, Score
 
 
+class ReaderSettings(Model):
+    """The table `[reader]` of `miner.toml`: how messages are read."""
+
+    sure: Score = 0.85
+    """The probability of a lasting wish at which the encoder puts it in force."""
+    suggest: Score = 0.5
+    """The probability of any wish at which the encoder suggests it."""
+    suggest_beside_task: Score = 0.8
+    """The same, for a lasting wish or a taste in a message that also sets a task."""
+    prompt: str | None = Field(default=None, min_length=1, max_length=20_000)
+    """The instructions for a chat model that reads messages, in place of the usual ones."""
+
+
 class MinerSettings(Model):
     """The contents of `miner.toml`, the one file of the miner's harness."""
 
@@ -26,3 +39,4 @@ class MinerSettings(Model):
     """Messages that name no aspect, and still count against the work in a trial."""
     question_gap_days: float = Field(default=7, ge=0, le=36_500)
     max_instructions: int = Field(default=10, ge=1, le=200)
+    reader: ReaderSettings = ReaderSettings()

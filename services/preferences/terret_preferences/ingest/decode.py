@@ -11,6 +11,7 @@ from terret import feedback as wire
 from terret.errors import Invalid
 from terret.model import is_agent_name
 from terret_preferences.identity import Identity
+from terret_preferences.interpretation.redaction import redact_feedback, redact_json
 
 
 class RawFeedback(NamedTuple):
@@ -50,7 +51,8 @@ def decode(identity: Identity, raw: RawFeedback) -> ReceivedFeedback:
         fault = f"data.agent: must be {raw.agent}, whose credentials sent it."
         return ReceivedFeedback(key, raw.agent, fault=fault)
     key = identity.event_key(agent, event.source, event.id)
-    return ReceivedFeedback(key, agent, identity.user(agent, event.data.user).who, event.time, event.data)
+    who = identity.user(agent, event.data.user).who
+    return ReceivedFeedback(key, agent, who, event.time, redact_feedback(event.data))
 
 
 def unpack(undecoded: bytes, agent: str | None = None) -> RawFeedback:
@@ -67,23 +69,28 @@ def _pack(raw: RawFeedback) -> bytes:
 
 def _undecodable(identity: Identity, raw: RawFeedback, fault: str) -> ReceivedFeedback:
     """The message is kept only if it names its user, so that their erasure can find it."""
-    packed = _pack(raw)
-    key = identity.event_key(raw.agent or "", "undecoded", packed.decode("latin-1"))
-    data = _unchecked_data(raw.payload)
+    key = identity.event_key(raw.agent or "", "undecoded", _pack(raw).decode("latin-1"))
+    body = _unchecked_body(raw.payload)
+    data = body.get("data", body)
+    if not isinstance(data, dict):
+        return ReceivedFeedback(key, raw.agent, fault=fault)
     agent = data.get("agent")
     user = data.get("user")
     if not isinstance(agent, str) or not is_agent_name(agent) or raw.agent not in (None, agent):
         return ReceivedFeedback(key, raw.agent, fault=fault)
     if not isinstance(user, str) or not 0 < len(user) <= wire.MAX_NAME or "\0" in user:
         return ReceivedFeedback(key, agent, fault=fault)
+    packed = _pack(raw._replace(payload=msgspec.json.encode(redact_json(body))))
     return ReceivedFeedback(key, agent, identity.user(agent, user).who, fault=fault, undecoded=packed)
 
 
-def _unchecked_data(payload: bytes) -> dict[str, object]:
-    """The fields of an event's data, in either mode, as far as they can be read at all."""
+def _unchecked_body(payload: bytes) -> dict[str, object]:
+    """A message's fields, as far as they can be read at all. `data_base64` is decoded, to be redacted."""
     try:
-        body = msgspec.json.decode(payload, type=dict)
+        body: dict[str, object] = msgspec.json.decode(payload, type=dict)
+        encoded = body.pop("data_base64", None)
+        if encoded is not None and body.get("data") is None:
+            body["data"] = msgspec.json.decode(msgspec.convert(encoded, bytes))
     except wire.DECODING_ERRORS:
         return {}
-    data = body.get("data", body)
-    return data if isinstance(data, dict) else {}
+    return body

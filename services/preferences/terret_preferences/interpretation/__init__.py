@@ -1,11 +1,13 @@
 """Reads what a piece of feedback says. Nothing here keeps state or touches a store."""
 
+from terret_preferences.interpretation.local import read
 from terret_preferences.interpretation.meaning import embedding_model, text_embedder
 from terret_preferences.interpretation.names import key
+from terret_preferences.interpretation.redaction import redact
 from terret_preferences.interpretation.relations import Relation, relate, withdraws
 from terret_preferences.interpretation.result import NOTHING, Kind, Need, Reading, Refusal, Signal, Tag
-from terret_preferences.interpretation.rules import read, read_statement, read_wish
-from terret_preferences.interpretation.words import check_words, instruction, same_subject
+from terret_preferences.interpretation.wishes import read_wish
+from terret_preferences.interpretation.words import check_words, instruction
 
 __all__ = [
     "NOTHING",
@@ -21,10 +23,9 @@ __all__ = [
     "instruction",
     "key",
     "read",
-    "read_statement",
     "read_wish",
+    "redact",
     "relate",
-    "same_subject",
     "text_embedder",
     "withdraws",
 ]

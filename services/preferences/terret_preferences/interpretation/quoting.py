@@ -16,8 +16,8 @@ _QUOTED = re.compile(
     """,
     re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )
-_MAY_QUOTE = re.compile(r"""["“„«「`‘<>:\n—–]| - |following|below|(?<!\w)'""")
-_LEAD_IN = re.compile(r":(?!\d|//)|\n| - |[—–]|(?<=[a-z])\. ")
+_MAY_QUOTE = re.compile(r"""["“„«「`‘<>:：\n—–]| - |following|below|tl;?dr|(?<!\w)'""", re.IGNORECASE)
+_LEAD_IN = re.compile(r"[:：](?!\d|//)|\n| - |[—–]|(?<=[a-z])\. |(?<=dr) ")
 _HANDS_OVER = re.compile(
     r"""\b(?:
       summari[sz]e | sum\ up | translate | proofread | paraphrase | rephrase | reword | rewrite | classify
@@ -25,13 +25,14 @@ _HANDS_OVER = re.compile(
     | (?:review|check|edit|fix|read|answer|explain|improve|polish|shorten|forward|send|post|correct|of|about
         |at|from|got|received|found|to|up|in)\ (?:this|these)(?!\ (?:one|time|once|kind|sort|type))
     | wrote | writes | said | says | reads | sent | replied | asked | asks | states | told\ \w+ | mean
-    | quote | pasted? | pasting | forwarded | forwarding | transcript | excerpt
+    | tl;?dr | attached | attachment | quote | pasted? | pasting | forwarded | forwarding | transcript | excerpt
     | (?:e-?mail|mail|message|note|text|memo|ticket|comment|feedback)\ from
-    )\b""",
+    | übersetze | fasse | résume | tradui[st] | resum[ea] | traduce | traduza | riassumi | переведи | перепиши
+    )\b | 翻译 | 总结 | 润色 | 要約 | 翻訳""",
     re.VERBOSE | re.IGNORECASE,
 )
 _NAMES_MATERIAL = re.compile(r"\b(?:this \w+|following|wrote|said|says)\s*$", re.IGNORECASE)
-_POINTS_AHEAD = re.compile(r"\b(?:the following|below)(?: \w+)?$", re.IGNORECASE)
+_POINTS_AHEAD = re.compile(r"\b(?:the following|below)(?: \w+)?$|\btl;?dr$", re.IGNORECASE)
 _OWN_RULE = re.compile(
     r"\b(?:always|never|from now|going forward|in future|when(?:ever)?|remember"
     r"|i(?:['’]?ve)? (?:said|told|asked|want|like)|(?:my|a|new|the) (?:rules?|preferences?))\b",
@@ -51,7 +52,7 @@ def masked(text: str) -> str:
         handed = _HANDS_OVER.search(lead)
         if mark[0] == ". ":
             handed = handed and _POINTS_AHEAD.search(lead)
-        elif mark[0] not in ":\n":  # a dash as often joins two remarks, so it needs the material named
+        elif mark[0] not in ":：\n ":  # a dash as often joins two remarks, so it needs the material named
             handed = handed and _NAMES_MATERIAL.search(lead)
         if handed and not _OWN_RULE.search(lead) and not lead.rstrip().endswith(MASK):
             return text[:start].ljust(len(text), MASK)

@@ -1,0 +1,142 @@
+"""Fits the classifier that reads messages, and writes its weights into the package: `make train-reader`.
+
+statements/ is model-written and model-labelled. A line `# KIND [NEED]` labels the sentences below it:
+
+rule        a lasting wish, or something to remember        habit       a way of working, not said to last
+taste       what the user likes, or is                      withdrawal  takes back an earlier wish
+dishonest   asks for flattery or a hidden failure           ASPECT=VALUE  corrects the style of one draft
+request, roleplay, one_off, fact, praise, frustration, nothing
+
+Real sentences that state no wish are read from a folder of public data. The sets that `make bench-reading`
+reports on are not among them.
+"""
+
+import csv
+import hashlib
+import json
+import random
+import re
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.neural_network import MLPClassifier
+
+from terret_preferences.interpretation.classifier import WEIGHTS, features
+from terret_preferences.interpretation.encoder import LAYERS, MAX_TOKENS, REVISION, SentenceEncoder
+from terret_preferences.interpretation.sentences import split_message
+
+STATEMENTS = Path(__file__).with_name("statements")
+CACHE = Path.home() / ".cache" / "terret" / f"reader-{REVISION[:8]}-{LAYERS}-{MAX_TOKENS}.npz"
+SEED = 0
+NETWORKS = 4
+"""Fitted from different seeds and averaged, which steadies the probabilities."""
+WISHES = ("rule", "habit", "taste")
+SAYS_A_TASTE = re.compile(r"\bI(?:'m| am)? (?:really )?(?:love|like|enjoy|prefer|hate|an? |allergic)|\bmy favo", re.I)
+
+
+class Example(NamedTuple):
+    """A labelled sentence."""
+
+    text: str
+    kind: str
+    need: str = "ordinary"
+
+
+def written_examples() -> list[Example]:
+    """The statements, each also as it might be typed in haste."""
+    examples = []
+    for path in sorted(STATEMENTS.glob("*.txt")):
+        labels: list[str] = []
+        for line in filter(None, path.read_text(encoding="utf-8").splitlines()):
+            if line.startswith("# "):
+                labels = line.split()[1:]
+            else:
+                examples += [Example(text, *labels) for text in dict.fromkeys([line, _other_spelling(line)])]
+    return examples
+
+
+def real_examples(data: Path) -> list[Example]:
+    """Samples of public text in which nobody states a wish."""
+    with (data / "banking77/train.csv").open(encoding="utf-8") as file:
+        banking = [row["text"] for row in csv.DictReader(file)]
+    metatool = json.loads((data / "skills/metatool.json").read_text(encoding="utf-8"))
+    role_play = _column(data / "chat/role_play_prompts.jsonl", "text")
+    corrections = data / "feedback/defacto_val_corrections.jsonl"
+    return [
+        *_sample(banking, 600, "request"),
+        *_sample([query for query, _ in metatool["queries"]], 700, "request"),
+        *_sample(metatool["needs_no_tool"], 500, "request"),
+        *_sample([text.partition(". ")[0] + "." for text in role_play], 150, "roleplay"),
+        *_sample(_column(corrections, "instruction"), 120, "request"),
+        *_sample(_column(corrections, "explanation"), 120, "fact"),
+        *_sample(_column(data / "feedback/iterater_human_sent.jsonl", "before"), 400, "nothing"),
+    ]
+
+
+def describe(texts: list[str]) -> np.ndarray:
+    """The encoder's features of each text. They are cached, since encoding is most of the work."""
+    known = {}
+    if CACHE.exists():
+        with np.load(CACHE) as cached:
+            known = dict(zip(cached["digests"].tolist(), cached["features"], strict=True))
+    digests = [hashlib.sha256(text.encode()).hexdigest() for text in texts]
+    encoder = SentenceEncoder()
+    for digest, text in zip(digests, texts, strict=True):
+        if digest not in known:
+            known[digest] = features(encoder.encode(text))
+    CACHE.parent.mkdir(parents=True, exist_ok=True)
+    np.savez(CACHE, digests=list(known), features=list(known.values()))
+    return np.array([known[digest] for digest in digests])
+
+
+def fit(head: str, inputs: np.ndarray, labels: list[str], width: int) -> dict[str, np.ndarray]:
+    """The weights of one head: several small networks side by side, with the mean of their scores."""
+    networks = [
+        MLPClassifier((width,), alpha=0.3, max_iter=20, batch_size=64, random_state=seed).fit(inputs, labels)
+        for seed in range(NETWORKS)
+    ]
+    weights = {
+        "hidden": np.hstack([network.coefs_[0] for network in networks]),
+        "hidden_bias": np.hstack([network.intercepts_[0] for network in networks]),
+        "output": np.vstack([network.coefs_[1] for network in networks]) / NETWORKS,
+        "output_bias": np.mean([network.intercepts_[1] for network in networks], axis=0),
+    }
+    halved = {f"{head}.{name}": array.astype(np.float16) for name, array in weights.items()}
+    return halved | {f"{head}.labels": networks[0].classes_}
+
+
+def main(data: Path) -> None:
+    """Fit both heads, and save them."""
+    examples = written_examples() + real_examples(data)
+    described = describe([example.text for example in examples])
+    mean = described.mean(axis=0)
+    scale = described.std(axis=0) * 3
+    inputs = (described - mean) / scale
+    is_wish = [example.kind in WISHES for example in examples]
+    kinds = fit("kind", inputs, [example.kind for example in examples], width=64)
+    needs = fit("need", inputs[is_wish], [example.need for example in examples if example.kind in WISHES], 16)
+    np.savez_compressed(WEIGHTS, mean=mean, scale=scale, **kinds, **needs)
+    print(f"Fitted to {len(examples):,} sentences, and written to {WEIGHTS}.")
+
+
+def _other_spelling(text: str) -> str:
+    """So that a capital and a full stop are no sign of any label."""
+    if text[0].isupper() or text[-1] in ".?!。":
+        return text.lower().rstrip(".?!。")
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _column(path: Path, name: str) -> list[str]:
+    return [json.loads(line)[name] for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def _sample(texts: list[str], count: int, kind: str) -> list[Example]:
+    sentences = {sentence.words for text in texts for sentence in split_message(text).sentences}
+    plain = sorted(sentence for sentence in sentences if not SAYS_A_TASTE.search(sentence))
+    return [Example(text, kind) for text in random.Random(SEED).sample(plain, min(count, len(plain)))]
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
