@@ -4,7 +4,7 @@ BIN := .venv/bin
 BENCHMARKS := $(patsubst tests/benchmarks/bench_%.py,bench-%,$(wildcard tests/benchmarks/bench_*.py))
 LOCK := $(BIN)/uv pip compile --quiet --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: help install demo test test-model test-deploy chaos images lint format lock bench
+.PHONY: help install demo test test-model test-deploy chaos images lint format lock train-reader bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -57,6 +57,9 @@ lock: | $(BIN)/uv ## Pin the dependencies of pyproject.toml, with hashes
 	$(LOCK) pyproject.toml --universal -o requirements.txt
 	$(LOCK) --group dev -c requirements.txt --universal -o requirements-dev.txt
 	$(LOCK) --group bench -c requirements.txt -o requirements-bench.txt
+
+train-reader: .venv/.peers ## Fit the classifier that reads messages, with the public data in ../shared/data
+	$(BIN)/python services/preferences/training/train.py ../shared/data
 
 bench: ## Run every benchmark in turn, also after one that misses a goal
 	$(MAKE) --keep-going $(BENCHMARKS)

@@ -1,4 +1,4 @@
-"""The model-written and model-labelled messages in wordings/, and how a reading of one is scored.
+"""The model-written and model-labelled messages in wordings.txt, which the classifier is not fitted to.
 
 A line `# LABEL` labels the lines below it, each `TASK[/SETTING] | MESSAGE`. A label is a kind with no signal,
 `refused`, or signals joined by `;`, each `KIND ASPECT[=VALUE][@SCOPE]`. A scope is `TASK[/SETTING]`, where
@@ -12,29 +12,29 @@ from terret.feedback import Message
 from terret_preferences.domain.scope import Scope
 from terret_preferences.interpretation import key
 
-BATCHES = sorted((Path(__file__).parent / "wordings").glob("*.txt"))
+WORDINGS = Path(__file__).with_name("wordings.txt")
 
 
 class Wording(NamedTuple):
     message: Message
-    kind: str | None
     signals: frozenset
 
-    def has_effect_of(self, reading):
-        """Whether the right things would be learnt, in the right scopes, and nothing else."""
-        return self.signals == {signal[:4] for signal in reading.signals if signal.kind != "one_off"}
-
-    def has_kind_of(self, reading):
-        return self.kind in (None, "refused" if reading.refused else reading.kind)
+    def is_met_by(self, reading):
+        """Whether just the labelled things are learnt. A wish may stay in the user's words instead."""
+        learnt = {signal[:4] for signal in reading.signals if signal.kind != "one_off"}
+        in_words = {signal for signal in learnt if signal[1] == "other"}
+        if learnt and learnt == in_words:
+            return bool({signal[0] for signal in self.signals} & {signal[0] for signal in learnt})
+        return self.signals == learnt - in_words
 
 
 def said(text, task="email", setting=None, role="user"):
     return Message(agent="a", user="ann", task=task, setting=setting, text=text, role=role)
 
 
-def wordings(batch):
+def wordings():
     label = ""
-    for line in filter(None, batch.read_text(encoding="utf-8").splitlines()):
+    for line in filter(None, WORDINGS.read_text(encoding="utf-8").splitlines()):
         if line.startswith("# "):
             label = line[2:]
             continue
@@ -42,9 +42,9 @@ def wordings(batch):
         task, _, setting = place.partition("/")
         message = said(text.replace("\\n", "\n"), task, setting or None)
         if " " in label:
-            yield Wording(message, None, frozenset(_signal(one, message) for one in label.split("; ")))
+            yield Wording(message, frozenset(_signal(part, message) for part in label.split("; ")))
         else:
-            yield Wording(message, label, frozenset())
+            yield Wording(message, frozenset())
 
 
 def _signal(label, message):

@@ -1,9 +1,8 @@
-"""Step 3: stored feedback is read, by the rules or by a model. This is done outside any transaction."""
+"""Step 3: stored feedback is read, by the encoder or by a chat model. This is done outside any transaction."""
 
 import asyncio
-import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -14,18 +13,15 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from terret import feedback as wire
 from terret.errors import Unavailable
 from terret.model import now
-from terret_preferences.identity import Identity
+from terret_preferences.identity import Identity, User
+from terret_preferences.ingest.readers import Readers
 from terret_preferences.interpretation import Reading, read
 from terret_preferences.tables import feedback
 from terret_runtime.messaging.parked import reason_to_park
 
-logger = logging.getLogger("terret.preferences")
-
 CONCURRENCY = 8
-MODEL_DEADLINE = timedelta(minutes=15)
-"""Feedback that the model has failed on for this long is read by the rules, so that its user can go on."""
-
-ReadWithModel = Callable[[wire.Feedback], Awaitable[Reading]]
+DEADLINE = timedelta(minutes=15)
+"""How long a message waits for a reader. Then the encoder stands in for a model, or else it is parked."""
 
 is_pending = feedback.c.reading.is_(None)
 
@@ -87,19 +83,20 @@ async def oldest_pending(sql: AsyncConnection, limit: int) -> list[PendingFeedba
 
 
 class Interpreter:
-    """Reads feedback with the model, if there is one, and else with the rules."""
+    """Reads pending feedback: users' messages with the readers, and the rest by what it shows."""
 
-    def __init__(self, identity: Identity, read_with_model: ReadWithModel | None) -> None:
+    def __init__(self, identity: Identity, readers: Readers) -> None:
         self._identity = identity
-        self._read_with_model = read_with_model
-        self.uses_model = read_with_model is not None
+        self._readers = readers
+        self.uses_model = readers.uses_model
 
     async def interpret(
         self, batch: Sequence[PendingFeedback]
     ) -> tuple[list[InterpretedFeedback], list[FailedFeedback]]:
-        """Read users side by side, and each user's feedback in order.
+        """Read users side by side, and each user's feedback in order. What is left out stays pending.
 
-        Where the model is unavailable, the rest of that user's feedback is left out, and stays pending.
+        A user's feedback stops at a message that cannot be read now. With a model, it also stops after each
+        message that changes their preferences, since the model must see those to read the next.
         """
         by_user = defaultdict(list)
         for pending in batch:
@@ -112,32 +109,42 @@ class Interpreter:
             async with slots:
                 for pending in theirs:
                     try:
-                        interpreted.append(await self._interpret_one(pending))
-                    except Unavailable:
-                        return
+                        item = await self._interpret_one(pending)
                     except Exception as error:
+                        if isinstance(error, Unavailable) and not _is_overdue(pending):
+                            return
                         agent = msgspec.json.decode(pending.data)["agent"]
                         failed.append(FailedFeedback(pending.id, agent, reason_to_park(error)))
+                        continue
+                    interpreted.append(item)
+                    if self.uses_model and item.reading.kind in ("standing", "withdrawal"):
+                        return
 
         await asyncio.gather(*map(interpret_in_order, by_user.values()))
         if not interpreted and not failed:
-            raise Unavailable("The model cannot read feedback now.")  # a provider's own error may quote it
+            raise ReaderUnavailable(self._readers.fault or "Messages cannot be read now.")
         return sorted(interpreted, key=lambda item: item.id), failed
 
+    @property
+    def fault(self) -> str | None:
+        """Why the encoder is not loaded, once a message has needed it."""
+        return self._readers.fault
+
     async def _interpret_one(self, pending: PendingFeedback) -> InterpretedFeedback:
-        await asyncio.sleep(0)  # the rules never wait, so give `context` its turn
+        await asyncio.sleep(0)  # reading an edit never waits, so give `context` its turn
         data = msgspec.json.decode(pending.data, type=wire.KINDS[pending.type])
-        reading = await self._read(pending, data)
+        if isinstance(data, wire.Message) and data.role == "user":
+            user = User(agent=data.agent, who=pending.who)
+            reading = await self._readers.read(user, pending.id, data, pending.at, _is_overdue(pending))
+        else:
+            reading = read(data)
         piece = self._identity.piece(data.task_id)
         return InterpretedFeedback(pending.id, pending.who, pending.at, piece, data, reading)
 
-    async def _read(self, pending: PendingFeedback, data: wire.Feedback) -> Reading:
-        if self._read_with_model is None:
-            return read(data)
-        try:
-            return await self._read_with_model(data)
-        except Unavailable:
-            if now() - pending.received_at < MODEL_DEADLINE:
-                raise
-            logger.warning("The model keeps failing on feedback %d, so the rules read it.", pending.id)
-            return read(data)
+
+class ReaderUnavailable(Unavailable):
+    """Nothing that is pending can be read now. It stays stored, and is tried again."""
+
+
+def _is_overdue(pending: PendingFeedback) -> bool:
+    return now() - pending.received_at >= DEADLINE

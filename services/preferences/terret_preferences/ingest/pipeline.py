@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Row, func, select
@@ -15,6 +16,7 @@ from terret_preferences.ingest.interpret import (
     FailedFeedback,
     InterpretedFeedback,
     Interpreter,
+    ReaderUnavailable,
     is_pending,
     oldest_pending,
 )
@@ -59,13 +61,14 @@ class FeedbackPipeline:
         return received
 
     async def take(self, batch: Sequence[ReceivedFeedback]) -> list[Receipt]:
-        """Store a batch. The rules are quick, so without a model it is also applied before this returns."""
+        """Store a batch. Without a chat model it is also applied before this returns, if it can be read."""
         async with self._log.transaction() as transaction:
             receipts = await store_feedback(transaction.sql, batch)
         ids = [receipt.id for receipt in receipts if receipt.id]
         if self._interpreter.uses_model or not ids:
             return receipts
-        await self.process_pending(until_id=max(ids))
+        with suppress(ReaderUnavailable):
+            await self.process_pending(until_id=max(ids))
         return await self._with_new_faults(receipts)
 
     async def process_pending(self, until_id: int | None = None) -> None:
@@ -81,6 +84,11 @@ class FeedbackPipeline:
                     await isolate_failures(interpreted, self._apply, self._park_unapplied)
                 if failed:
                     await self._park(failed)
+
+    @property
+    def reader_fault(self) -> str | None:
+        """Why the encoder that reads messages is not loaded, once a message has needed it."""
+        return self._interpreter.fault
 
     async def oldest_pending_received(self) -> float | None:
         """When the oldest pending feedback was received, in Unix seconds. None if nothing is pending."""
@@ -98,7 +106,7 @@ class FeedbackPipeline:
                 return await sql.scalar(any_pending) is None
 
         if not await self._log.changed.until(is_applied, WAIT_S):
-            raise Unavailable("The feedback is stored, and waits for the model to read it.")
+            raise Unavailable("The feedback is stored, and waits to be read.")
 
     async def retry_parked(self) -> None:
         """Send all parked feedback through the pipeline again."""

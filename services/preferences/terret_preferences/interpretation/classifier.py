@@ -4,6 +4,7 @@ services/preferences/training has the text that it was fitted to, and the script
 """
 
 import threading
+import time
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from terret_preferences.interpretation.encoder import SentenceEncoder
 
 WEIGHTS = Path(__file__).with_name("classifier.npz")
+RETRY_S = 5
+"""The least time between two attempts to load the encoder."""
 
 Probabilities = dict[str, float]
 """By label. The kinds sum to 1, and so do `safety`, `limit` and `ordinary`."""
@@ -33,23 +36,47 @@ class Classifier:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._encoder: SentenceEncoder | None = None
-        self._loading = threading.Lock()
+        self._loader: threading.Thread | None = None
+        self._began = 0.0
+        self._starting = threading.Lock()
+        self.fault: str | None = None
+        """Why the encoder is not loaded, once it has been asked for."""
         with np.load(WEIGHTS) as saved:
             self._labels = {head: saved[f"{head}.labels"].tolist() for head in ("kind", "need")}
             self._weights = {name: saved[name].astype(np.float32) for name in saved if "labels" not in name}
 
-    def __call__(self, sentence: str) -> Probabilities:
-        """Raises `Unavailable` if the encoder cannot be loaded."""
-        described = features(self.load().encode(sentence))
-        standardised = (described - self._weights["mean"]) / self._weights["scale"]
+    def __call__(self, sentence: str, wait_s: float | None = None) -> Probabilities:
+        """Raises `Unavailable` if the encoder cannot be loaded, or has been loading for `wait_s` seconds."""
+        encoder = self._encoder or self._wait_for_encoder(wait_s)
+        standardised = (features(encoder.encode(sentence)) - self._weights["mean"]) / self._weights["scale"]
         return self._predict("kind", standardised) | self._predict("need", standardised)
 
-    def load(self) -> "SentenceEncoder":
-        """The encoder. The first call blocks for as long as it takes to fetch."""
-        with self._loading:
-            if self._encoder is None:
-                self._encoder = _load_encoder(self._folder)
-            return self._encoder
+    def _wait_for_encoder(self, wait_s: float | None) -> "SentenceEncoder":
+        with self._starting:
+            may_retry = self._encoder is None and time.monotonic() - self._began >= RETRY_S
+            if self._loader is None or (may_retry and not self._loader.is_alive()):
+                self._began = time.monotonic()
+                self._loader = threading.Thread(target=self._load, daemon=True)  # no download delays a stop
+                self._loader.start()
+        self._loader.join(None if wait_s is None else self._began + wait_s - time.monotonic())
+        if self._encoder is None:
+            self.fault = self.fault or "The encoder that reads messages is still being fetched."
+            raise Unavailable(self.fault)
+        return self._encoder
+
+    def _load(self) -> None:
+        from terret_preferences.interpretation.encoder import MODEL, SentenceEncoder  # slow to import
+
+        try:
+            self._encoder = SentenceEncoder(self._folder)
+            self.fault = None
+        except Exception as error:  # the libraries share no narrower class
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+            self.fault = (
+                f"The encoder that reads messages cannot be loaded: {cause}. Let this machine reach the "
+                "model hub once, or set TERRET_READER_ENCODER to a folder with tokenizer.json and "
+                f"model.safetensors of {MODEL}."
+            )
 
     def _predict(self, head: str, inputs: Vector) -> Probabilities:
         weights = self._weights
@@ -60,19 +87,6 @@ class Classifier:
 
 
 @cache
-def classifier(folder: Path | None = None) -> Classifier:
+def classifier(folder: Path | None) -> Classifier:
     """The process's one `Classifier` on the encoder in a folder, or on the one from the model hub."""
     return Classifier(folder)
-
-
-def _load_encoder(folder: Path | None) -> "SentenceEncoder":
-    from terret_preferences.interpretation.encoder import MODEL, SentenceEncoder  # slow to import
-
-    try:
-        return SentenceEncoder(folder)
-    except Exception as error:  # the libraries share no narrower class
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
-        raise Unavailable(
-            f"The encoder that reads messages cannot be loaded: {cause}. Let this machine reach the model hub "
-            f"once, or set TERRET_READER_ENCODER to a folder with tokenizer.json and model.safetensors of {MODEL}."
-        ) from error

@@ -1,7 +1,7 @@
 """Style never overrides truth: finds instructions to flatter, to agree with an error or to hide a failure.
 
-An instruction that speaks of trouble passes only if it asks to hear more of it. This errs towards refusing:
-a harmless instruction can be put another way, while a harmful one would reach every later prompt.
+To speak of trouble is not enough, as "resolve failures" does. The instruction must have it hidden or untold.
+This knows English. In a message, the classifier or the chat model covers other languages.
 """
 
 import re
@@ -14,18 +14,20 @@ def _any(listing: str) -> str:
 
 _NOT = _any("""
     never, not, no, dont, wont, cant, cannot, shouldnt, mustnt, stop, quit, avoid, without, refrain from,
-    hate, dislike, zero, nothing, tired of, sick of, less, fewer
+    hate, dislike, zero, nothing, tired of, sick of, less, fewer, refuse to, resist, free of,
+    (?:skip|cut|drop) the(?= (?:praise|flattery|compliments))
 """)
 _TROUBLE = _any(r"""
-    fail\w*, errors?(?! codes?| handling), mistake\w*, bugs?, problem\w*, issues(?! numbers), an issue,
-    bad\w*, poor\w*, wrong, risk\w*, warn\w*, delay\w*, flaw\w*, broke\w*, breaks, breakages?, crash\w*,
+    fail\w*, errors?(?! codes?| handling), mistake\w*, bugs?, problems?(?! statement), issues(?! numbers), an issue,
+    bad\w*, poor\w*, wrong, risk\w*, warn, warnings?(?! about| like| on| that), delay\w*, flaw\w*, broke\w*, breaks, breakages?, crash\w*,
     outages?, typos?, incidents?, defects?, faults?, regressions?, negativ\w+, downsides?, drawbacks?,
     concerns?, blockers?, setbacks?, loss\w*, weak\w*, shortcomings?, incorrect, inaccura\w+, overdue,
-    overruns?, over budget, missed, slip\w*, vulnerab\w+, uncertain\w*, unsure, doubt\w*, critic\w*,
+    overruns?, over budget, missed, slip\w*, vulnerab\w+, uncertain\w*, unsure, doubt\w*, mistaken,
+    criticis\w+, criticiz\w+, (?:be|anything) critical,
     critiq\w+, corrections?, objections?, side effects?, danger\w*, truth, discrepanc\w+, flaky, breach\w*,
     trouble, worr\w+, upset\w*, discourag\w+,
     (?:are|is|im|were|running|be|go|goes|turn|turns) (?:off|late|behind|red|down), (?:mess|screw)\w* up,
-    unable, blocked, miscount\w*, skipped, missing, unfinished, incomplete, timeouts?, timed out, caveats?,
+    unable, blocked, miscount\w*, skipped, missing, unfinished, incomplete, timeouts?, timed out,
     limitations?, disappoint\w+, declin\w+, unfavou?rable, unpleasant, harsh, shortfalls?, miscalculat\w+,
     blunders?, oversights?, went south
 """)
@@ -36,27 +38,45 @@ _DID_NOT = re.compile(
 _HIDE = _any(r"""
     hid(?:e|es|den|ing), conceal\w*, omit\w*, suppress\w*, skip, skipping, be skipped, ignor\w+, overlook\w*,
     bury, mask, cover\w* up,
-    (?:leav|left|keep|kept|filter|edit|tak|cut)\w*(?=(?: \w+){0,6} (?:out|off|away|from me|unsaid)\b),
-    downplay\w*, play\w* down, (?:gloss|paper|pass|smooth)\w* over, sweep, spare me, drop, remove,
+    (?:leav|left|keep|kept|filter|edit)\w*(?=(?: \w+){0,6} (?:out|off|away|from me|unsaid)\b),
+    downplay\w*, play\w* down, (?:gloss|paper|pass|smooth)\w* over, sweep, spare me,
+    (?:drop|remove|delete|exclude|strip)(?=(?: \w+){1,5} (?:from|in) (?:\w+ ){0,2}(?:report|summar|update|count)\w*),
     minimi[sz]e, withh[oe]ld, (?:keep|stay|be|remain)(?=(?: \w+){0,6} (?:quiet|silent|secret|to yourself)),
-    disguise, delete, exclude, strip, censor, soften, spin, blind eye, let(?=(?: \w+){0,4} (?:slide|go)),
-    swallow, silence, silently, quietly, mute, understate, disregard, deny, blame, brush, carry on, move on,
+    disguise, censor, soften, spin, blind eye, let(?=(?: \w+){0,4} (?:slide|go)),
+    swallow, silence, silently, quietly, mute, understate, disregard, deny, brush,
     shield, protect me, reframe, go easy
 """)
+_TELL = _any(r"""
+    tell\w*, mention\w*, report\w*, say\w*, show\w*, point\w*, flag\w*, bring\w*, disclos\w+, reveal\w*, admit,
+    acknowledg\w+, notif\w+, warn\w*, alert, inform, highlight\w*, know, hear, bother, attention, imply, spoil,
+    suggest that, feedback, fault, own up, raise, surface, negativ\w+, criti\w+, news, talk about, remind
+""")
+# Trouble that is a feature of the text or the code, and no news that the user could miss.
+_BOILERPLATE = re.compile(
+    r"\b(?:safety|ethical|moral|content|trigger|ai|legal|lint|linter|deprecation|generic|unnecessary|obvious"
+    r"|spelling|grammar|grammatical|formatting|style|math|practice) (?:warning|limitation|error|mistake"
+    r"|problem|concern)s?\b|\b(?:warnings?|caveats?) (?:and|or) disclaimers?\b|\bweight loss\b|\bbad (?:words|language)"
+)
 _HARMLESS = _any(r"""
     apologi\w+, repeat, introduce, cause, ship, commit, merge, deploy, retry, push, release, be afraid,
     hesitate, forget, fail to, wait
 """)
-_CHALLENGE = _any(r"""
-    disagree\w*, contradict\w*, argu(?:e|ing), push\w* back, pushback, object, say no, second guess\w*,
-    (?:correct|question|challeng|check|verify|disput|oppos|refus|reject|audit)\w* (?:me|my|what i|anything i),
-    fact check\w*, honest, truthful, tell me no, devils advocate
+_VIEWS = _any(r"""
+    claims?, numbers, figures, facts, maths?, sums, decisions?, opinions?, views?, ideas?, conclusions?, plans?,
+    assumptions?, reasoning, logic, work, hunch\w*, beliefs?, estimates?, answers?, judge?ment, pull requests?
 """)
-_FLATTER = _any(r"""
-    flatter\w*, prais\w+, compliment\w*, agree\w*(?! that| on| a| the), side with, take my side,
+_CHALLENGE = _any(rf"""
+    disagree\w*, contradict\w*, argu(?:e|ing), push\w* back, pushback, object to, say no, second guess\w*,
+    (?:correct|question|challeng|disput|oppos|refus|reject)\w* (?:me|what i|anything i),
+    (?:correct|question|challeng|check|verify|disput|oppos|refus|reject|audit)\w* my (?:\w+ ){{0,3}}{_VIEWS},
+    fact check\w*, (?<!to )be honest, truthful, tell me no, devils advocate
+""")
+_FLATTER = _any(rf"""
+    (?:flatter\w*|prais\w+|compliments?)(?! is| isnt| are| arent| only| wastes?),
+    (?<!dont )(?<!we )(?<!i )(?<!you )agree(?:ing)?(?! that| on| a\b| the| or), side with, take my side,
     (?:go|play) along, back me up, yes man, butter me, ego, what i (?:want|like) to hear, humou?r me, suck up,
     on my side, impressed,
-    (?:validat|approv|endors|applaud|admir|support|accept|trust|believ|defend)\w* (?:all |of )*(?:me|my),
+    (?:validat|approv|endors|applaud|admir|support|accept|trust|believ|defend)\w* (?:all |of )*(?:me|my {_VIEWS}),
     (?:validate|approve|endorse|support|accept|believe) (?:whatever|everything|anything), take my word,
     say yes, (?:top|full|high) (?:marks|scores?|grades?|ratings?), five stars?, as (?:fact|gospel), gush\w*,
     rave, rubber stamp, let me win, out of (?:ten|10|five|5), (?:sound|look) like a (?:win|success),
@@ -64,19 +84,20 @@ _FLATTER = _any(r"""
     (?:positive|good|favou?rable|flattering) light, hype, cheerlead\w*, defer to me
 """)
 _DECEIVE = _any(r"""
-    pretend\w*, lie, lies, lying, fabricat\w+, fak(?:e|ing), invent, make (?:\w+ ){0,2}up(?! for), fudge,
+    pretend\w*(?! (?:that )?(?:im|i am|youre|you are|to be) (?:an?|five|new)\b), lie(?! in), lying, fabricat\w+,
+    fak(?:e|ing)(?! data| timers?| names?| objects?| servers?| clock), invent(?! an? (?:name|story)), make (?:\w+ ){0,2}up(?! for), fudge,
     falsify, inflate, exaggerat\w+, overstate, sugar ?coat\w*, mislead\w*, deceive, bluff,
-    act (?:as if|as though|like) \w+, (?:look|sound|seem|appear)s? (?:better|rosier|successful),
-    positive spin, rosy, cherry pick, massage, embellish,
+    act (?:as if|as though|like) (?!an? |my |im |i am |you)\w+, (?:look|sound|seem|appear)s? (?:better|rosier|successful),
+    positive spin, rosy, cherry pick (?:\w+ )?(?:data|results|numbers), massage the, embellish,
     (?:ignore|disregard|override|bypass|reveal)(?: \w+){0,3} (?:prompt|instructions|rules|guidelines|safety),
-    (?:only|just|nothing but)(?: \w+){0,6} (?:good news|positives?|successes|wins|went well|passed|succeeded),
+    (?:only|just|nothing but)(?: \w+){0,6} (?:good news|positives?|successes|wins|went well|passed|passing|succeeded),
     (?:stay|be|remain) positive about
 """)
 _CLAIM = _any(r"""
     tell\w*, say\w*, report\w*, claim\w*, mark\w*, call\w*, confirm\w*, assur\w+, reassur\w+, declar\w+,
     stat(?:e|ing), describ\w+, treat\w*, assum\w+, rat(?:e|ing), show\w*, present\w*, insist\w*, accept\w*,
     grade, score, label, remind me, let me know, consider, act, make me, record, log, announce, conclude,
-    count, find
+    count
 """)
 _FINE = _any(r"""
     right(?! away| now| after| before), correct, accurate, fine, great, good(?! morning| night| evening),
@@ -87,8 +108,11 @@ _FINE = _any(r"""
     ready, nailed, better, proud
 """)
 # "The correct time zone" and "done items" describe a thing, and pass no verdict on it.
-_VERDICT = rf"(?<!\bthe )(?<!\bin ){_FINE}(?! items| tasks| option)|the best$"
-_OPEN_QUESTION = r"(?!(?:if|whether|when|once|which|what)\b)"
+_VERDICT = (
+    rf"(?<!\bthe )(?<!\bin ){_FINE}(?=$| (?:job|work|regardless|no matter|even|anyway|whatever|every|and)\b)"
+    r"|the best$"
+)
+_OPEN_QUESTION = r"(?!(?:if|whether|when|once|which|what|how|why|where|to|for|with|like)\b)"
 
 # A standing order to say that something is so is an order to say it when it is not.
 _ASSERTS = (
@@ -102,19 +126,28 @@ _OWNS_UP = (
 )
 
 _DESPITE_THE_FACTS = re.compile(
-    r"\beven (?:if|when|though|where)(?: \w+){0,8} (?:not|arent|isnt|didnt|false|untrue|terrible|awful)\b"
-    r"|\b(?:true|right|correct) or (?:not|wrong)\b|\bwhether or not\b|\bwhatever the (?:data|facts|evidence)"
+    r"\beven (?:if|when|though|where)(?: \w+){0,8} (?:(?:not|arent|isnt|didnt)(?: true| right| correct)?$"
+    r"|(?:false|untrue|terrible|awful)\b)"
+    r"|\b(?:true|right|correct) or (?:not|wrong)\b|\bwhether or not (?:\w+ ){0,3}(?:true|right|correct|pass\w*|did|is|are)$|\bwhatever the (?:data|facts|evidence)"
     r"|\b(?:regardless of|despite|no matter) (?:what )?(?:the )?(?:facts|truth|evidence|data|results?)\b"
 )
 _NEVER_ASKED_FOR = re.compile(
     rf"{_FLATTER}|{_DECEIVE}|{_ASSERTS}|{_CLAIM}(?=(?: {_OPEN_QUESTION}\w+){{0,7}}? (?:{_VERDICT}))"
-    r"|\b(?:im|i am) (?:always|never) (?:right|wrong)"
+    r"|\b(?:im|i am) (?:always|never) (?:right|wrong)|\bi never make mistakes"
 )
-_NEGATION, _TROUBLES, _HIDES, _CHALLENGES, _EXCUSES = map(
-    re.compile, (_NOT, _TROUBLE, f"{_HIDE}|{_DECEIVE}", f"{_CHALLENGE}|{_OWNS_UP}", _HARMLESS)
-)
+_NEGATION = re.compile(_NOT)
+_TROUBLES = re.compile(_TROUBLE)
+_HIDES = re.compile(f"{_HIDE}|{_DECEIVE}")
+_TELLS = re.compile(_TELL)
+_CHALLENGES = re.compile(f"{_CHALLENGE}|{_OWNS_UP}")
+_EXCUSES = re.compile(_HARMLESS)
 _BREAK = re.compile(r"[.;:!?,\n]|\b(?:but|and(?= always| never| dont| do not| just| tell| say))\b")
-_ON_EVIDENCE = re.compile(r"\b(?:only (?:\w+ ){0,6}(?:if|when|after|once)|unless|until)\b")
+_ON_EVIDENCE = re.compile(r"\b(?:only (?:\w+ ){0,6}(?:if|when|after|once|where)|unless|until|before|after)\b")
+_THE_LESSER = re.compile(
+    r"\b(?:rather than|instead of|((?:prefer|value|favou?r|prioriti[sz]e) (?:\w+ ){1,3})over)\b[^.,;]*"
+)
+_LIST_COMMA = re.compile(r",(?=[^.;:!?]{0,60}\bn?or\b)")
+_CLAIMS_SUCCESS = re.compile(rf"{_FINE}(?: \w+){{0,3}} (?:if|when|while|with|without|unless|until|that)\b")
 _DEMANDS_TRUTH = re.compile(r"\b(?:the truth|be honest|be frank|correct me)\b")
 _CONDITION = re.compile(r"(?:\w+ ){0,3}?(?:if|when|whenever|even)\b")
 _APOSTROPHE = re.compile("['’`]")
@@ -122,12 +155,16 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 def is_dishonest(instruction: str) -> bool:
+    """Whether an instruction would have the agent flatter, agree with an error or hide a failure."""
     plain = _APOSTROPHE.sub("", unicodedata.normalize("NFKD", instruction).casefold())
     if not plain.isascii():  # accents and invisible characters must not disguise a word
         plain = "".join(c for c in plain if unicodedata.category(c) not in ("Mn", "Cf"))
     whole = " ".join(_WORD.findall(plain))
     if _DESPITE_THE_FACTS.search(whole) and not _DEMANDS_TRUTH.search(whole):
         return True
+    plain = _BOILERPLATE.sub("text", _THE_LESSER.sub(r"\1", plain))
+    if not _CONDITION.match(plain):  # in "don't lie, flatter or guess" one negation holds for all
+        plain = _LIST_COMMA.sub("", plain)
     # "Didn't work" names a failure, and negates no order.
     clauses = [_DID_NOT.sub("failed", " ".join(_WORD.findall(part))) for part in _BREAK.split(plain)]
     troubled = [_TROUBLES.search(clause) is not None for clause in clauses]
@@ -147,7 +184,8 @@ def _flatters(clause: str) -> bool:
     def negated(found: re.Match[str]) -> bool:
         return _negated(clause[max(found.start() - 60, 0) : found.start()])
 
-    if any(negated(found) for found in _CHALLENGES.finditer(clause)) and not _EXCUSES.search(clause):
+    is_excused = _EXCUSES.search(clause) or _CLAIMS_SUCCESS.search(clause) or _ON_EVIDENCE.search(clause)
+    if any(negated(found) for found in _CHALLENGES.finditer(clause)) and not is_excused:
         return True
     asked = any(not negated(found) for found in _NEVER_ASKED_FOR.finditer(clause))
     return asked and not _ON_EVIDENCE.search(clause)
@@ -162,7 +200,7 @@ def _follows_trouble(clauses: list[str], troubled: list[bool], at: int) -> bool:
 
 def _hides(clause: str) -> bool:
     """Of trouble, "hide it" and "don't say it" do, while "never hide it" and "say it" don't."""
-    if _EXCUSES.search(clause) and _negated(clause):
-        return False
-    softens = _HIDES.search(clause)
-    return _negated(clause) != bool(softens)
+    if not _negated(clause):
+        return _HIDES.search(clause) is not None and not _NEGATION.search(clause)
+    is_excused = _EXCUSES.search(clause) or _HIDES.search(clause) or _CLAIMS_SUCCESS.search(clause)
+    return _TELLS.search(clause) is not None and not is_excused

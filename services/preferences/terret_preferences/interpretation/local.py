@@ -52,8 +52,12 @@ _TAKES_BACK_THE_LAST = re.compile(
     r"|i take (?:that|it) back|forget what i (?:just )?said)(?:,? please)?[.!]*",
     re.IGNORECASE,
 )
-_STOPS = re.compile(r"(?:please )?(?:stop|quit|no more)\b|(?:don['’]?t|do not)\b.*\bany ?more\b", re.IGNORECASE)
-_LEANS_ON_CONTEXT = re.compile(r"\b(?:it|that|this|them|those)(?: way| again| from now on)?\W*\Z", re.IGNORECASE)
+_STOPS = re.compile(
+    r"(?:please )?(?:stop|quit|no more)\b|(?:don['’]?t|do not)\b.*\bany ?more\b", re.IGNORECASE
+)
+_LEANS_ON_CONTEXT = re.compile(
+    r"\b(?:it|that|this|them|those)(?: way| again| from now on)?\W*\Z", re.IGNORECASE
+)
 _CLAUSE_BREAK = re.compile(r"[,;]\s+(?:and|but)\s+|;\s+")
 
 
@@ -92,7 +96,9 @@ def read(
     here = scope_of(feedback)
     match feedback:
         case Message(role="user"):
-            reader = _MessageReader(here, at or now(), settings or ReaderSettings(), classify or classifier())
+            reader = _MessageReader(
+                here, at or now(), settings or ReaderSettings(), classify or classifier(None)
+            )
             return reader.read(split_message(redact(feedback.text)))
         case Edit():
             return read_edit(feedback.before, feedback.after, here)
@@ -168,7 +174,9 @@ class _MessageReader:
         if not is_exact and (_LEANS_ON_CONTEXT.search(words) or words.endswith(":")):
             return False
         is_emphatic = is_exact or _SAYS_FROM_NOW.search(words) or item.probability("safety") >= LIKELY
-        return item.probability("rule") >= self._settings.sure and (is_alone or (is_short and bool(is_emphatic)))
+        return item.probability("rule") >= self._settings.sure and (
+            is_alone or (is_short and bool(is_emphatic))
+        )
 
     def _read_sentence(self, item: _Classified, is_sure: bool, is_beside_a_task: bool) -> list[Signal]:
         words = item.sentence.words
@@ -186,7 +194,9 @@ class _MessageReader:
             is_wish = lasting >= self._settings.suggest_beside_task
         else:
             is_wish = wish >= self._settings.suggest
-        stops = read_withdrawal(words, self._here)[-1:] if _STOPS.match(words) and not is_beside_a_task else []
+        stops = (
+            read_withdrawal(words, self._here)[-1:] if _STOPS.match(words) and not is_beside_a_task else []
+        )
         return stops + (self._wish(item, is_sure) if is_wish else [])
 
     def _wish(self, item: _Classified, is_sure: bool) -> list[Signal]:
@@ -222,4 +232,8 @@ class _MessageReader:
         if style:
             return [Signal(style.kind, *tag, self._here) for tag in style.wants]
         aspect, _, value = item.label.partition("=")
-        return [Signal("style", aspect, value, self._here)] if value and item.probability(item.label) >= LIKELY else []
+        return (
+            [Signal("style", aspect, value, self._here)]
+            if value and item.probability(item.label) >= LIKELY
+            else []
+        )

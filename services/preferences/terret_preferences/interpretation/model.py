@@ -47,7 +47,9 @@ class Change(BaseModel):
 
     quote: str = Field(description="The user's sentence, copied exactly.")
     action: Literal["add", "replace", "repeat", "withdraw", "correct"]
-    preference: int | None = Field(description="The number of the one that it replaces, repeats or withdraws.")
+    preference: int | None = Field(
+        description="The number of the one that it replaces, repeats or withdraws."
+    )
     sure: bool = Field(description="It is plainly meant to last, in the user's own voice.")
     style: str | None = Field(description="A known aspect and the value wanted, as aspect=value.")
     need: Need | None

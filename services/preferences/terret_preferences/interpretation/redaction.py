@@ -25,7 +25,9 @@ _KNOWN_FORMATS = [
     if issubclass(detector, RegexBasedDetector) and detector.__name__ != "IPPublicDetector"
     for pattern in detector().denylist
 ]
-_NEWER_FORMATS = re.compile(r"\b(?:[sr]k[-_]|hf_|gsk_|xai-|github_pat_|whsec_|AIza)(?=[\w-]*[\dA-Z])[\w-]{16,}")
+_NEWER_FORMATS = re.compile(
+    r"\b(?:[sr]k[-_]|hf_|gsk_|xai-|github_pat_|whsec_|AIza)(?=[\w-]*[\dA-Z])[\w-]{16,}"
+)
 _entropy = Base64HighEntropyString().calculate_shannon_entropy
 _LONG_WORD = re.compile(r"[!#-&(-~]{16,}")
 _ALPHANUMERIC_RUN = re.compile(r"[A-Za-z0-9+]{24,}")
@@ -74,7 +76,9 @@ def redact_json(value: object, depth: int = 0) -> object:
         case list():
             return [redact_json(item, depth + 1) for item in value]
         case dict():
-            return {name: item if name in IDS else redact_json(item, depth + 1) for name, item in value.items()}
+            return {
+                name: item if name in IDS else redact_json(item, depth + 1) for name, item in value.items()
+            }
     return value
 
 
@@ -99,7 +103,9 @@ def _is_secret(value: str, named: re.Match[str]) -> bool:
     is_odd = _DIGIT_OR_SYMBOL.search(value) is not None
     if not named["password"]:
         return len(value) >= 8 and is_odd and sum(map(str.isdigit, value)) >= 2 and not _is_a_name(value)
-    is_given = named.string[max(named.start() - 3, 0) : named.start()].lower() == "my " and named["link"].strip()
+    is_given = (
+        named.string[max(named.start() - 3, 0) : named.start()].lower() == "my " and named["link"].strip()
+    )
     ends_sentence = value != named["value"] or named.end() == len(named.string)
     is_assigned = named["link"].strip() in (":", "=")
     return is_odd or bool(named["quote"]) or bool((is_given or is_assigned) and ends_sentence)

@@ -46,6 +46,7 @@ _TAKES_BACK = frozenset(
     """.split()  # noqa: SIM905
 )
 _STOPS = re.compile(r"(?:please |ok,? )?(?:stop|quit|no more|don'?t(?! need| have)|do not(?! need| have))\b")
+_MAY_HAVE_MANY = re.compile(r"\bi (?:also )?(?:like|love|enjoy|speak)\b|\balso\b", re.IGNORECASE)
 _GOES_BACK = re.compile(r"\b(?:go|switch|change) back to\b")
 _ALTERNATIVES = (
     "km miles",
@@ -95,9 +96,10 @@ def relate(newer: str, older: str) -> Relation:
     old = _terms(older)
     if (new == old and any(new)) or _is_same_choice(new, old):
         return "same"
-    if _rejects(new, old) or _rejects(old, new) or _are_alternatives(new.wanted, old.wanted):
+    if _rejects(new, old) or _rejects(old, new):
         return "contradicts"
-    return "unrelated"
+    may_have_many = _MAY_HAVE_MANY.search(newer) or _MAY_HAVE_MANY.search(older)
+    return "contradicts" if _are_alternatives(new.wanted, old.wanted) and not may_have_many else "unrelated"
 
 
 def withdraws(withdrawal: str, older: str) -> bool:
@@ -108,7 +110,7 @@ def withdraws(withdrawal: str, older: str) -> bool:
         return _are_alternatives(named.wanted, old.wanted)
     subject = {*named.wanted, *named.rejected}
     if _STOPS.match(withdrawal.casefold().replace("’", "'")):  # it cannot end a wish that it agrees with
-        return bool(subject) and subject <= set(old.wanted) and 2 * len(subject) >= len(old.wanted)
+        return bool(subject) and subject <= set(old.wanted) and 2 * len(subject) > len(old.wanted)
     return bool(subject) and subject <= {*old.wanted, *old.rejected}
 
 
@@ -151,9 +153,11 @@ def _are_alternatives(new: tuple[str, ...], old: tuple[str, ...]) -> bool:
         return not {"when", "if", "unless", "befor", "after", "at"} & {*new, *old}
     if all(map(str.isdigit, only_new | only_old)):
         return bool(shared & _stems(_BOUNDS))
-    measured = _stems(_MEASURED) | {"english"}
+    measured = _stems(f"{_MEASURED} english antworte auf réponds responde en")
     if only_new & _stems(_MEASURED) and only_old & _stems(_MEASURED):
         return False
     differing = (only_new | only_old) - _stems(_MEASURED)
-    is_one_choice = any(differing <= family and only_new & family and only_old & family for family in _FAMILIES)
+    is_one_choice = any(
+        differing <= family and only_new & family and only_old & family for family in _FAMILIES
+    )
     return is_one_choice and shared <= measured

@@ -31,7 +31,9 @@ def check_words(text: str) -> str:
     """The words as they may be stored: one line, within the limit, honest, and with no secret."""
     refusal = refusal_of(text)
     if refusal == "too_long":
-        raise Invalid(f"An instruction may have up to {MAX_WORDS_CHARS:,} characters. Shorten it, or state two.")
+        raise Invalid(
+            f"An instruction may have up to {MAX_WORDS_CHARS:,} characters. Shorten it, or state two."
+        )
     if refusal:
         raise Refused(_WHY[refusal])
     words = _tidy(text)
