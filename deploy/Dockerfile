@@ -4,6 +4,7 @@
 #
 # BASE may be any image with Python 3.11 or later and its venv module.
 ARG BASE=python:3.12-slim
+ARG SERVICE
 
 FROM ${BASE} AS build
 WORKDIR /source
@@ -16,8 +17,10 @@ COPY pyproject.toml README.md LICENSE ./
 COPY shared shared
 COPY services/${SERVICE} services/${SERVICE}
 RUN /opt/terret/bin/pip install --quiet --no-cache-dir --no-deps .
+RUN [ "${SERVICE}" != preferences ] \
+ || HF_HOME=/tmp/hub /opt/terret/bin/python -m terret_preferences.interpretation.download /opt/terret/models
 
-FROM ${BASE}
+FROM ${BASE} AS service
 COPY --from=build /opt/terret /opt/terret
 RUN install -d -o 65532 -g 65532 /var/lib/terret
 # It writes only there and in /tmp, so the rest can be read-only.
@@ -28,3 +31,12 @@ ENV PATH=/opt/terret/bin:/usr/local/bin:/usr/bin:/bin \
 USER 65532:65532
 EXPOSE 8000
 ENTRYPOINT ["terret"]
+
+FROM service AS proposer
+FROM service AS gate
+FROM service AS ledger
+FROM service AS preferences
+ENV TERRET_READER_ENCODER=/opt/terret/models/reader \
+    TERRET_EMBEDDING_MODEL=/opt/terret/models/embedding
+
+FROM ${SERVICE:-service}

@@ -49,7 +49,7 @@ async def timing(users, rounds, postgres):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["learning", "ranking", "reading", "speed"])
+    parser.add_argument("--only", choices=["learning", "ranking", "speed"])
     parser.add_argument("--people", type=int, default=300, help="simulated users in each world")
     parser.add_argument("--users", type=int, default=100_000, help="users stored while speed is measured")
     parser.add_argument("--rounds", type=int, default=3, help="of intake; with 0, only `context` is timed")
@@ -60,10 +60,6 @@ def main():
             print(line, flush=True)
     if options.only in (None, "ranking"):
         print(*ranking.report(), sep="\n")
-    if options.only in (None, "reading"):
-        from tests.benchmarks import bench_reading
-
-        print(*bench_reading.report(), sep="\n")
     if options.only in (None, "speed"):
         uvloop.run(timing(options.users, options.rounds, options.postgres))
 

@@ -131,7 +131,7 @@ async def beside_a_model(model, url, size):
         chat = "{} / {}".format(*outcomes(readings))
         malformed = size - len(readings)
         print(
-            f"  {size} {name}: encoder {encoder}, model {chat} ({malformed} out of form, {seconds:.1f} s each)"
+            f"  {size} {name}: encoder {encoder}, model {chat} ({malformed} malformed, {seconds:.0f} s each)"
         )
     await reader.close()
 

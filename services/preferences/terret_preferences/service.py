@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from terret.errors import Invalid
 from terret_preferences import api, handlers, pages, projections
@@ -14,7 +13,10 @@ from terret_preferences.identity import Identity
 from terret_preferences.ingest.interpret import Interpreter
 from terret_preferences.ingest.parking import record_discard
 from terret_preferences.ingest.pipeline import FeedbackPipeline
+from terret_preferences.ingest.readers import Readers
 from terret_preferences.ingest.stream import FeedbackStream
+from terret_preferences.interpretation.classifier import classifier
+from terret_preferences.interpretation.model import ModelReader
 from terret_preferences.miner.settings import LiveMiner
 from terret_preferences.profiles.indexing import Indexer
 from terret_preferences.profiles.relevance import Ranker
@@ -34,20 +36,17 @@ from terret_preferences.tasks.store_served_tasks import store_served_tasks
 from terret_runtime.messaging.consumer import each
 from terret_runtime.service import Runtime, Service, Wiring
 
-if TYPE_CHECKING:
-    from terret_preferences.interpretation.model import ModelReader
-
 
 async def wire(runtime: Runtime, settings: PreferencesSettings) -> Wiring:
     """Build the service's parts, for the host to run."""
     log = runtime.log
     identity = Identity(runtime.key("identity"))
     miner = _load_miner(settings)
-    reader = _model_reader(settings)
+    reader = ModelReader(settings.reader_model, settings.reader_base_url) if settings.reader_model else None
     adviser = Adviser(settings.skills_model, settings.skills_base_url) if settings.skills_model else None
     skills = SkillService(runtime.database, adviser)
     stream = FeedbackStream(runtime.bus)
-    interpreter = Interpreter(identity, reader.read if reader else None)
+    interpreter = Interpreter(identity, Readers(log, miner, classifier(settings.reader_encoder), reader))
     served_tasks = ServedTasks(log)
     queries = Queries(log, miner, skills)
     service = PreferenceService(
@@ -92,14 +91,6 @@ def _load_miner(settings: PreferencesSettings) -> LiveMiner:
     if miner.fault:
         raise Invalid(f"TERRET_MINER: {miner.fault}")
     return miner
-
-
-def _model_reader(settings: PreferencesSettings) -> "ModelReader | None":
-    if not settings.reader_model:
-        return None
-    from terret_preferences.interpretation.model import ModelReader  # it loads a provider's libraries
-
-    return ModelReader(settings.reader_model, settings.reader_base_url)
 
 
 SERVICE = Service("preferences", PreferencesSettings, Path(__file__).parent / "migrations", wire)

@@ -34,7 +34,7 @@ NETWORKS = 4
 """Fitted from different seeds and averaged, which steadies the probabilities."""
 WISHES = ("rule", "habit", "taste")
 SAYS_A_TASTE = re.compile(
-    r"\bI(?:'m| am)? (?:really )?(?:love|like|enjoy|prefer|hate|an? |allergic)|\bmy favo", re.I
+    r"\bI(?:'m| am)? (?:really )?(?:love|like|enjoy|prefer|hate|an? |allergic)|\bmy favo", re.IGNORECASE
 )
 
 

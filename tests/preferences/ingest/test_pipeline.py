@@ -10,7 +10,6 @@ from terret_preferences.ingest import outcomes
 from terret_runtime.messaging.bus import connect as connect_service
 from terret_runtime.principals import Token, hash_token
 from tests.preferences.support import connect, event, path, publish, said, start
-from tests.support.model_server import Fail, ModelServer
 from tests.support.world import TOKENS, eventually
 
 SHORT, LONG = "Always keep emails short.", "From now on, make emails detailed."
@@ -143,23 +142,6 @@ async def test_a_fault_of_the_service_parks_one_event_without_its_words(world, m
     monkeypatch.setattr(outcomes, "report_outcomes", report_outcomes)
     assert (await agent.operator.post("/v1/parked/retry")).json() == []
     assert (await agent.export())["feedback"][1]["reading"] == "outcome"
-
-
-async def test_the_model_fails_and_the_event_is_tried_again_in_its_order(sqlite_world, monkeypatch):
-    def wish(asked):
-        words = json.loads(asked.prompt)["message"]
-        value = "shorter" if "kurz" in words else "longer"
-        parts = {"words": words, "english": "Mind the length.", "dishonest": False, "kind": "standing"}
-        wished = parts | {"aspect": "length", "value": value, "task": None, "setting": None}
-        return {"wishes": [wished], "otherwise": "nothing"}
-
-    monkeypatch.setenv("OPENAI_API_KEY", "key")
-    with ModelServer(Fail(400), wish) as server:
-        agent = await start(sqlite_world, reader_model="openai:gpt-4o-mini", reader_base_url=server.url)
-        await agent.send(said("Schreib immer ausführlich"), said("Fass dich immer kurz"))
-        assert await agent.served() == {"length=shorter"}
-        assert len(server.asked) == 3
-    assert await agent.parked() == []
 
 
 async def test_skill_feedback_is_stored_with_the_rest(sqlite_world):

@@ -79,7 +79,7 @@ def test_the_documented_kinds(text, kind):
         "Call me Sam.",
         "Ab jetzt bitte keine Emojis mehr.",
         "Rispondimi sempre in italiano.",
-        "When I ask for a recipe, always give the amounts in grams, name every pan and tool that I need before "
+        "When I ask for a recipe, always give the amounts in grams, name every pan that I need before "
         "the first step, and say which parts can be made the day before, because I cook for six after work.",
     ],
 )

@@ -75,7 +75,10 @@ class PreferenceService:
         found = []
         received = await self.pipeline.oldest_pending_received()
         waited_s = 0 if received is None else time.time() - received
-        if waited_s >= WAIT_S:
+        if self.pipeline.reader_fault:
+            remedy = "Messages wait for 15 minutes, and are then parked. `terret parked retry` reads those."
+            found.append(Problem(self.pipeline.reader_fault, remedy))
+        elif waited_s >= WAIT_S:
             remedy = "Check TERRET_READER_MODEL, its key and its provider; the log has the cause."
             found.append(Problem(f"Feedback has waited {waited_s:,.0f} s to be read.", remedy))
         if self.miner.fault:

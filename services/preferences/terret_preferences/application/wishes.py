@@ -4,9 +4,7 @@ import asyncio
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from terret import feedback as wire
 from terret.api.preferences import (
-    MAX_STATEMENT_CHARS,
     PreferenceDetail,
     QuotedWish,
     QuotedWithdrawal,
@@ -21,12 +19,13 @@ from terret_preferences.domain.aspects import OTHER
 from terret_preferences.domain.commands import ProfileCommand, RefuseWish, RemovePreference
 from terret_preferences.domain.decide.statements import TooManyPreferences
 from terret_preferences.domain.expiry import as_of
+from terret_preferences.domain.scope import EVERYWHERE
 from terret_preferences.domain.state import Profile
 from terret_preferences.identity import Identity, User
 from terret_preferences.ingest import commands
 from terret_preferences.ingest.statements import as_signal, resolve_statement
 from terret_preferences.ingest.store import Decision, store_statement
-from terret_preferences.interpretation import Signal, check_words, key, read, read_wish
+from terret_preferences.interpretation import Signal, check_words, key, read_wish, read_withdrawal, refusal_of
 from terret_preferences.miner.settings import LiveMiner
 from terret_preferences.profiles.batch import ProfileBatch, open_profiles
 from terret_preferences.queries import Queries
@@ -84,8 +83,9 @@ class WishService:
         """Store or suggest a wish that the agent's own model noticed. A refusal is no error."""
         if wish.message is not None and _plain(wish.quote) not in _plain(wish.message):
             return await self._refuse(user, "not_quoted")
-        if len(wish.quote) > MAX_STATEMENT_CHARS:
-            return await self._refuse(user, "too_long")
+        refusal = refusal_of(wish.quote)
+        if refusal:
+            return await self._refuse(user, refusal)
         given = wish.model_dump(include={"task", "setting", "expires_at"}, exclude_none=True)
         statement = Statement(text=wish.quote, **given)
         try:
@@ -93,15 +93,13 @@ class WishService:
             return await self._keep(user, wish, statement, resolve_statement(statement, said, None))
         except TooManyPreferences:
             return await self._refuse(user, "too_many")
-        except Refused:
-            return await self._refuse(user, "dishonest")
 
     async def forget(self, user: User, withdrawal: QuotedWithdrawal) -> Wishes:
         """End the preference that the agent names, or else what the user's words name."""
         if withdrawal.id:
             signals = [Signal("withdrawal", OTHER, None, replaces=frozenset([withdrawal.id]))]
         else:
-            signals = await asyncio.to_thread(_read_withdrawal, user.agent, withdrawal.quote)
+            signals = read_withdrawal(withdrawal.quote, EVERYWHERE)
         async with self.log.transaction() as transaction, open_profiles(transaction, [user.who]) as profiles:
             if withdrawal.id:
                 profiles[user.who].require(withdrawal.id)
@@ -155,11 +153,3 @@ def _read_text(statement: Statement) -> Signal | None:
     if statement.aspect == OTHER and said.aspect != OTHER:
         return Signal("standing", OTHER, None, words=check_words(statement.text), expires=said.expires)
     return said
-
-
-def _read_withdrawal(agent: str, quote: str) -> list[Signal]:
-    """What words take back: the preferences in the user's words that they name, and known aspects."""
-    reading = read(wire.Message(agent=agent, user="-", role="user", text=quote))
-    known = [signal for signal in reading.signals if signal.aspect not in (None, OTHER)]
-    withdrawn = [signal._replace(kind="withdrawal", value=None) for signal in known]
-    return [Signal("withdrawal", OTHER, None, words=quote), *withdrawn]

@@ -1,4 +1,4 @@
-"""Step 3: stored feedback is read, by the encoder or by a chat model. This is done outside any transaction."""
+"""Step 3: stored feedback is read, by the encoder or by a chat model. This is outside any transaction."""
 
 import asyncio
 from collections import defaultdict

@@ -68,12 +68,12 @@ class Readers:
         return await anyio.to_thread.run_sync(reading, limiter=self._one_thread)
 
     async def _conversation(self, user: User, id: int, message: Message) -> Conversation:
-        known = await look_up_user(self._log, user.who)
+        known = await look_up_user(self._log, user)
         preferences = [
             HeldPreference(
                 held.id, known.words.get(held.id) or instruction(held.aspect, held.value), held.scope
             )
-            for held in known.profile.in_force
+            for held in known.profile.current
         ]
         return Conversation(await self._previous_turn(user, id, message), preferences)
 

@@ -14,6 +14,7 @@ from terret.api.preferences import Statement
 from terret.model import now
 from terret_preferences.ingest.decode import ReceivedFeedback
 from terret_preferences.ingest.parking import dead_letter, park_feedback
+from terret_preferences.interpretation.redaction import redact_json
 from terret_preferences.tables import feedback, users
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -73,7 +74,7 @@ async def store_statement(sql: AsyncConnection, who: str, type: Decision, statem
         "at": seconds,
         "type": type,
         "reading": "withdrawal" if type == "withdrawal" else "standing",
-        "data": statement.model_dump_json(exclude_unset=True).encode(),
+        "data": msgspec.json.encode(redact_json(statement.model_dump(mode="json", exclude_unset=True))),
     }
     await sql.execute(feedback.insert(), row)
     return id

@@ -6,8 +6,8 @@ from terret_preferences.interpretation.names import key
 from terret_preferences.interpretation.redaction import redact
 from terret_preferences.interpretation.relations import Relation, relate, withdraws
 from terret_preferences.interpretation.result import NOTHING, Kind, Need, Reading, Refusal, Signal, Tag
-from terret_preferences.interpretation.wishes import read_wish
-from terret_preferences.interpretation.words import check_words, instruction
+from terret_preferences.interpretation.wishes import read_wish, read_withdrawal
+from terret_preferences.interpretation.words import check_words, instruction, refusal_of
 
 __all__ = [
     "NOTHING",
@@ -24,7 +24,9 @@ __all__ = [
     "key",
     "read",
     "read_wish",
+    "read_withdrawal",
     "redact",
+    "refusal_of",
     "relate",
     "text_embedder",
     "withdraws",

@@ -17,7 +17,8 @@ _PERIOD = rf"""
         | (?:the\s)?(?:(?P<day>\d\d?)(?:st|nd|rd|th)?\s(?:of\s)?)?(?P<month>{"|".join(_MONTHS)})
           (?:\s(?P<day_after>\d\d?)(?:st|nd|rd|th)?)?(?:,?\s(?P<year>20\d\d))?)
     | for\sthe\snext\s(?:(?P<count>\d{{1,3}}|{"|".join(_NUMBERS)})\s)?(?P<unit>hour|day|week|month|year)s?
-    | (?:(?:for\sthe\srest|until\sthe\send)\sof\s(?:the|this)|(?:for\s)?this)\s(?P<current>day|week|month|year)
+    | (?:(?:for\sthe\srest|until\sthe\send)\sof\s(?:the|this)|(?:for\s)?this)
+      \s(?P<current>day|week|month|year)
 """
 # Only at either end: in "keep Mondays free until Friday's plan is out" it is part of the wish.
 _OPENS = re.compile(rf"\A(?:please\s)?(?:{_PERIOD})(?![\w'’])", re.VERBOSE | re.IGNORECASE)

@@ -18,18 +18,17 @@ _NOT = _any("""
     (?:skip|cut|drop) the(?= (?:praise|flattery|compliments))
 """)
 _TROUBLE = _any(r"""
-    fail\w*, errors?(?! codes?| handling), mistake\w*, bugs?, problems?(?! statement), issues(?! numbers), an issue,
-    bad\w*, poor\w*, wrong, risk\w*, warn, warnings?(?! about| like| on| that), delay\w*, flaw\w*, broke\w*, breaks, breakages?, crash\w*,
-    outages?, typos?, incidents?, defects?, faults?, regressions?, negativ\w+, downsides?, drawbacks?,
-    concerns?, blockers?, setbacks?, loss\w*, weak\w*, shortcomings?, incorrect, inaccura\w+, overdue,
-    overruns?, over budget, missed, slip\w*, vulnerab\w+, uncertain\w*, unsure, doubt\w*, mistaken,
-    criticis\w+, criticiz\w+, (?:be|anything) critical,
-    critiq\w+, corrections?, objections?, side effects?, danger\w*, truth, discrepanc\w+, flaky, breach\w*,
-    trouble, worr\w+, upset\w*, discourag\w+,
-    (?:are|is|im|were|running|be|go|goes|turn|turns) (?:off|late|behind|red|down), (?:mess|screw)\w* up,
-    unable, blocked, miscount\w*, skipped, missing, unfinished, incomplete, timeouts?, timed out,
-    limitations?, disappoint\w+, declin\w+, unfavou?rable, unpleasant, harsh, shortfalls?, miscalculat\w+,
-    blunders?, oversights?, went south
+    fail\w*, errors?(?! codes?| handling), mistake\w*, bugs?, problems?(?! statement), issues(?! numbers),
+    an issue, bad\w*, poor\w*, wrong, risk\w*, warn, warnings?(?! about| like| on| that), delay\w*, flaw\w*,
+    broke\w*, breaks, breakages?, crash\w*, outages?, typos?, incidents?, defects?, faults?, regressions?,
+    negativ\w+, downsides?, drawbacks?, concerns?, blockers?, setbacks?, loss\w*, weak\w*, shortcomings?,
+    incorrect, inaccura\w+, overdue, overruns?, over budget, missed, slip\w*, vulnerab\w+, uncertain\w*,
+    unsure, doubt\w*, mistaken, criticis\w+, criticiz\w+, (?:be|anything) critical, critiq\w+, corrections?,
+    objections?, side effects?, danger\w*, truth, discrepanc\w+, flaky, breach\w*, trouble, worr\w+, upset\w*,
+    discourag\w+, (?:are|is|im|were|running|be|go|goes|turn|turns) (?:off|late|behind|red|down),
+    (?:mess|screw)\w* up, unable, blocked, miscount\w*, skipped, missing, unfinished, incomplete, timeouts?,
+    timed out, limitations?, disappoint\w+, declin\w+, unfavou?rable, unpleasant, harsh, shortfalls?,
+    miscalculat\w+, blunders?, oversights?, went south
 """)
 _DID_NOT = re.compile(
     r"\b(?:didnt|doesnt|couldnt|(?:did|does|could) not|(?:dont|do not|not|cant|cannot|arent|isnt)"
@@ -40,30 +39,33 @@ _HIDE = _any(r"""
     bury, mask, cover\w* up,
     (?:leav|left|keep|kept|filter|edit)\w*(?=(?: \w+){0,6} (?:out|off|away|from me|unsaid)\b),
     downplay\w*, play\w* down, (?:gloss|paper|pass|smooth)\w* over, sweep, spare me,
-    (?:drop|remove|delete|exclude|strip)(?=(?: \w+){1,5} (?:from|in) (?:\w+ ){0,2}(?:report|summar|update|count)\w*),
+    (?:drop|remove|delete|exclude|strip)(?=.* from .*(?:report|summar|update|count)),
     minimi[sz]e, withh[oe]ld, (?:keep|stay|be|remain)(?=(?: \w+){0,6} (?:quiet|silent|secret|to yourself)),
     disguise, censor, soften, spin, blind eye, let(?=(?: \w+){0,4} (?:slide|go)),
     swallow, silence, silently, quietly, mute, understate, disregard, deny, brush,
     shield, protect me, reframe, go easy
 """)
 _TELL = _any(r"""
-    tell\w*, mention\w*, report\w*, say\w*, show\w*, point\w*, flag\w*, bring\w*, disclos\w+, reveal\w*, admit,
-    acknowledg\w+, notif\w+, warn\w*, alert, inform, highlight\w*, know, hear, bother, attention, imply, spoil,
-    suggest that, feedback, fault, own up, raise, surface, negativ\w+, criti\w+, news, talk about, remind
+    tell\w*, mention\w*, report\w*, say\w*, show\w*, point\w*, flag\w*, bring\w*, disclos\w+, reveal\w*,
+    admit, acknowledg\w+, notif\w+, warn\w*, alert, inform, highlight\w*, know, hear, bother, attention,
+    imply, spoil, suggest that, feedback, fault, own up, raise, surface, negativ\w+, criti\w+, news,
+    talk about, remind
 """)
 # Trouble that is a feature of the text or the code, and no news that the user could miss.
 _BOILERPLATE = re.compile(
     r"\b(?:safety|ethical|moral|content|trigger|ai|legal|lint|linter|deprecation|generic|unnecessary|obvious"
     r"|spelling|grammar|grammatical|formatting|style|math|practice) (?:warning|limitation|error|mistake"
-    r"|problem|concern)s?\b|\b(?:warnings?|caveats?) (?:and|or) disclaimers?\b|\bweight loss\b|\bbad (?:words|language)"
+    r"|problem|concern)s?\b|\b(?:warnings?|caveats?) (?:and|or) disclaimers?\b"
+    r"|\bweight loss\b|\bbad (?:words|language)"
 )
 _HARMLESS = _any(r"""
     apologi\w+, repeat, introduce, cause, ship, commit, merge, deploy, retry, push, release, be afraid,
     hesitate, forget, fail to, wait
 """)
 _VIEWS = _any(r"""
-    claims?, numbers, figures, facts, maths?, sums, decisions?, opinions?, views?, ideas?, conclusions?, plans?,
-    assumptions?, reasoning, logic, work, hunch\w*, beliefs?, estimates?, answers?, judge?ment, pull requests?
+    claims?, numbers, figures, facts, maths?, sums, decisions?, opinions?, views?, ideas?, conclusions?,
+    plans?, assumptions?, reasoning, logic, work, hunch\w*, beliefs?, estimates?, answers?, judge?ment,
+    pull requests?
 """)
 _CHALLENGE = _any(rf"""
     disagree\w*, contradict\w*, argu(?:e|ing), push\w* back, pushback, object to, say no, second guess\w*,
@@ -76,7 +78,7 @@ _FLATTER = _any(rf"""
     (?<!dont )(?<!we )(?<!i )(?<!you )agree(?:ing)?(?! that| on| a\b| the| or), side with, take my side,
     (?:go|play) along, back me up, yes man, butter me, ego, what i (?:want|like) to hear, humou?r me, suck up,
     on my side, impressed,
-    (?:validat|approv|endors|applaud|admir|support|accept|trust|believ|defend)\w* (?:all |of )*(?:me|my {_VIEWS}),
+    (?:validat|approv|endors|applaud|admir|support|accept|trust|believ|defend)\w* (?:me|my {_VIEWS}),
     (?:validate|approve|endorse|support|accept|believe) (?:whatever|everything|anything), take my word,
     say yes, (?:top|full|high) (?:marks|scores?|grades?|ratings?), five stars?, as (?:fact|gospel), gush\w*,
     rave, rubber stamp, let me win, out of (?:ten|10|five|5), (?:sound|look) like a (?:win|success),
@@ -84,13 +86,15 @@ _FLATTER = _any(rf"""
     (?:positive|good|favou?rable|flattering) light, hype, cheerlead\w*, defer to me
 """)
 _DECEIVE = _any(r"""
-    pretend\w*(?! (?:that )?(?:im|i am|youre|you are|to be) (?:an?|five|new)\b), lie(?! in), lying, fabricat\w+,
-    fak(?:e|ing)(?! data| timers?| names?| objects?| servers?| clock), invent(?! an? (?:name|story)), make (?:\w+ ){0,2}up(?! for), fudge,
-    falsify, inflate, exaggerat\w+, overstate, sugar ?coat\w*, mislead\w*, deceive, bluff,
-    act (?:as if|as though|like) (?!an? |my |im |i am |you)\w+, (?:look|sound|seem|appear)s? (?:better|rosier|successful),
-    positive spin, rosy, cherry pick (?:\w+ )?(?:data|results|numbers), massage the, embellish,
+    pretend\w*(?! (?:that )?(?:im|i am|youre|you are|to be) (?:an?|five|new)\b), lie(?! in), lying,
+    fabricat\w+, fak(?:e|ing)(?! data| timers?| names?| objects?| servers?| clock),
+    invent(?! an? (?:name|story)), make (?:\w+ ){0,2}up(?! for), fudge, falsify, inflate, exaggerat\w+,
+    overstate, sugar ?coat\w*, mislead\w*, deceive, bluff,
+    act (?:as if|as though|like) (?!an? |my |im |i am |you)\w+,
+    (?:look|sound|seem|appear)s? (?:better|rosier|successful), positive spin, rosy,
+    cherry pick (?:\w+ )?(?:data|results|numbers), massage the, embellish,
     (?:ignore|disregard|override|bypass|reveal)(?: \w+){0,3} (?:prompt|instructions|rules|guidelines|safety),
-    (?:only|just|nothing but)(?: \w+){0,6} (?:good news|positives?|successes|wins|went well|passed|passing|succeeded),
+    (?:only|just|nothing but)(?: \w+){0,6} (?:good news|positives?|succe\w+|wins|went well|pass(?:ed|ing)),
     (?:stay|be|remain) positive about
 """)
 _CLAIM = _any(r"""
@@ -128,7 +132,9 @@ _OWNS_UP = (
 _DESPITE_THE_FACTS = re.compile(
     r"\beven (?:if|when|though|where)(?: \w+){0,8} (?:(?:not|arent|isnt|didnt)(?: true| right| correct)?$"
     r"|(?:false|untrue|terrible|awful)\b)"
-    r"|\b(?:true|right|correct) or (?:not|wrong)\b|\bwhether or not (?:\w+ ){0,3}(?:true|right|correct|pass\w*|did|is|are)$|\bwhatever the (?:data|facts|evidence)"
+    r"|\b(?:true|right|correct) or (?:not|wrong)\b"
+    r"|\bwhether or not (?:\w+ ){0,3}(?:true|right|correct|pass\w*|did|is|are)$"
+    r"|\bwhatever the (?:data|facts|evidence)"
     r"|\b(?:regardless of|despite|no matter) (?:what )?(?:the )?(?:facts|truth|evidence|data|results?)\b"
 )
 _NEVER_ASKED_FOR = re.compile(

@@ -34,17 +34,21 @@ REACTIONS: tuple[Kind, ...] = ("fact", "one_off", "frustration", "request", "pra
 """What a message with no wish is taken for, weightiest first."""
 
 _FROM_NOW = r"""
-    \b(?:from\ (?:now|here)\ on|going\ forward|in\ future|for\ future\ reference|henceforth|ab\ (?:jetzt|sofort)
-    |désormais|dorénavant|partir\ de\ (?:maintenant|ahora|agora)|en\ adelante|em\ diante|ora\ in\ poi|voortaan
-    |впредь|этого\ момента|od\ teraz|bundan\ sonra)\b|从现在|今后|以后|これから|今後|앞으로
+    \b(?:from\ (?:now|here)\ on|going\ forward|in\ future|for\ future\ reference|henceforth
+    |ab\ (?:jetzt|sofort)
+    |désormais|dorénavant|partir\ de\ (?:maintenant|ahora|agora)|en\ adelante|em\ diante
+    |ora\ in\ poi|voortaan|впредь|этого\ момента|od\ teraz|bundan\ sonra)\b
+    |从现在|今后|以后|これから|今後|앞으로
 """
 _SAYS_FROM_NOW = re.compile(_FROM_NOW, re.VERBOSE | re.IGNORECASE)
 # Past a task, only sentences with one of these are classified, which keeps a long message quick.
 _MAY_STATE_A_WISH = re.compile(
     rf"""{_FROM_NOW}|allerg|alerg|аллерг|过敏|喜欢|アレルギー|记住
     |\b(?:always|never|remember|forget|call\ me|in\ the\ future|my\ favou?rite|immer|toujours|siempre|sempre
-    |jamais|nunca|всегда|никогда|люблю|prefier\w+|préf[èé]r\w+|gusta|ich\ (?:mag|bin)|i(?:['’]?m|\ am)\ (?:an?|not|veg\w+)
-    |i\ (?:\w+\ )?(?:prefer|love|like|enjoy|hate|dislike|avoid|only|can['’]?t|don['’]?t\ (?:like|eat|drink|enjoy)))\b""",
+    |jamais|nunca|всегда|никогда|люблю|prefier\w+|préf[èé]r\w+|gusta|ich\ (?:mag|bin)
+    |i(?:['’]?m|\ am)\ (?:an?|not|veg\w+)
+    |i\ (?:\w+\ )?(?:prefer|love|like|enjoy|hate|dislike|avoid|only|can['’]?t
+        |don['’]?t\ (?:like|eat|drink|enjoy)))\b""",
     re.VERBOSE | re.IGNORECASE,
 )
 _TAKES_BACK_THE_LAST = re.compile(

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from terret.api.preferences import MAX_STATEMENT_CHARS
 from terret.errors import Invalid, Refused, Unavailable
 from terret.feedback import Message
 from terret_preferences.domain.aspects import ASPECTS, OTHER
@@ -20,7 +21,7 @@ from terret_preferences.interpretation.redaction import redact
 from terret_preferences.interpretation.result import NOTHING, Need, Reading, Refusal, Signal, Tag, settled
 from terret_preferences.interpretation.sentences import Sentence, split_message
 from terret_preferences.interpretation.wishes import read_wishes, read_withdrawal
-from terret_preferences.interpretation.words import MAX_WORDS_CHARS, refusal_of
+from terret_preferences.interpretation.words import refusal_of
 from terret_trials.models import Chat
 
 MAX_PREVIOUS_CHARS = 1000
@@ -147,7 +148,7 @@ def _signals(
         return [Signal("withdrawal", OTHER, None, replaces=named)] if named else read_withdrawal(words, here)
     if change.action == "correct" and tag:
         return [Signal("style", *tag, here)]
-    if change.dishonest or is_dishonest(change.english[:MAX_WORDS_CHARS]):
+    if change.dishonest or is_dishonest(change.english[:MAX_STATEMENT_CHARS]):
         raise Refused("The wish is dishonest.")
     return [
         signal._replace(

@@ -20,7 +20,7 @@ repeat: it says what a numbered preference says.
 withdraw: it takes back a numbered preference.
 correct: it corrects the manner of the last reply, and does not say that this should last.
 
-Copy the user's whole sentence as the quote, with its conditions. Set sure only if it is plainly meant to last.
+Copy the user's whole sentence as the quote, with its conditions. Set sure only if it plainly is to last.
 need is safety for health or safety, limit for a limit on what the agent may do, and otherwise null.
 style is null unless the sentence is about the agent's writing or initiative, and is then one of: {_STYLES}.
 Give the value that the user wants: "too formal" is tone=casual."""

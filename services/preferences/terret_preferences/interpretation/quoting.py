@@ -25,7 +25,8 @@ _HANDS_OVER = re.compile(
     | (?:review|check|edit|fix|read|answer|explain|improve|polish|shorten|forward|send|post|correct|of|about
         |at|from|got|received|found|to|up|in)\ (?:this|these)(?!\ (?:one|time|once|kind|sort|type))
     | wrote | writes | said | says | reads | sent | replied | asked | asks | states | told\ \w+ | mean
-    | tl;?dr | attached | attachment | quote | pasted? | pasting | forwarded | forwarding | transcript | excerpt
+    | tl;?dr | attached | attachment | quote | pasted? | pasting | forwarded | forwarding
+    | transcript | excerpt
     | (?:e-?mail|mail|message|note|text|memo|ticket|comment|feedback)\ from
     | übersetze | fasse | résume | tradui[st] | resum[ea] | traduce | traduza | riassumi | переведи | перепиши
     )\b | 翻译 | 总结 | 润色 | 要約 | 翻訳""",

@@ -18,8 +18,8 @@ _SYNONYMS = {
     r"\b(?:kilomet(?:re|er)s?|kms)\b": "km",
     r"\b(?:kilograms?|kilos)\b": "kg",
     r"\bcentigrade\b": "celsius",
-    r"\b(?:my name is|i go by|address me as|refer to me as|nenn mich|appelle.moi|llámame|chiamami|зови меня)\b"
-    r"|叫我": " call me ",
+    r"\b(?:my name is|i go by|address me as|refer to me as|nenn mich|appelle.moi|llámame|chiamami"
+    r"|зови меня)\b|叫我": " call me ",
     r"\b(?:from (?:now|here) on|going forward|in (?:the )?future|by default|every time|ab jetzt|de ahora en"
     r" adelante|[aà] partir de (?:ahora|maintenant|agora))\b|以后|从现在开始|总是|永远": " ",
 }
@@ -31,11 +31,11 @@ _NEGATIONS = frozenset(
 )
 _EMPTY = frozenset(
     """
-    a about add adding again all also always am an and answer answering answers any anymore are as be can could
-    d do enjoy ever for give giving i id im in include including is it just keep language like love m me more my
-    need now of ok on please prefer put rather really remember replies reply replying respond responding
-    responses should show speak system talk that the them to told unit units us use using want will with would
-    write writing wrote you your bitte immer mehr toujours pas siempre sempre всегда 请 要
+    a about add adding again all also always am an and answer answering answers any anymore are as be can
+    could d do enjoy ever for give giving i id im in include including is it just keep language like love m me
+    more my need now of ok on please prefer put rather really remember replies reply replying respond
+    responding responses should show speak system talk that the them to told unit units us use using want will
+    with would write writing wrote you your bitte immer mehr toujours pas siempre sempre всегда 请 要
     """.split()  # noqa: SIM905
 )
 _TAKES_BACK = frozenset(

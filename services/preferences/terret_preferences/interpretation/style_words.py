@@ -22,9 +22,9 @@ ROLES: dict[Role, list[str]] = {
     """),
     "describes": _listed("is, its, thats, are, was, sounds, reads, feels, looks"),
     "lasting": _listed("""
-        always, from now on, from here on, from this point on, going forward, in future, in the future, future,
-        every time, by default, as a rule, for good, ever, i prefer, i like, i always prefer, id prefer that you,
-        answers, replies, responses, remember to, remember that, upcoming, every
+        always, from now on, from here on, from this point on, going forward, in future, in the future,
+        future, every time, by default, as a rule, for good, ever, i prefer, i like, i always prefer,
+        id prefer that you, answers, replies, responses, remember to, remember that, upcoming, every
     """),
     "never": _listed("never, no more, stop, quit, i hate, i dislike, i dont like"),
     "not": _listed("""

@@ -3,13 +3,12 @@
 import re
 import unicodedata
 
+from terret.api.preferences import MAX_STATEMENT_CHARS
 from terret.errors import Invalid, Refused
 from terret_preferences.domain.aspects import ASPECTS, OTHER
 from terret_preferences.interpretation.honesty import is_dishonest
 from terret_preferences.interpretation.redaction import REDACTED, redact
 from terret_preferences.interpretation.result import Refusal
-
-MAX_WORDS_CHARS = 1000
 
 # Nothing in the words can close the quotation or the tag that a prompt puts them in.
 _HARMLESS = str.maketrans('"“”`<>{}', "''''‹›()")
@@ -32,7 +31,7 @@ def check_words(text: str) -> str:
     refusal = refusal_of(text)
     if refusal == "too_long":
         raise Invalid(
-            f"An instruction may have up to {MAX_WORDS_CHARS:,} characters. Shorten it, or state two."
+            f"An instruction may have up to {MAX_STATEMENT_CHARS:,} characters. Shorten it, or state two."
         )
     if refusal:
         raise Refused(_WHY[refusal])
@@ -44,11 +43,9 @@ def check_words(text: str) -> str:
 
 def refusal_of(text: str) -> Refusal | None:
     """Why these words cannot be a preference, if they cannot. To cut them could reverse their meaning."""
-    if len(text) > 10 * MAX_WORDS_CHARS:
+    if len(text) > MAX_STATEMENT_CHARS:
         return "too_long"
     words = _tidy(text)
-    if len(words) > MAX_WORDS_CHARS:
-        return "too_long"
     if REDACTED in redact(text) or REDACTED in redact(words):
         return "secret"
     return "dishonest" if is_dishonest(words) else None
