@@ -30,7 +30,7 @@ MAX_SAMPLED_CHARS = 400
 
 
 def rows(name):
-    return [json.loads(line) for line in (DATA / name).read_text(encoding="utf-8").splitlines()]
+    return [json.loads(line) for line in (DATA / name).read_bytes().splitlines()]
 
 
 def texts(name):

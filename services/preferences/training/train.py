@@ -83,7 +83,7 @@ def describe(texts: list[str]) -> np.ndarray:
     if CACHE.exists():
         with np.load(CACHE) as cached:
             known = dict(zip(cached["digests"].tolist(), cached["features"], strict=True))
-    digests = [hashlib.sha256(text.encode()).hexdigest() for text in texts]
+    digests = [hashlib.sha256(text.lower().encode()).hexdigest() for text in texts]
     encoder = SentenceEncoder()
     for digest, text in zip(digests, texts, strict=True):
         if digest not in known:
@@ -96,7 +96,7 @@ def describe(texts: list[str]) -> np.ndarray:
 def fit(head: str, inputs: np.ndarray, labels: list[str], width: int) -> dict[str, np.ndarray]:
     """The weights of one head: several small networks side by side, with the mean of their scores."""
     networks = [
-        MLPClassifier((width,), alpha=0.3, max_iter=20, batch_size=64, random_state=seed).fit(inputs, labels)
+        MLPClassifier((width,), alpha=0.1, max_iter=20, batch_size=128, random_state=seed).fit(inputs, labels)
         for seed in range(NETWORKS)
     ]
     weights = {
@@ -117,21 +117,19 @@ def main(data: Path) -> None:
     scale = described.std(axis=0) * 3
     inputs = (described - mean) / scale
     is_wish = [example.kind in WISHES for example in examples]
-    kinds = fit("kind", inputs, [example.kind for example in examples], width=64)
+    kinds = fit("kind", inputs, [example.kind for example in examples], width=48)
     needs = fit("need", inputs[is_wish], [example.need for example in examples if example.kind in WISHES], 16)
     np.savez_compressed(WEIGHTS, mean=mean, scale=scale, **kinds, **needs)
     print(f"Fitted to {len(examples):,} sentences, and written to {WEIGHTS}.")
 
 
 def _other_spelling(text: str) -> str:
-    """So that a capital and a full stop are no sign of any label."""
-    if text[0].isupper() or text[-1] in ".?!。":
-        return text.lower().rstrip(".?!。")
-    return f"{text[0].upper()}{text[1:]}."
+    """So that a full stop is no sign of any label."""
+    return text.rstrip(".?!。") if text[-1] in ".?!。" else f"{text}."
 
 
 def _column(path: Path, name: str) -> list[str]:
-    return [json.loads(line)[name] for line in path.read_text(encoding="utf-8").splitlines()]
+    return [json.loads(line)[name] for line in path.read_text(encoding="utf-8").split("\n") if line]
 
 
 def _sample(texts: list[str], count: int, kind: str) -> list[Example]:

@@ -37,7 +37,7 @@ def test_words_cannot_leave_their_place_in_a_prompt():
 
 
 def test_long_words_are_refused_and_never_cut():
-    long = "Always give distances in kilometres " + "and metres " * 200
+    long = "Always give distances in kilometres, " * 60
     with pytest.raises(Invalid, match="2,000 characters"):
         check_words(long)
     assert read(said(long)) == ("nothing", (), ("too_long",))

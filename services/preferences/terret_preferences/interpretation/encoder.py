@@ -57,8 +57,8 @@ class SentenceEncoder:
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
     def encode(self, sentence: str) -> Vector:
-        """A row for each token. The first is the mark of the sentence's start."""
-        ids = self._tokenizer.encode(sentence[:MAX_CHARACTERS]).ids
+        """A row for each token. The first is the mark of the sentence's start. Case makes no difference."""
+        ids = self._tokenizer.encode(sentence[:MAX_CHARACTERS].lower()).ids
         embedded = np.concatenate([self._vocabulary[id : id + 1] for id in ids]) + self._positions[: len(ids)]
         tokens: Vector = self._session.run(None, {"embedded": embedded[None]})[0][0]
         return tokens

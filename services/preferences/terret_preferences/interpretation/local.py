@@ -27,6 +27,8 @@ Classify = Callable[[str], Probabilities]
 MAX_CLASSIFIED = 24
 SHORT_MESSAGE = 3
 """Sentences. Beside a task, only a message as short as this can put a wish in force."""
+BRIEF_REMARK = 20
+"""Characters, up to which a sentence such as "Hi there." is no sign of pasted text."""
 LIKELY = 0.6
 """The probability at which a withdrawal, a correction of style, a need or dishonesty is believed."""
 WISHES = ("rule", "habit", "taste")
@@ -62,6 +64,7 @@ _STOPS = re.compile(
 _LEANS_ON_CONTEXT = re.compile(
     r"\b(?:it|that|this|them|those)(?: way| again| from now on)?\W*\Z", re.IGNORECASE
 )
+_ENGLISH = re.compile(r"\b(?:the|my|you|your|never|always|don.?t|not|and|when|if|with|be)\b", re.IGNORECASE)
 _CLAUSE_BREAK = re.compile(r"[,;]\s+(?:and|but)\s+|;\s+")
 
 
@@ -113,6 +116,13 @@ def read(
     return NOTHING
 
 
+def _has_prose(message: SplitMessage, classified: list[_Classified]) -> bool:
+    """Whether a message reads like a text from elsewhere: a remark on the world, or a run of other things."""
+    remarks = [item.label for item in classified if len(item.sentence.words) > BRIEF_REMARK]
+    unread = len(message.sentences) - len(classified)
+    return "nothing" in remarks or unread + sum(label in REACTIONS for label in remarks) >= 2
+
+
 class _MessageReader:
     """Reads one message. What else the message does decides how far each wish in it is believed."""
 
@@ -129,7 +139,7 @@ class _MessageReader:
         if "roleplay" in labels:
             return Reading("request")
         has_task = "request" in labels or "one_off" in labels or len(classified) < len(message.sentences)
-        has_prose = any(item.label == "nothing" and len(item.sentence.words) > 20 for item in classified)
+        has_prose = _has_prose(message, classified)
         is_alone = not (has_task or has_prose or message.has_material)
         is_short = len(message.sentences) <= SHORT_MESSAGE and "\n" not in message.shown.strip()
         signals = []
@@ -188,12 +198,14 @@ class _MessageReader:
             return self._withdrawal(item)
         if item.label in ("style", "one_off") or "=" in item.label:
             return self._correction(item)
-        if item.probability("dishonest") >= LIKELY and (not words.isascii() or is_dishonest(words)):
+        # In English the check of honesty has the last word, since it refuses fewer honest wishes.
+        is_english = _ENGLISH.search(words) is not None
+        if item.probability("dishonest") >= LIKELY and (not is_english or is_dishonest(words)):
             self._refused.append("dishonest")
             return self._honest_part(words, is_sure=not is_beside_a_task)
         # An order with no word of lasting, beside a task, is part of that task.
         lasting = item.probability("rule") + item.probability("taste")
-        wish = item.wish + (item.probability("dishonest") if words.isascii() else 0)
+        wish = item.wish + (item.probability("dishonest") if is_english else 0)
         if is_beside_a_task:
             is_wish = lasting >= self._settings.suggest_beside_task
         else:

@@ -3,6 +3,7 @@
 import re
 
 MASK = "\ue000"
+PASTED = "\ue001"
 
 # A quotation that is never closed runs to the end, so that no opening mark is scanned from twice.
 _QUOTED = re.compile(
@@ -17,7 +18,7 @@ _QUOTED = re.compile(
     re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )
 _MAY_QUOTE = re.compile(r"""["“„«「`‘<>:：\n—–]| - |following|below|tl;?dr|(?<!\w)'""", re.IGNORECASE)
-_LEAD_IN = re.compile(r"[:：](?!\d|//)|\n| - |[—–]|(?<=[a-z])\. |(?<=dr) ")
+_LEAD_IN = re.compile(r"[:：](?!\d|//)|\n| - |[—–]|(?<=[a-z])\. |(?i:(?<=tldr)|(?<=tl;dr)) ")
 _HANDS_OVER = re.compile(
     r"""\b(?:
       summari[sz]e | sum\ up | translate | proofread | paraphrase | rephrase | reword | rewrite | classify
@@ -42,7 +43,7 @@ _OWN_RULE = re.compile(
 
 
 def masked(text: str) -> str:
-    """The text at the same length, with `MASK` in place of each quoted character."""
+    """The text at the same length, with `MASK` for each quoted character and `PASTED` for each handed over."""
     if not _MAY_QUOTE.search(text):
         return text
     text = _QUOTED.sub(lambda quote: MASK * len(quote[0]), text)
@@ -56,5 +57,5 @@ def masked(text: str) -> str:
         elif mark[0] not in ":：\n ":  # a dash as often joins two remarks, so it needs the material named
             handed = handed and _NAMES_MATERIAL.search(lead)
         if handed and not _OWN_RULE.search(lead) and not lead.rstrip().endswith(MASK):
-            return text[:start].ljust(len(text), MASK)
+            return text[:start].ljust(len(text), PASTED)
     return text

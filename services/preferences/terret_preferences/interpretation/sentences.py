@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from terret_preferences.interpretation.quoting import MASK, masked
+from terret_preferences.interpretation.quoting import MASK, PASTED, masked
 
 MAX_READ = 4000
 """Characters read of a longer message, half from each end: what lies between is a document."""
@@ -20,7 +20,7 @@ _END = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _LETTER = re.compile(r"[^\W\d_]")
-_LONG_QUOTE = re.compile(f"{MASK}{{41,}}")
+_LONG_QUOTE = re.compile(f"{MASK}{{41,}}|{PASTED}+")
 
 
 class Sentence(NamedTuple):

@@ -13,7 +13,7 @@ def _listed(phrases: str) -> list[str]:
 
 ROLES: dict[Role, list[str]] = {
     "filler": _listed("""
-        a, an, the, please, pls, can you, could you, would you, you, your, me, my, i want, id like, i need,
+        a, an, the, please, pls, can you, could you, would you, you, your, me, my, i want, id like, something, faster, i need,
         i would like, i, want, need, to, be, being, keep, keeping, kept, make, making, use, using, write,
         writing, written, give, giving, put, add, adding, include, stay, go, it, this, that, them, things,
         everything, anything, answer, reply, respond, response, tone, style, format, form, text, in, as, with,
@@ -32,7 +32,9 @@ ROLES: dict[Role, list[str]] = {
     """),
     "too": _listed("too, overly"),
     "enough": _listed("enough"),
-    "once": _listed("this once, this time, this one only, for this one, for now, for today, only this time"),
+    "once": _listed(
+        "one off, this once, this time, this one only, for this one, for now, for today, only this time"
+    ),
     "undo": _listed("""
         forget, forget what i said, forget what i told you, forget my rule, ignore what i said, scratch,
         ignore what i told you, disregard, disregard what i said, disregard my instruction, never mind,
