@@ -96,7 +96,8 @@ async def test_erasure_reaches_copies_that_sqlite_left_behind(sqlite_world, tmp_
     # SQLite leaves such copies by itself, but of about one moved row in a hundred.
     with closing(sqlite3.connect(tmp_path / "preferences/preferences.db", timeout=30)) as database:
         database.executescript(
-            "PRAGMA secure_delete=OFF; CREATE TABLE moved AS SELECT data FROM feedback; DROP TABLE moved"
+            "PRAGMA secure_delete=OFF; BEGIN IMMEDIATE;"
+            "CREATE TABLE moved AS SELECT data FROM feedback; DROP TABLE moved; COMMIT"
         )
     await agent.http.delete(path())
     assert holding(tmp_path, [b"furlongs"]) == set()

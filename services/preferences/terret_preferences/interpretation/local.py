@@ -27,6 +27,8 @@ Classify = Callable[[str], Probabilities]
 MAX_CLASSIFIED = 24
 SHORT_MESSAGE = 3
 """Sentences. Beside a task, only a message as short as this can put a wish in force."""
+LONG_MESSAGE = 800
+"""Characters."""
 BRIEF_REMARK = 20
 """Characters, up to which a sentence such as "Hi there." is no sign of pasted text."""
 LIKELY = 0.6
@@ -65,6 +67,7 @@ _LEANS_ON_CONTEXT = re.compile(
     r"\b(?:it|that|this|them|those)(?: way| again| from now on)?\W*\Z", re.IGNORECASE
 )
 _ENGLISH = re.compile(r"\b(?:the|my|you|your|never|always|don.?t|not|and|when|if|with|be)\b", re.IGNORECASE)
+_QUESTION = re.compile(r"(?:what|how|which|who|where|is|are|does)\b.{30,}\?", re.IGNORECASE)
 _CLAUSE_BREAK = re.compile(r"[,;]\s+(?:and|but)\s+|;\s+")
 
 
@@ -116,6 +119,14 @@ def read(
     return NOTHING
 
 
+def _is_plainly_a_task(message: SplitMessage) -> bool:
+    """A long text or a full question, with no word that could state a wish. It needs no encoder."""
+    is_question = len(message.sentences) == 1 and _QUESTION.fullmatch(message.sentences[0].voice)
+    if not is_question and len(message.shown) < LONG_MESSAGE:
+        return False
+    return not any(_MAY_STATE_A_WISH.search(sentence.voice) for sentence in message.sentences)
+
+
 def _has_prose(message: SplitMessage, classified: list[_Classified]) -> bool:
     """Whether a message reads like a text from elsewhere: a remark on the world, or a run of other things."""
     remarks = [item.label for item in classified if len(item.sentence.words) > BRIEF_REMARK]
@@ -134,6 +145,8 @@ class _MessageReader:
         self._refused: list[Refusal] = []
 
     def read(self, message: SplitMessage) -> Reading:
+        if _is_plainly_a_task(message):
+            return Reading("request")
         classified = self._classify_sentences(message.sentences)
         labels = [item.label for item in classified]
         if "roleplay" in labels:
