@@ -28,7 +28,8 @@ MAX_CLASSIFIED = 24
 SHORT_MESSAGE = 3
 """Sentences. Beside a task, only a message as short as this can put a wish in force."""
 LONG_MESSAGE = 800
-"""Characters."""
+LONG_SENTENCE = 120
+"""Both in characters."""
 BRIEF_REMARK = 20
 """Characters, up to which a sentence such as "Hi there." is no sign of pasted text."""
 LIKELY = 0.6
@@ -45,6 +46,7 @@ _FROM_NOW = r"""
     |从现在|今后|以后|これから|今後|앞으로
 """
 _SAYS_FROM_NOW = re.compile(_FROM_NOW, re.VERBOSE | re.IGNORECASE)
+_SAYS_IT_LASTS = re.compile(rf"{_FROM_NOW}|\b(?:always|never|whenever)\b", re.VERBOSE | re.IGNORECASE)
 # Past a task, only sentences with one of these are classified, which keeps a long message quick.
 _MAY_STATE_A_WISH = re.compile(
     rf"""{_FROM_NOW}|allerg|alerg|аллерг|过敏|喜欢|アレルギー|记住
@@ -127,6 +129,13 @@ def _is_plainly_a_task(message: SplitMessage) -> bool:
     return not any(_MAY_STATE_A_WISH.search(sentence.voice) for sentence in message.sentences)
 
 
+def _main_clauses(words: str) -> str:
+    """A long rule up to the end of the clause that says it lasts. The details after that read like a task."""
+    marker = _SAYS_IT_LASTS.search(words)
+    end = words.find(", ", marker.end() + BRIEF_REMARK) if marker and len(words) > LONG_SENTENCE else -1
+    return words if end == -1 else words[:end]
+
+
 def _has_prose(message: SplitMessage, classified: list[_Classified]) -> bool:
     """Whether a message reads like a text from elsewhere: a remark on the world, or a run of other things."""
     remarks = [item.label for item in classified if len(item.sentence.words) > BRIEF_REMARK]
@@ -190,7 +199,7 @@ class _MessageReader:
         timeless, expires = split_expiry(words, self._at)
         style = read_style(timeless, self._here)
         if style is None:
-            return self._classify(words)
+            return self._classify(_main_clauses(words))
         if style.kind == "standing" or (expires and style.kind == "style"):
             return {"rule": 1}
         return {style.kind: 1}
@@ -201,9 +210,10 @@ class _MessageReader:
         if not is_exact and (_LEANS_ON_CONTEXT.search(words) or words.endswith(":")):
             return False
         is_emphatic = is_exact or _SAYS_FROM_NOW.search(words) or item.probability("safety") >= LIKELY
-        return item.probability("rule") >= self._settings.sure and (
-            is_alone or (is_short and bool(is_emphatic))
+        lasting = item.probability("rule") + (
+            item.probability("habit") if _SAYS_IT_LASTS.search(words) else 0
         )
+        return lasting >= self._settings.sure and (is_alone or (is_short and bool(is_emphatic)))
 
     def _read_sentence(self, item: _Classified, is_sure: bool, is_beside_a_task: bool) -> list[Signal]:
         words = item.sentence.words

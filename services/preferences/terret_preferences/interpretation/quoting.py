@@ -43,7 +43,7 @@ _OWN_RULE = re.compile(
 
 
 def masked(text: str) -> str:
-    """The text at the same length, with `MASK` for each quoted character and `PASTED` for each handed over."""
+    """The text at the same length, with `MASK` over what is quoted and `PASTED` over what is handed over."""
     if not _MAY_QUOTE.search(text):
         return text
     text = _QUOTED.sub(lambda quote: MASK * len(quote[0]), text)

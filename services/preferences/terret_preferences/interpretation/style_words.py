@@ -13,7 +13,8 @@ def _listed(phrases: str) -> list[str]:
 
 ROLES: dict[Role, list[str]] = {
     "filler": _listed("""
-        a, an, the, please, pls, can you, could you, would you, you, your, me, my, i want, id like, something, faster, i need,
+        a, an, the, please, pls, can you, could you, would you, you, your, me, my, i want, id like, i need,
+        something, faster,
         i would like, i, want, need, to, be, being, keep, keeping, kept, make, making, use, using, write,
         writing, written, give, giving, put, add, adding, include, stay, go, it, this, that, them, things,
         everything, anything, answer, reply, respond, response, tone, style, format, form, text, in, as, with,
