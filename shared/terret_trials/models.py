@@ -6,7 +6,7 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
@@ -186,7 +186,8 @@ class Chat:
         if response.finish_reason == "length":
             self._reasons |= _has_reasoned(response)
             if self._gateway and (max_tokens or self.max_tokens) > limit:  # its meter bounds a second call
-                return await self._ask(instructions, prompt, max_tokens, form)
+                second = await self._ask(instructions, prompt, max_tokens, form)
+                return replace(second, cost_usd=cost + second.cost_usd)
             raise BadReply(f"The reply was cut off at {limit:,} tokens.", cost)
         if response.finish_reason == "content_filter":
             raise BadReply("The model refused to answer.", cost)

@@ -45,6 +45,15 @@ class Sharing(NamedTuple):
     """Whether the pair starts from the recording, where that is stored."""
 
 
+class Cap(NamedTuple):
+    """The most that may be paid for the model calls of all the runs that name one account."""
+
+    account: str
+    usd: float
+    earlier_usd: float = 0
+    """The part of `usd` that was spent before the account was opened."""
+
+
 @dataclass(frozen=True)
 class RunTask:
     """All that a worker needs to make one run: a version with its files, a case and a trial."""
@@ -87,9 +96,11 @@ class Run(Model):
     saved_usd: float = 0
     """The part of `cost_usd` that was not paid, since another run had paid for those replies."""
     calls: int = 0
-    """How many model calls the agent made through the gateway. With any, a failed run's cost is known too."""
+    """How many model calls the agent made through the gateway."""
+    metered: bool = False
+    """Whether the gateway watched the agent, so that its cost is known even if it failed."""
     capped_at_usd: float | None = None
-    """The cap that stopped the run before it had a score."""
+    """The cap that stopped the run before it had a score. It is then a `provider_failure` too."""
     seconds: float = 0
     cached: bool = False
     provider_failure: bool = False

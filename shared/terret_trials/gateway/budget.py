@@ -10,6 +10,8 @@ class Budget:
     def __init__(self, cap_usd: float = inf) -> None:
         self.cap_usd = cap_usd
         self.paid_usd = 0.0
+        self.is_closed = False
+        """Whether whoever set the cap wants no more runs."""
         self._reservations: list[float] = []
         self._settled = asyncio.Event()
 

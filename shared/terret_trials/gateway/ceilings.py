@@ -13,12 +13,18 @@ TOOL_FRAMING_TOKENS = 2_000
 MOST_OUTPUT_TOKENS = 128_000
 """Taken for a request that sets no limit, where the model's context is no smaller."""
 ADDED_LIMITS = (16_384, 4_096, 1_024)
+NOT_A_SCHEMA = rb'\s*+(?!null|\{\s*"(?:type|title|description|default|anyOf|\$ref)")'
 UNSEEN_INPUT = re.compile(
-    rb'"(?:image_url|file_id|file_url|file_data|fileData|inlineData|inline_data|cachedContent|media_type'
-    rb'|previous_response_id|conversation|googleSearch|web_search_options)":\s*(?!null|\s)'
-    rb'|"type":\s*"(?:url|web_search|web_fetch|file_search|mcp|code_interpreter|code_execution)'
+    rb'"(?:(?:file_id|file_url|file_data|fileData|cachedContent|previous_response_id|conversation'
+    rb'|googleSearch|web_search_options)":' + NOT_A_SCHEMA + rb'|mime_?[tT]ype":\s*"(?:video|application/pdf)'
+    rb'|type":\s*"(?:document|web_search|web_fetch|file_search|mcp|code_interpreter|code_execution))'
 )
 """Signs that the model will read more than the request's own text, and so perhaps its whole context."""
+IMAGE = re.compile(rb'"(?:type":\s*"(?:image|image_url|input_image)"|mime_?[tT]ype":\s*"image/)')
+IMAGE_DATA = re.compile(rb'(?:;base64,|"data":\s*")[\w+/=-]{1000,}')
+IMAGE_TOKENS = 12_000
+IMAGE_TOKENS_OF_4O_MINI = 50_000
+"""That model counts each tile of an image many times over."""
 
 
 class BoundedRequest(NamedTuple):
@@ -74,5 +80,9 @@ def _dearest_tier(asked: object) -> str | None:
 
 
 def input_tokens(request: ModelRequest) -> int:
-    """The most tokens that a request's own text can be, since no token is shorter than a byte."""
-    return len(request.body) + (TOOL_FRAMING_TOKENS if request.fields.get("tools") else FRAMING_TOKENS)
+    """The most tokens that a request's own text and images can be. No token is shorter than a byte."""
+    tokens = len(request.body) + (TOOL_FRAMING_TOKENS if request.fields.get("tools") else FRAMING_TOKENS)
+    if images := IMAGE.findall(request.body):
+        each = IMAGE_TOKENS_OF_4O_MINI if "4o-mini" in request.model else IMAGE_TOKENS
+        tokens += each * len(images) - sum(map(len, IMAGE_DATA.findall(request.body)))
+    return tokens

@@ -66,7 +66,6 @@ class Gateway:
         self.port = 0
         self.slots: dict[str, Slot] = {}
         """By key."""
-        self.has_had_calls = False
         self._forwarders: dict[Upstream, Forwarder] = {}
         self._http: web.Server | None = None
         self._listener: asyncio.Server | None = None
@@ -122,7 +121,6 @@ class Gateway:
         return await _deliver(reply, incoming)
 
     async def _answer(self, incoming: web.BaseRequest, key: str, upstream: Upstream, meter: Meter) -> Reply:
-        self.has_had_calls |= bool(upstream.key_variable)
         protocol = protocol_for(incoming.method, incoming.path)
         if not protocol and not is_free(incoming.method, incoming.path):
             return _unmetered(incoming)

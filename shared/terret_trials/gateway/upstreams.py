@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from terret_trials.config import Price
+from terret_trials.config import Price, Program, RunnerConfig
 
 
 @dataclass(frozen=True)
@@ -77,3 +77,20 @@ def listed_upstreams(env: Collection[str], price: Price | None = None) -> list[U
                 key = os.environ.get(name, "").strip() or "unset"
                 upstreams.append(Upstream(url, key, price, name, provider.addresses))
     return upstreams
+
+
+def lists_key(program: Program) -> bool:
+    """Whether a program's model calls are meant to pass through the gateway."""
+    keys = (key for provider in PROVIDERS.values() for key in provider.keys)
+    return program.gateway and program.is_local and any(key in program.env for key in keys)
+
+
+def meters_agent(config: RunnerConfig) -> bool:
+    """Whether the gateway sees what a runner's agent spends."""
+    return lists_key(config) or (config.gateway and bool(config.model))
+
+
+def meters_anything(config: RunnerConfig) -> bool:
+    """Whether the gateway sees what a runner's agent or its scorer spends."""
+    has_judge = config.gateway and config.scorer == "judge"
+    return has_judge or meters_agent(config) or any(map(lists_key, config.programs))

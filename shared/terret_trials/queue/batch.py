@@ -20,7 +20,7 @@ from terret_runtime.retry import OUTAGES
 from terret_runtime.telemetry import traceparent
 from terret_trials.queue.jobs import HEARTBEAT_S, JOB_S, Job, Pairing, Report
 from terret_trials.queue.repository import RunKey
-from terret_trials.runs import BrokenRunner, Setup
+from terret_trials.runs import BrokenRunner, Cap, Setup
 
 logger = logging.getLogger("terret.trials")
 MAX_JOB_RUNS = 1_000
@@ -53,8 +53,10 @@ class Batch:
         paces: dict[str, float],
         on_paid: Callable[[float], None],
         pairings: Mapping[RunKey, Pairing],
+        cap: Cap | None,
     ) -> None:
         self._pairings = pairings
+        self._cap = cap
         self._bus = bus
         self._setup = setup
         self._paces = paces
@@ -117,6 +119,7 @@ class Batch:
             trace=traceparent(),
             rules=self._setup.rules,
             pairings={index: self._pairings[key] for index, key in enumerate(keys) if key in self._pairings},
+            cap=self._cap,
         )
 
     def _lost_jobs(self) -> list[Job]:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from terret_trials.queue.repository import RunKey
+from terret_trials.runs import Cap
 
 JOB_S = 0.1
 """How long a job of fast runs should take: long beside its own cost, and short beside a batch."""
@@ -35,6 +36,7 @@ class Job(msgspec.Struct, frozen=True):
     """The harness by its index, the case by its position, and the trial."""
     trace: str | None = None
     rules: int = 1
+    cap: Cap | None = None
     pairings: dict[int, Pairing] = {}
     """By the index of a pair's first run. Its second run is named only here."""
 

@@ -11,11 +11,13 @@ from terret.errors import NotFound
 from terret_runtime.service import Runtime
 from terret_runtime.telemetry import span
 from terret_trials.config import RunnerConfig, Side
+from terret_trials.gateway.upstreams import meters_anything
+from terret_trials.queue.accounts import Accounts
 from terret_trials.queue.batch import Batch
 from terret_trials.queue.jobs import Pairing
 from terret_trials.queue.repository import RunKey, RunRepository
 from terret_trials.runners.snapshot import Runner
-from terret_trials.runs import Run, RunRequest, Setup, Sharing
+from terret_trials.runs import Cap, Run, RunRequest, Setup, Sharing
 from terret_trials.suites.cases import Case
 from terret_trials.suites.cases import digest as suite_digest
 
@@ -35,6 +37,7 @@ class Trials:
         self.side = SIDES[runtime.name]
         self._bus = runtime.bus
         self._repository = RunRepository(runtime.database)
+        self.accounts = Accounts(runtime.database)
         self._paces: dict[str, float] = {}
         self._batches: set[Batch] = set()
         self._spend = SPEND.labels(runtime.name)
@@ -82,6 +85,7 @@ class Trials:
         cut_off: Callable[[int], None] = lambda _: None,
         lost: Callable[[float], None] = lambda _: None,
         sharing: Mapping[RunRequest, Sharing] | None = None,
+        cap: Cap | None = None,
     ) -> list[Run]:
         """The runs, in the order asked. Only those that are not stored are made, and cancelling stops that.
 
@@ -89,6 +93,7 @@ class Trials:
         `cut_off` is told how many runs were started and never reported. `lost` is told the dollars that are
         known to have been paid for those, as when a judge fails after the agent has answered.
         `sharing` has the pairs that share replies, each by the run that is to go first.
+        No model call that might pass `cap` leaves a gateway.
         """
         positions = (await self._repository.suite(setup.suite)).positions
         if any(case not in positions for _, case, _ in requests):
@@ -106,7 +111,7 @@ class Trials:
         distinct = dict.fromkeys(keys)
         while len(found) < len(distinct):
             missing = [key for key in distinct if key not in found]
-            await self._make(setup, missing, pairings, cut_off, lost)
+            await self._make(setup, missing, pairings, cut_off, lost, cap)
             found |= await self._repository.find(setup, missing)
         return [Run.model_validate_json(found[key]) for key in keys]
 
@@ -123,10 +128,13 @@ class Trials:
         pairings: Mapping[RunKey, Pairing],
         cut_off: Callable[[int], None],
         lost: Callable[[float], None],
+        cap: Cap | None,
     ) -> None:
+        if cap and not meters_anything(await self.config(setup.runner)):
+            cap = None
         partners = {pairings[key].partner for key in keys if key in pairings}
         keys = [key for key in keys if key not in partners]
-        batch = Batch(self._bus, setup, keys, self._paces, self._spend.inc, pairings)
+        batch = Batch(self._bus, setup, keys, self._paces, self._spend.inc, pairings, cap)
         self._batches.add(batch)
         try:
             with span("make runs"):

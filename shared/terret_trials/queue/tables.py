@@ -1,6 +1,6 @@
 """The tables of suites, runners, harnesses and runs, which the gate and the proposer each have."""
 
-from sqlalchemy import BigInteger, Column, Float, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Float, Index, Integer, LargeBinary, MetaData, Table, Text
 
 metadata = MetaData()
 
@@ -34,6 +34,19 @@ recordings = Table(
 )
 """The model replies of runs. `used_at` is in Unix time. No verdict needs one, so any may be deleted."""
 
+spending = Table(
+    "trial_spending",
+    metadata,
+    Column("account", Text, primary_key=True),
+    Column("holder", Text, primary_key=True),
+    Column("paid_usd", Float, nullable=False, default=0),
+    Column("owed_usd", Float, nullable=False, default=0),
+    Column("leased_usd", Float, nullable=False, default=0),
+    Column("seen_at", Float, nullable=False, default=0),
+    Column("closed", Boolean, nullable=False, default=False),
+)
+"""For each process under a cap: what it has paid, that plus its calls' ceilings, and what it may spend."""
+
 
 def create_v1() -> None:
     """Create the tables, in a service's migration. It is frozen: a later change is a new function."""
@@ -66,3 +79,19 @@ def create_recordings() -> None:
         Column("body", LargeBinary, nullable=False),
     )
     op.create_index("trial_recordings_by_use", "trial_recordings", ["used_at"])
+
+
+def create_spending() -> None:
+    """Create the table of spending, in a service's migration. It is frozen too."""
+    from alembic import op
+
+    op.create_table(
+        "trial_spending",
+        Column("account", Text, primary_key=True),
+        Column("holder", Text, primary_key=True),
+        Column("paid_usd", Float, nullable=False),
+        Column("owed_usd", Float, nullable=False),
+        Column("leased_usd", Float, nullable=False),
+        Column("seen_at", Float, nullable=False),
+        Column("closed", Boolean, nullable=False),
+    )

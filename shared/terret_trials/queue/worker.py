@@ -18,6 +18,7 @@ from terret_runtime.messaging.topology import JOBS
 from terret_runtime.retry import OUTAGES, keep_running
 from terret_runtime.service import Runtime
 from terret_runtime.telemetry import span
+from terret_trials.queue.accounts import Accounts
 from terret_trials.queue.jobs import HEARTBEAT_S, JOB_S, Job, Report
 from terret_trials.queue.pairing import PairMaker
 from terret_trials.queue.recordings import RecordingStore
@@ -61,6 +62,7 @@ class Worker:
         self._bus = runtime.bus
         self._repository = RunRepository(runtime.database)
         self._pairs = PairMaker(RecordingStore(runtime.database))
+        self._accounts = Accounts(runtime.database)
         self._side = SIDES[runtime.name]
         self._paths = paths
         self._scratch = scratch
@@ -188,9 +190,9 @@ class Worker:
                 labels=labels,
             )
 
-        async with self._reserve(setup, keys):
+        async with self._reserve(setup, keys), self._accounts.budget(job.cap) as budget:
             stored = await self._repository.find(setup, keys)
-            metering = Metering()
+            metering = Metering(budget)
             began = time.monotonic()
             try:
                 for index, key in enumerate(keys):

@@ -6,11 +6,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from terret.errors import Unavailable
 from terret.model import now
 from terret_trials.config import Side
 from terret_trials.gateway.meter import CapReached, Meter, Misconfigured
 from terret_trials.gateway.traces import Trace
 from terret_trials.runners.answers import Answer, invoke
+from terret_trials.runners.bypass import BypassCheck
 from terret_trials.runners.diagnostics import is_resource_shortage
 from terret_trials.runners.errors import Crashed, Unusable
 from terret_trials.runners.invokers import Invoker
@@ -35,6 +37,7 @@ class RunExecutor:
         self._workspace = Workspace(runner, side, paths, scratch)
         self._invokers = self._workspace.program_pool(self.config)
         self._scorer = RunScorer(self._workspace)
+        self._bypass = BypassCheck(self.config)
 
     async def run(
         self,
@@ -74,6 +77,7 @@ class RunExecutor:
                     return
                 async with charging(run, metering.budget, metering.scorer_source):
                     run["score"] = await self._scorer.score(task, answer, invoker.artifacts, run)
+                self._bypass.check(run, invoker.stderr)
                 if not run["score"]:
                     self._workspace.check_access(invoker, answer.output, answer.trace)
         except Crashed as crash:
@@ -84,6 +88,9 @@ class RunExecutor:
             if self.config.model:  # its one call is waiting for the provider, or for a rate limit
                 run["provider_failure"] = True
         except CapReached:
+            if metering.budget.is_closed:
+                raise Unavailable("Nobody pays for this run any more.") from None
+            run["provider_failure"] = True
             run["capped_at_usd"] = metering.budget.cap_usd
             run["error"] = "What was left of the budget might not have covered its next model call."
         except Misconfigured as fault:
@@ -106,6 +113,8 @@ class RunExecutor:
                 finally:
                     run["seconds"] = round(max(0, run["seconds"] - meter.waited_s), 6)
         finally:
+            if meter.calls or invoker.has_slot:
+                run["metered"] = True
             if meter.calls:
                 run["calls"] = len(meter.calls)
                 if trace:
@@ -148,6 +157,10 @@ class RunExecutor:
     def _record_crash(self, run: RunFields, task: RunTask, crash: Crashed) -> None:
         self._workspace.check_disk()
         error = str(crash)
+        try:
+            self._bypass.check(run | {"error": error})
+        except Unusable as fault:
+            raise self._broken_runner(task, fault) from None
         cause = self._workspace.diagnostics.explain_crash(error) if self.config.is_local else None
         if cause:
             raise self._broken_runner(task, Unusable(cause, error)) from None

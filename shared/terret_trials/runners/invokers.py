@@ -108,6 +108,11 @@ class Invoker(ABC):
         """Whether it can still make a call."""
         return True
 
+    @property
+    def has_slot(self) -> bool:
+        """Whether its process has been pointed at the gateway."""
+        return False
+
     def link_harness(self, harness_folder: str) -> str:
         """A path to a version's folder that is the same whichever the version."""
         link = self.folder / "harness"

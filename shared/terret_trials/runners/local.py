@@ -5,8 +5,10 @@ import contextlib
 import errno
 import os
 import signal
+import socket
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -22,6 +24,7 @@ from terret_trials.runners.invokers import TOO_LONG, Invoker, ProgramContext, Re
 from terret_trials.runners.placing import place_harness
 from terret_trials.sandbox.folders import SavedFolders
 from terret_trials.sandbox.landlock import protection
+from terret_trials.sandbox.network import PrivateNetwork, closure
 from terret_trials.sandbox.process import (
     Channel,
     Ended,
@@ -49,6 +52,8 @@ class LocalInvoker(Invoker):
         self.protection = protection()
         if self.protection != "none" and (self.program.writes or self.program.sockets):
             self.protection += " with declared openings"
+        if not self.program.network:
+            self.protection += f", {closure()}"
         self._writable = (self.code, self.home, self.temporary, Path(self.artifacts))
         self._template: Template | None = None
         self._session: Channel | None = None
@@ -56,6 +61,8 @@ class LocalInvoker(Invoker):
         self._loader: Loader = "template"
         self._fork_hazard: str | None = None
         self._slot: Slot | None = None
+        self._listener: socket.socket | None = None
+        self._inside: asyncio.Server | None = None
 
     @property
     def alive(self) -> bool:
@@ -66,10 +73,16 @@ class LocalInvoker(Invoker):
             target = HarnessSource(self.code, self.context.runner.harness_patterns)
             await asyncio.to_thread(place_harness, files, target)
 
+    @property
+    def has_slot(self) -> bool:
+        return self._slot is not None
+
     async def close(self) -> None:
         self._close_session()
         if self._slot:
             self._slot.close()
+        if self._inside:
+            self._inside.close()
         if self._template:
             await self._template.stop()
         await super().close()
@@ -81,6 +94,7 @@ class LocalInvoker(Invoker):
             self._template = self._spawn(python, target)
         except OSError as error:
             raise start_failure(error) from None
+        await self._listen_inside()
         try:
             report = await self._template.report()
         except Ended:
@@ -106,7 +120,23 @@ class LocalInvoker(Invoker):
     def _spawn(self, python: list[str], target: str) -> Template:
         boundary = self.context.boundary
         boundary = replace(boundary, writes=(*boundary.writes, *self._writable))
-        return Template(python, target, self._loader, self.code, self._environment(), boundary)
+        start = partial(Template, python, target, self._loader, self.code, self._environment())
+        port = self.context.gateway.port if self._slot else None
+        if self.program.network or closure() == "network open":
+            return start(boundary)
+        if closure() == "one port open":
+            return start(replace(boundary, ports=(port,) if port else ()))
+        with contextlib.closing(PrivateNetwork(port)) as network:
+            template = start(boundary, network)
+            self._listener = network.take_listener()
+        return template
+
+    async def _listen_inside(self) -> None:
+        """Have the gateway answer in the process's private network, if it has one."""
+        if self._listener:
+            if self._inside:
+                self._inside.close()
+            self._inside = await self.context.gateway.listen_on(self._listener)
 
     async def _ask(self, request: Request) -> SessionReply:
         """Send the session one request, and wait for its reply."""
@@ -190,7 +220,16 @@ class LocalInvoker(Invoker):
         if self.context.runner.config.deterministic:
             variables["PYTHONHASHSEED"] = "0"
         declared = {name: os.environ[name] for name in self.program.env if name in os.environ}
-        return variables | declared | (self._slot.environment if self._slot else {})
+        if not self._slot:
+            return variables | declared
+        return variables | declared | _without_proxy_to_gateway(declared) | self._slot.environment
+
+
+def _without_proxy_to_gateway(declared: dict[str, str]) -> dict[str, str]:
+    if not any(name.lower() in ("http_proxy", "all_proxy") for name in declared):
+        return {}
+    hosts = declared.get("no_proxy") or declared.get("NO_PROXY")
+    return dict.fromkeys(("no_proxy", "NO_PROXY"), f"{hosts},127.0.0.1" if hosts else "127.0.0.1")
 
 
 def check_loaded(report: Report) -> None:

@@ -35,6 +35,10 @@ ON_A_FILE = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEVICE | CONNECT
 RIGHTS_BY_VERSION = {2: 14, 3: 15, 5: 16, 9: 17}
 SIGNALS_AND_ABSTRACT_SOCKETS = 0b11
 SCOPES_VERSION = 6
+PORT_RULE = 2
+CONNECT_TCP = 1 << 1
+SEND_UDP = 1 << 3
+NETWORK_RIGHTS = {4: CONNECT_TCP, 10: SEND_UDP}
 SET_PDEATHSIG = 1
 SET_DUMPABLE = 4
 SET_NO_NEW_PRIVS = 38
@@ -52,6 +56,8 @@ class Boundary:
     reads: tuple[Path, ...] = ()
     writes: tuple[Path, ...] = ()
     sockets: tuple[Path, ...] = ()
+    ports: tuple[int, ...] | None = None
+    """If given, the only ports, on any host, that it may connect to."""
 
     def enter(self) -> None:
         """Confine the calling process for good, also as a `preexec_fn`. Without Landlock it does nothing."""
@@ -59,8 +65,11 @@ class Boundary:
             return
         handled = (1 << max(n for since, n in RIGHTS_BY_VERSION.items() if since <= _version())) - 1
         scopes = SIGNALS_AND_ABSTRACT_SOCKETS if _version() >= SCOPES_VERSION else 0
-        attributes = struct.pack("QQQ", handled, 0, scopes)
+        network = sum(right for since, right in NETWORK_RIGHTS.items() if since <= _version())
+        attributes = struct.pack("QQQ", handled, 0 if self.ports is None else network, scopes)
         ruleset = _syscall(CREATE_RULESET, attributes, len(attributes), 0)
+        for port in self.ports or ():
+            _syscall(ADD_RULE, ruleset, PORT_RULE, struct.pack("QQ", CONNECT_TCP, port), 0)
         for paths, rights in (
             (self.reads, EXECUTE | READ_FILE | READ_DIR),
             (self.writes, ~MAKE_DEVICE),
@@ -78,6 +87,11 @@ class Boundary:
 def protection() -> Protection:
     """What this machine enforces. The first Landlock is passed over: it forbids moving files."""
     return "landlock" if _version() >= 2 else "none"
+
+
+def knows_ports() -> bool:
+    """Whether a boundary can have `ports`."""
+    return _version() >= min(NETWORK_RIGHTS)
 
 
 def describe() -> str:
@@ -118,6 +132,11 @@ def _children(folder: Path) -> list[Path]:
 def shield() -> None:
     """Keep this process's memory and environment from its user's other processes, even without Landlock."""
     _prctl(SET_DUMPABLE, 0)
+
+
+def unshare(flags: int) -> None:
+    """Move this process into new namespaces."""
+    _checked(_libc.unshare(flags))
 
 
 def die_with_parent(by: signal.Signals = signal.SIGKILL) -> None:

@@ -15,6 +15,7 @@ import msgspec
 
 from terret.errors import Unavailable
 from terret_trials.sandbox.landlock import Boundary
+from terret_trials.sandbox.network import PrivateNetwork
 
 MAX_ANSWER_BYTES = 16 * 2**20
 TAIL_BYTES = 4_000
@@ -126,9 +127,17 @@ class Template:
         cwd: Path,
         env: Mapping[str, str],
         boundary: Boundary | None,
+        network: PrivateNetwork | None = None,
     ) -> None:
         if boundary:
             boundary = replace(boundary, reads=(*boundary.reads, CHILD))
+
+        def confine() -> None:
+            if network:
+                network.enter()
+            if boundary:
+                boundary.enter()
+
         ours, theirs = socket.socketpair()
         self._control = Channel(ours)
         try:
@@ -139,7 +148,7 @@ class Template:
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT,
                     pass_fds=[theirs.fileno()],
-                    preexec_fn=boundary.enter if boundary else None,
+                    preexec_fn=confine if boundary else None,
                     cwd=cwd,
                     env=env,
                     start_new_session=True,

@@ -18,6 +18,7 @@ from terret_gate.judging.runner import JudgementRunner
 from terret_gate.judging.runs import QuestionRuns
 from terret_gate.statistics import Budget, Question, shortfall
 from terret_gate.store import GateStore, progress_key
+from terret_trials.gateway.upstreams import meters_agent
 from terret_trials.surface.changes import check_change
 from terret_trials.surface.merge import reapply
 
@@ -40,7 +41,8 @@ async def advance_queue(service: GateService, name: str, agent: Agent) -> None:
 async def resume_judgement(service: GateService, started: JudgementStarted) -> None:
     """Go on with a judgement that a restart cut short."""
     runs = await QuestionRuns.load(service.store, started.agent, started.asked)
-    runs.lost = runs.question.concurrency  # a worker may have stopped with the gate
+    if not meters_agent(await service.store.trials.config(runs.setup.runner)):
+        runs.lost = runs.question.concurrency  # a worker may have stopped with the gate
     await _run_judgement(service, started, runs)
 
 

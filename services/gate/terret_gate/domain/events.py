@@ -87,6 +87,10 @@ class JudgementStarted(Event, name="gate.judgement.started"):
     max_runs: int
     max_usd: float
     """With `max_runs`, the caps on all the question's judgements together."""
+    earlier_usd: float = 0
+    """What the question's earlier judgements cost."""
+    written_off_usd: float = 0
+    """What has been taken off `max_usd` since the start."""
 
     @property
     def resumes(self) -> bool:
@@ -124,7 +128,9 @@ class RunsWrittenOff(Event, name="gate.runs.written_off"):
 
     def taken_from(self, started: JudgementStarted) -> JudgementStarted:
         """The judgement with that much less to spend."""
-        return started.model_copy(update={"max_usd": started.max_usd - self.cost_usd})
+        written_off_usd = started.written_off_usd + self.cost_usd
+        update = {"max_usd": started.max_usd - self.cost_usd, "written_off_usd": written_off_usd}
+        return started.model_copy(update=update)
 
 
 class UsageRestored(Event, name="gate.usage.restored"):

@@ -14,8 +14,10 @@ from terret_gate.judging.pilot import run_pilot
 from terret_gate.judging.runs import QuestionRuns
 from terret_gate.settings import GateSettings
 from terret_gate.statistics import Budget, Cause, Job, NoEvidence, Result, examine
+from terret_gate.statistics.meter import ROUNDING_USD
 from terret_gate.store import GateStore, progress_key
 from terret_runtime.tasks import in_background
+from terret_trials.runs import Cap
 
 REPORT_S = 0.5
 LONGEST_PAUSE_S = 30.0
@@ -46,6 +48,11 @@ class JudgementRunner:
         self._execute = execute
         self._outage = Outage(settings, started.change)
         self._max_usd = started.max_usd
+        account = f"judgement {started.agent} {started.judgement}"
+        self._cap = Cap(account, started.max_usd + started.written_off_usd, started.earlier_usd)
+        runs.cap = self._cap
+        self._unrecorded_usd = 0.0
+        """What the gateways have paid beyond the stored runs and the write-offs."""
         self._runs_so_far = 0
         self._usd_so_far = 0.0
         self._finding: Callable[[], Finding] | None = None
@@ -59,7 +66,9 @@ class JudgementRunner:
         except (Invalid, StaysDown) as error:
             failure = self._failure(error)
         if verdict is None:
+            await self._store.trials.accounts.close(self._cap.account)
             await self._runs.load_stored()
+            await self._compare_with_account()
         end = EndJudgement(
             agent=self._started.agent,
             judgement=self._started.judgement,
@@ -115,6 +124,7 @@ class JudgementRunner:
         while True:
             try:
                 self._check_for_lost_runs()
+                is_replay = all(job in self._runs.made for job in jobs)
                 results = await self._runs.make(jobs)
             except DatabaseDown:
                 raise
@@ -125,19 +135,31 @@ class JudgementRunner:
                 if await self._runs.only_candidate_breaks(jobs):
                     raise CandidateBroke(str(error)) from None
                 raise
+            if not is_replay:
+                await self._compare_with_account()
             self._check_for_lost_runs()
             if any(result.answered and not result.replayed for result in results):
                 self._outage.end()
             return results
 
+    async def _compare_with_account(self) -> None:
+        """Find what was paid for runs that were never stored, as when a worker was killed."""
+        spent_usd = await self._store.trials.accounts.spent_usd(self._cap.account)
+        if spent_usd:
+            written_off_usd = self._cap.usd - self._max_usd
+            unrecorded_usd = self._cap.earlier_usd + spent_usd - self._runs.cost_usd - written_off_usd
+            self._unrecorded_usd = unrecorded_usd if unrecorded_usd > ROUNDING_USD else 0
+
     def _check_for_lost_runs(self) -> None:
-        if self._runs.lost and self._runs.dearest_usd:
+        if self._unrecorded_usd or (self._runs.lost and self._runs.dearest_usd):
             raise RunsLost
 
     def _write_off(self) -> WriteOffRuns:
         """Take what the lost runs may have cost off the cap, and return the command that records it."""
         runs = self._runs
-        cost_usd = max(0.0, min(runs.lost * runs.dearest_usd, self._max_usd - runs.cost_usd))
+        estimate_usd = min(runs.lost * runs.dearest_usd, self._max_usd - runs.cost_usd)
+        cost_usd = max(self._unrecorded_usd, estimate_usd)
+        self._unrecorded_usd = 0
         self._max_usd -= cost_usd
         runs.lost = 0
         return WriteOffRuns(self._started.agent, self._started.judgement, cost_usd)

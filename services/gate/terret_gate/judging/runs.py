@@ -28,7 +28,8 @@ from terret_gate.statistics import (
 from terret_gate.store import GateStore
 from terret_gate.tables import results
 from terret_runtime.database import upsert
-from terret_trials.runs import Run, RunRequest, Setup, Sharing
+from terret_trials.gateway.upstreams import meters_agent
+from terret_trials.runs import Cap, Run, RunRequest, Setup, Sharing
 
 
 class QuestionRuns:
@@ -51,7 +52,9 @@ class QuestionRuns:
         self.made: dict[Job, Result] = {}
         """Each with the cost that it reported."""
         self.lost = 0
-        """Runs that were started and never reported, since the last write-off."""
+        """Runs of unknown cost that were started and never reported, since the last write-off."""
+        self.cap: Cap | None = None
+        """The hard cap on the model calls of the runs that are made from now on."""
         self.protection: set[str] = set()
         self._stored = [result for on_case in question.stored.values() for result in on_case]
         self.worked_before = any(result.score for result in self._stored)
@@ -132,7 +135,8 @@ class QuestionRuns:
         """Store the scores for later questions, in the order of their trials and never of their finishing."""
         by_arm = defaultdict(list)
         for job in sorted(self.made):
-            if not is_probe(job) and not self.made[job].recorded:
+            result = self.made[job]
+            if not (is_probe(job) or result.recorded) and result.capped_at_usd is None:
                 by_arm[job.arm].append((job.case, self._charged(job)._replace(replayed=True)))
         key = {"agent": self.setup.agent, "judgement": judgement}
         rows = [
@@ -162,15 +166,19 @@ class QuestionRuns:
     async def _request(self, jobs: Sequence[Job]) -> list[Run]:
         requests = [self._request_for(job) for job in jobs]
         trials = self._store.trials
+        config = await trials.config(self.setup.runner)
         lost_counts: list[int] = []
         try:
-            return await trials.run(self.setup, requests, lost_counts.append, sharing=self._sharing(jobs))
+            return await trials.run(
+                self.setup, requests, lost_counts.append, sharing=self._sharing(jobs), cap=self.cap
+            )
         except Unavailable:
-            if (await trials.config(self.setup.runner)).url:
+            if config.url:
                 lost_counts.clear()  # a request that reached nobody cost nothing
             raise
         finally:
-            self.lost += sum(lost_counts)
+            if not meters_agent(config):
+                self.lost += sum(lost_counts)
 
     def _new_prices(self) -> DearestPrices | MeanPrices:
         return DearestPrices(self._stored) if self._method > 1 else MeanPrices(self._stored)
@@ -195,6 +203,7 @@ class QuestionRuns:
             provider_failure=run.provider_failure,
             replayed=replayed,
             failed=failed,
+            capped_at_usd=run.capped_at_usd,
             output=crc32(msgspec.json.encode(run.output)) if self.question.scores_outputs else None,
             saved_usd=run.saved_usd,
             shared_calls=run.shared_calls,
@@ -203,7 +212,7 @@ class QuestionRuns:
         )
         if run.rescored and job.arm != "candidate":
             self._scorer_is_flaky = True
-        if run.failure and not run.calls:
+        if run.failure and not run.metered:
             self._failed[job] = run.failure
         self.dearest_usd = max(self.dearest_usd, run.cost_usd)
         self.protection.add(run.protection)

@@ -15,6 +15,7 @@ Group = tuple[str, Sequence[Arm]]
 RESERVE = 2
 """A run in flight is counted at this many times the dearest so far."""
 QUICK_S = 0.1
+ROUNDING_USD = 1e-9
 # A question's trial numbers fall into ranges, so that a stored run's number tells how it was made.
 FIRST_SHARED = MAX_RUNS // 4
 FIRST_RECORDED = MAX_RUNS * 3 // 8
@@ -57,6 +58,7 @@ class Meter:
         self.limit: Limit | None = None
         self.replaying = False
         """The latest run was read from the store."""
+        self._is_capped = False
         self._quick = 0
         stored_costs = [run.cost_usd for runs in question.stored.values() for run in runs if not run.failed]
         self._dearest = max(stored_costs, default=0.0)
@@ -77,7 +79,7 @@ class Meter:
     ) -> list[Sequence[Result]]:
         """Run each case on its arms, all or none. Where the budget ends, the later groups are missing."""
         done: list[Sequence[Result]] = []
-        while len(done) < len(groups):
+        while len(done) < len(groups) and not self._is_capped:
             batch = self._affordable(self._priced_enough(groups[len(done) :]))
             if not batch:
                 break
@@ -87,9 +89,18 @@ class Meter:
             results = [self._count(job, result) for job, result in zip(jobs, answers, strict=True)]
             start = 0
             for _, arms in batch:
-                done.append(results[start : start + len(arms)])
+                group = results[start : start + len(arms)]
+                if any(map(self._met_cap, group)):
+                    # Later groups finished since they were cheap, so they are no fair sample.
+                    self._is_capped = True
+                    self.limit = "budget_usd"
+                    break
+                done.append(group)
                 start += len(arms)
         return done
+
+    def _met_cap(self, result: Result) -> bool:
+        return result.capped_at_usd is not None and result.capped_at_usd > self._budget.usd - ROUNDING_USD
 
     def _priced_enough(self, groups: Sequence[Group]) -> Sequence[Group]:
         """The first groups, so that an arm has no more runs in flight than it has shown the price of."""

@@ -37,6 +37,8 @@ class Result(NamedTuple):
     """It crashed or timed out."""
     output: int | None = None
     """A checksum of its output, where the score depends on nothing else."""
+    capped_at_usd: float | None = None
+    """The cap that stopped it. Under a higher one, it counts as an outage."""
     saved_usd: float = 0.0
     """The part of its cost that was not paid, since a recording or the pair's other run had the replies."""
     shared_calls: int = 0

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from terret.errors import Invalid, Unavailable
+from terret_proposer.application.capped_chat import campaign_cap
 from terret_proposer.domain.values import Plan
 from terret_proposer.tables import batches
 from terret_runtime.database import Database, upsert
@@ -54,7 +55,9 @@ class BatchLog:
         await self._store(requests, BatchState(before.cut_off + len(requests)))
         counts = [before.cut_off]
         try:
-            runs = await self._trials.run(self._plan.setup, requests, counts.append, sharing=sharing)
+            runs = await self._trials.run(
+                self._plan.setup, requests, counts.append, sharing=sharing, cap=campaign_cap(self._plan)
+            )
         except (Invalid, Unavailable):
             await self._store(requests, BatchState(sum(counts)))
             raise

@@ -6,6 +6,7 @@ import logging
 from terret.errors import Invalid
 from terret_proposer import strategies
 from terret_proposer.application.batches import BatchLog
+from terret_proposer.application.capped_chat import CappedChat, campaign_cap
 from terret_proposer.application.search_port import ServicePort
 from terret_proposer.application.service import ProposerService
 from terret_proposer.domain import campaign_stream
@@ -35,8 +36,15 @@ class CampaignRunner:
         plan = self._plan
         stored_events = await self._service.log.read(campaign_stream(plan.campaign))
         with span("campaign", stored_events[0].trace):
-            ending = await self._search_until_cancelled()
+            ending = await self._with_all_spending(await self._search_until_cancelled())
             await self._service.handle(plan.campaign, EndCampaign(plan.setup.agent, ending))
+
+    async def _with_all_spending(self, ending: Ending) -> Ending:
+        """Stop the runs that are under way, and count what was paid for those and for any that were lost."""
+        accounts = self._service.trials.accounts
+        account = campaign_cap(self._plan).account
+        await accounts.close(account)
+        return ending.model_copy(update={"cost_usd": max(ending.cost_usd, await accounts.spent_usd(account))})
 
     async def _search_until_cancelled(self) -> Ending:
         search = asyncio.create_task(self._search_to_the_end())
@@ -64,12 +72,7 @@ class CampaignRunner:
             batches = BatchLog(self._service.database, self._service.trials, plan)
             await batches.load()
             if plan.config.model and not plan.survey_only:
-                chat = Chat(
-                    plan.config.model,
-                    plan.config.base_url,
-                    price=plan.config.price,
-                    settings=plan.config.settings,
-                )
+                chat = CappedChat(plan, self._service.trials.accounts)
             inputs = await self._load_inputs(chat)
             self._search = Search(plan, inputs, ServicePort(self._service, plan, batches))
             return await self._search.run()

@@ -24,6 +24,8 @@ class Budget:
         self.model_usd = 0.0
         self.in_flight = 0
         """Runs that may have started and are not yet paid for. A campaign that ends is charged for them."""
+        self._is_metered = False
+        """Whether the gateway sees the runs. The campaign's account then has the cost of those cut off."""
         self._runs_usd = 0.0
         self._saved_usd = 0.0
         self._cut_off_usd = 0.0
@@ -56,8 +58,9 @@ class Budget:
 
     def charge(self, runs: Sequence[Run], cut_off: int) -> None:
         """Charge a batch. A run of unknown cost counts as the dearest known, or more if it timed out."""
-        unknown = [run for run in runs if run.failure and not run.calls]
-        known = [run for run in runs if run.calls or not run.failure]
+        self._is_metered |= any(run.metered for run in runs)
+        unknown = [run for run in runs if run.failure and not run.metered]
+        known = [run for run in runs if run.metered or not run.failure]
         for run in known:
             self._unknown.learn(run.cost_usd, run.seconds)
         multiples = [self._unknown.count_failure(run.failure, run.seconds) for run in unknown]
@@ -70,7 +73,7 @@ class Budget:
         self._saved_usd += sum(run.saved_usd for run in known)
         self.in_flight = 0
         self._unpriced_failures += sum(multiples)
-        self._unpriced_cut_off += cut_off
+        self._unpriced_cut_off += 0 if self._is_metered else cut_off
         if price:
             self._runs_usd += self._unpriced_failures * price
             self._cut_off_usd += self._unpriced_cut_off * price
@@ -80,7 +83,7 @@ class Budget:
     def reserve(self, runs: int, cut_off: int) -> None:
         """Note a batch as in flight. Raises StopCampaign where earlier tries have used up its money."""
         self.in_flight = cut_off
-        if cut_off and (cut_off + runs) * self._dearest_run_usd > self.left_usd:
+        if cut_off and not self._is_metered and (cut_off + runs) * self._dearest_run_usd > self.left_usd:
             raise self.exhausted()
         self.in_flight += runs
 

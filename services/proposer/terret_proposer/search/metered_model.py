@@ -11,7 +11,7 @@ from terret_proposer.search.budget import Budget
 from terret_proposer.search.port import StopCampaign
 from terret_proposer.search.progress import ProgressReporter
 from terret_proposer.search.steps import StepCache
-from terret_trials.models import BadReply, Chat
+from terret_trials.models import BadReply, BrokenReply, Chat
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -61,5 +61,8 @@ class MeteredModel:
             self._budget.model_usd += error.cost_usd
             self._steps.notes.append(f"{self._chat.name}: {error}")
             return str(error)
+        except BrokenReply as error:
+            self._budget.model_usd += error.cost_usd
+            raise
         self._budget.model_usd += reply.cost_usd
         return reply.value

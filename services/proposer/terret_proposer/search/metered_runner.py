@@ -69,6 +69,8 @@ class MeteredRunner:
             requests = [self._next_request(job) for job in batch]
             made = await self._run_through_outages(requests, self._sharing(batch, requests))
             self._budget.charge(made, await self._port.cut_off(requests))
+            if any(run.capped_at_usd is not None for run in made):
+                raise self._budget.exhausted()
             self._prices.observe(made)
             runs += [run.model_copy(update={"score": 0.0}) if run.provider_failure else run for run in made]
             await self._progress.report()

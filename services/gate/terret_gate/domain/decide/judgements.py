@@ -73,6 +73,7 @@ def start_judgement(agent: Agent, command: StartJudgement) -> list[Event]:
         editable=agent.controls.editable,
         max_runs=min(question.concluded_runs + agent.policy.max_runs, MAX_RUNS),
         max_usd=question.cost_usd + agent.left_usd,
+        earlier_usd=question.cost_usd,
     )
     return [started]
 
