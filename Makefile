@@ -4,7 +4,7 @@ BIN := .venv/bin
 BENCHMARKS := $(patsubst tests/benchmarks/bench_%.py,bench-%,$(wildcard tests/benchmarks/bench_*.py))
 LOCK := $(BIN)/uv pip compile --quiet --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: help install demo test test-model test-deploy chaos images lint format lock train-reader bench
+.PHONY: help install demo test test-model test-clients test-deploy chaos images lint format lock train-reader bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -33,6 +33,12 @@ test: install ## Run the tests, on a real nats-server, SQLite and PostgreSQL
 
 test-model: install ## Run a campaign against a small real chat model
 	$(BIN)/pytest -q -m model --timeout 3000
+
+test-clients: install ## Run real model clients and a coding CLI through the gateway
+	$(BIN)/uv venv --quiet --allow-existing .venv/clients/venv
+	$(BIN)/uv pip install --quiet --python .venv/clients/venv/bin/python google-genai langchain-openai langgraph openai-agents
+	npm install --silent --prefix .venv/clients openai @anthropic-ai/claude-code
+	$(BIN)/pytest -q -m clients tests/trials/gateway
 
 test-deploy: install ## Install the chart on a real control plane, build an image, run the rendered services
 	tests/deploy/with_kubernetes.sh $(BIN)/pytest -q -m deploy --timeout 3600 tests/deploy

@@ -50,14 +50,16 @@ class Scene:
     def __init__(self, world):
         self.world = world
 
-    async def open(self, runner=RUNNER, surface=SURFACE, **config):
+    async def open(self, runner=RUNNER, surface=SURFACE, env=(), **config):
         self.gate, self.ledger = await self.world.stand_in("gate"), await self.world.stand_in("ledger")
         await self.start()
         await self.tell(gate.AgentAnnounced, editable=surface, min_gain=0.1)
         await self.tell(gate.BestMoved, digest=harness.digest(FILES), files=FILES)
         body = {
             "cases": [Case(id=f"case/{n}", input=n, expected="right") for n in range(20)],
-            "runner": take(write(self.world.folder / "project", {"agent.py": runner}), python="agent:run"),
+            "runner": take(
+                write(self.world.folder / "project", {"agent.py": runner}), python="agent:run", env=env
+            ),
             "config": config,
         }
         (await self.node.http("operator").put(AGENT, json=to_jsonable_python(body))).raise_for_status()

@@ -134,6 +134,8 @@ class Provider(ThreadingHTTPServer):
     """The server. `asked` has every request, `billed` counts the replies, and `bill_usd` is their price."""
 
     request_queue_size = 128
+    usual_tokens = (None, None)
+    """The input and output tokens of a reply that states none."""
 
     def __init__(self, *script):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -177,7 +179,7 @@ class Provider(ThreadingHTTPServer):
         step = step(asked) if callable(step) else step
         if isinstance(step, Fail):
             return step
-        say = _with_tokens(step if isinstance(step, Say) else Say(step), asked)
+        say = _with_tokens(step if isinstance(step, Say) else Say(step), asked, *self.usual_tokens)
         input_price, output_price = PRICES.get(say.model.split("/")[-1], PRICES["gpt-4o"])
         with self._lock:
             self.billed += 1
@@ -185,13 +187,13 @@ class Provider(ThreadingHTTPServer):
         return say
 
 
-def _with_tokens(say, asked):
+def _with_tokens(say, asked, usual_input, usual_output):
     written = say.text + "".join(tool.name + json.dumps(tool.arguments) for tool in say.tools)
     say = replace(
         say,
         model=say.model or asked.model,
-        input_tokens=say.input_tokens or len(json.dumps(asked.body)) // 4,
-        output_tokens=say.output_tokens or 1 + len(written) // 4,
+        input_tokens=say.input_tokens or usual_input or len(json.dumps(asked.body)) // 4,
+        output_tokens=say.output_tokens or usual_output or 1 + len(written) // 4,
     )
     if asked.max_tokens and say.output_tokens > asked.max_tokens:
         return replace(say, output_tokens=asked.max_tokens, finish="length")

@@ -4,9 +4,10 @@ import pytest
 from pydantic import BaseModel
 
 from terret.errors import Invalid, Unavailable
-from terret_trials.config import Price
+from terret_trials.config import ModelSettings, Price
 from terret_trials.models import BadReply, Chat
-from tests.support.model_server import Fail, ModelServer, Say
+from tests.support.model_server import ModelServer
+from tests.support.provider import Fail, Provider, Say
 
 MODELS = {"openai": "openai:gpt-4o-mini", "anthropic": "anthropic:claude-haiku-4-5"}
 
@@ -105,3 +106,43 @@ def test_a_missing_key_or_provider_is_named(monkeypatch):
         Chat("openai:gpt-4o-mini")
     with pytest.raises(Invalid, match="openai:NAME"):
         Chat("gpt-4o-mini")
+
+
+async def test_a_proxys_cost_and_a_reply_without_usage_are_counted():
+    with Provider(Say("a", usage={"cost": 0.25}), Say("a", usage=None), "a") as provider:
+        assert (await Chat("openai:alias", provider.url).text("", "p")).cost_usd == 0.25
+        assert (await Chat("openai:gpt-4o", provider.url).text("", "p")).cost_usd > 0
+        assert (await Chat("openai:azure/gpt-4o", provider.url).text("", "p")).cost_usd > 0
+
+
+@pytest.mark.parametrize("finish", ["error", "insufficient_system_resource"])
+async def test_a_reply_that_the_provider_gave_up_on_is_an_outage(finish):
+    with Provider(Say("half an ans", finish=finish)) as provider, pytest.raises(Unavailable):
+        await Chat("openai:gpt-4o", provider.url).text("", "p")
+
+
+@pytest.mark.parametrize("code", ["content_filter", "invalid_prompt"])
+async def test_a_refused_prompt_is_a_bad_reply(code):
+    with Provider(Fail(400, code=code)) as provider, pytest.raises(BadReply, match="refused"):
+        await Chat("openai:gpt-4o", provider.url).text("", "p")
+
+
+async def test_a_reasoning_model_gets_room_to_answer_unless_the_settings_say_otherwise():
+    with Provider(Say("a", output_tokens=9_000)) as provider:
+        assert (await Chat("openai:gpt-5", provider.url).text("", "p")).value == "a"
+        settings = ModelSettings(temperature=0.7, max_tokens=16)
+        with pytest.raises(BadReply, match="cut off at 16"):
+            await Chat("openai:gpt-4o", provider.url, settings=settings).text("", "p")
+    assert provider.asked[1].body["temperature"] == 0.7
+
+
+async def test_a_model_that_proves_to_reason_is_asked_again_with_room(runner):
+    def reply(asked):
+        return Say("ZEBRA" if asked.max_tokens > 9_000 else "", output_tokens=9_000)
+
+    with Provider(reply) as provider:
+        run = await runner(
+            model="openai:unheard-of", base_url=provider.url, price=Price(input=2.5, output=10)
+        )
+        made = await run()
+    assert (made.score, made.cost_usd) == (1, pytest.approx(provider.bill_usd))
