@@ -16,7 +16,7 @@ from terret.errors import Invalid, TerretError, Unavailable, explain
 from terret_trials.config import ModelSettings, Price
 from terret_trials.gateway import calls
 from terret_trials.gateway.meter import running_meter
-from terret_trials.gateway.outcomes import REFUSED_PROMPT
+from terret_trials.gateway.outcomes import REFUSED_PROMPT, TOO_MUCH_OUTPUT
 from terret_trials.gateway.prices import PriceList, UnknownPrice, Usage
 from terret_trials.gateway.protocols import ChatCompletions, Messages
 from terret_trials.gateway.upstreams import PROVIDERS, Upstream
@@ -176,8 +176,11 @@ class Chat:
         _received.set(received)
         try:
             response = await self._request(instructions, prompt, limit, form)
-        except BadReply as error:
-            error.cost_usd = self._checked_cost(received, instructions + prompt)
+        except (BadReply, Invalid) as error:
+            if self._asked_too_much(received, limit):
+                return await self._ask(instructions, prompt, limit // 2, form)
+            if isinstance(error, BadReply):
+                error.cost_usd = self._checked_cost(received, instructions + prompt)
             raise
         except Unavailable:
             self._checked_cost(received, instructions + prompt)
@@ -192,6 +195,12 @@ class Chat:
         if response.finish_reason == "content_filter":
             raise BadReply("The model refused to answer.", cost)
         return Reply(response.text or "", cost, response.usage.input_tokens, response.usage.output_tokens)
+
+    def _asked_too_much(self, received: list[calls.Reply], limit: int) -> bool:
+        """Whether the server refused the room that is given for reasoning, as a small one does."""
+        if self._settings.max_tokens or limit <= MAX_TOKENS or not received:
+            return False
+        return received[-1].status == 400 and TOO_MUCH_OUTPUT.search(received[-1].body) is not None
 
     def _checked_cost(self, received: list[calls.Reply], text: str) -> float:
         """What the last reply cost. Raises `BrokenReply` if it came with the status 200, and yet failed."""

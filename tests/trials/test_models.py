@@ -136,6 +136,14 @@ async def test_a_reasoning_model_gets_room_to_answer_unless_the_settings_say_oth
     assert provider.asked[1].body["temperature"] == 0.7
 
 
+async def test_a_server_with_a_short_context_is_asked_for_less():
+    def reply(asked):
+        return Fail(400, "This model's maximum context length is 8192.") if asked.max_tokens > 8_100 else "a"
+
+    with Provider(reply) as provider:
+        assert (await Chat("openai:qwen3-8b", provider.url).text("", "p")).value == "a"
+
+
 async def test_a_model_that_proves_to_reason_is_asked_again_with_room(runner):
     def reply(asked):
         return Say("ZEBRA" if asked.max_tokens > 9_000 else "", output_tokens=9_000)

@@ -17,7 +17,7 @@ from yarl import URL
 from terret_trials.gateway.budget import Budget
 from terret_trials.gateway.calls import MALFORMED, ModelRequest, Reply
 from terret_trials.gateway.ceilings import ADDED_LIMITS, BoundedRequest, fit, input_tokens, with_limit
-from terret_trials.gateway.outcomes import is_rate_limit
+from terret_trials.gateway.outcomes import TOO_MUCH_OUTPUT, is_rate_limit
 from terret_trials.gateway.prices import PriceList, UnknownPrice
 from terret_trials.gateway.protocols import ChatCompletions
 from terret_trials.gateway.rate_limits import RateLimit
@@ -130,7 +130,7 @@ class Forwarder:
         if added_usage and b"stream_options" in reply.body:
             self._streams_usage = False
             return True
-        if added_limit == ADDED_LIMITS[0] and re.search(rb"(?i)max_?\w*tokens|maximum context", reply.body):
+        if added_limit == ADDED_LIMITS[0] and TOO_MUCH_OUTPUT.search(reply.body):
             self._longest_limit = ADDED_LIMITS[1]
             return True
         return False

@@ -16,6 +16,8 @@ SPENT_QUOTA = re.compile(r"insufficient_quota|credit balance is too low|billing_
 REFUSED_PROMPT = re.compile(
     r"content_filter|content_policy|invalid_prompt|context_length_exceeded|flagged|Request too large"
 )
+TOO_MUCH_OUTPUT = re.compile(rb"max_?\w*tokens|maximum context", re.IGNORECASE)
+"""In the error for a limit on output that the model does not allow."""
 WRONG_KEY = re.compile(r"API_KEY_INVALID|Incorrect API key")
 """Gemini and xAI say so with the status 400."""
 

@@ -19,7 +19,7 @@ from terret_trials.config import RunnerConfig
 from terret_trials.gateway.calls import Fetch, ModelRequest, Reply
 from terret_trials.gateway.protocols import ChatCompletions, Gemini, Json
 from terret_trials.gateway.recordings import Exchange
-from terret_trials.gateway.upstreams import PROVIDERS
+from terret_trials.gateway.upstreams import meters_agent
 
 INCIDENTAL_HEADER = re.compile(
     r"^(authorization|x-api-key|x-goog-api-key|api-key|baggage)$"
@@ -35,9 +35,7 @@ ACTS_AT_THE_PROVIDER = re.compile(
 
 def can_share(config: RunnerConfig) -> bool:
     """Whether a runner's runs share replies. A deterministic one's are stored whole, and reused so."""
-    has_key = any(key in config.env for provider in PROVIDERS.values() for key in provider.keys)
-    uses_gateway = config.gateway and (bool(config.model) or (config.is_local and has_key))
-    return uses_gateway and config.share_replies and not config.deterministic
+    return meters_agent(config) and config.share_replies and not config.deterministic
 
 
 class Seeds:

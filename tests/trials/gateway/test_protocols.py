@@ -186,6 +186,25 @@ async def test_a_stated_price_wins(provide, one_run):
     assert slot.meter.paid_usd == pytest.approx(0.003)
 
 
+@pytest.mark.parametrize(
+    ("fields", "fits"),
+    [
+        ({"tools": [{"parameters": {"properties": {"file_id": {"type": "string"}}}}]}, True),
+        ({"input": [{"type": "input_image", "image_url": "data:image/png;base64," + "A" * 10**6}]}, True),
+        ({"previous_response_id": None}, True),
+        ({"previous_response_id": "resp_1"}, False),
+        ({"tools": [{"type": "web_search"}]}, False),
+    ],
+)
+async def test_a_ceiling_allows_for_what_a_request_brings_in(provide, one_run, fields, fits):
+    provider = provide(Say("Hi.", input_tokens=1_000))
+    async with one_run(Budget(0.1)) as (_, client):
+        await client.post(
+            "/responses", json={"model": "gpt-4o", "input": "Hi.", "max_output_tokens": 99} | fields
+        )
+    assert provider.billed == fits
+
+
 def test_an_unknown_model_is_free_only_on_loopback():
     most = Usage({"input_tokens": 100, "output_tokens": 100})
     assert PriceList("http://localhost:8000/v1").ceiling_usd("alias", most) == 0

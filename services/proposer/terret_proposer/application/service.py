@@ -146,6 +146,7 @@ class ProposerService:
                 raise Invalid(cause)
             if config.model:
                 chat = await asyncio.to_thread(Chat, config.model, config.base_url, price=config.price)
+                await asyncio.to_thread(chat.check_price)
                 if not chat.priced:
                     warnings.append(
                         f"{config.model} has no `price`, so calls to your own server count as free."
