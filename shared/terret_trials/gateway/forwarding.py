@@ -184,7 +184,8 @@ class Forwarder:
             key = self._upstream.key.encode()
             reply.add(error.replace(key, b"[key]") if len(key) >= SHORTEST_KEY else error)
             return
-        hand_over(reply)
+        if reply.is_stream or response.content_length is None:  # any other goes on in one write
+            hand_over(reply)
         chunks: AsyncIterator[bytes] = response.content.iter_any()
         if hidden is not None and reply.is_stream:
             chunks = _without_usage(chunks, hidden)

@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -48,12 +49,12 @@ class PriceList:
 
     def knows(self, model: str) -> bool:
         """Whether the model's price is stated or published."""
-        return bool(self._stated or self._find(model))
+        return bool(self._stated or self._listing(model))
 
     def context_tokens(self, model: str) -> int:
         """The most tokens that the model can read."""
-        found = self._find(model)
-        return (found[1].context_window if found else None) or USUAL_CONTEXT_TOKENS
+        listing = self._listing(model)
+        return (listing.context_window if listing else None) or USUAL_CONTEXT_TOKENS
 
     def ceiling_usd(self, model: str, most: Usage) -> float:
         """The price of a call's largest possible usage. Raises `UnknownPrice`, except on loopback."""
@@ -69,7 +70,7 @@ class PriceList:
             return _at_price(self._stated, usage.tokens)
         as_asked = self._listed_usd(model, usage) or 0
         cost_usd = usage.cost_usd
-        if cost_usd is None and usage.model:
+        if cost_usd is None and usage.model and self._listing(usage.model) is not self._listing(model):
             cost_usd = self._listed_usd(usage.model, usage)
         if cost_usd is None:
             return as_asked
@@ -89,7 +90,7 @@ class PriceList:
             return _at_price(self._stated, usage.tokens)
         from genai_prices import Usage as Counts
 
-        found = self._find(model)
+        found = _find(self._url, model)
         if not found:
             return None
         provider, listing = found
@@ -101,19 +102,21 @@ class PriceList:
             price = listing.calc_price(Counts(**totals), provider, price_context=tier)
         return float(price.total_price)
 
-    def _find(self, model: str) -> "tuple[Provider, ModelInfo] | None":
-        """The model's listing at this server, or else at the provider that its name tells of."""
-        from genai_prices.data_snapshot import get_snapshot
+    def _listing(self, model: str) -> "ModelInfo | None":
+        found = _find(self._url, model)
+        return found[1] if found else None
 
-        bare_name = model.rpartition("/")[2]
-        for name, provider, url in (
-            (model, None, self._url),
-            (model, "litellm", None),
-            (bare_name, None, None),
-        ):
-            with contextlib.suppress(LookupError):
-                return get_snapshot().find_provider_model(name, None, provider, url)
-        return None
+
+@lru_cache(maxsize=256)
+def _find(url: str, model: str) -> "tuple[Provider, ModelInfo] | None":
+    """The model's listing at this server, or else at the provider that its name tells of."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    bare_name = model.rpartition("/")[2]
+    for name, provider, address in ((model, None, url), (model, "litellm", None), (bare_name, None, None)):
+        with contextlib.suppress(LookupError):
+            return get_snapshot().find_provider_model(name, None, provider, address)
+    return None
 
 
 def _at_price(price: Price, tokens: Tokens) -> float:

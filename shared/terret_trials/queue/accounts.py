@@ -13,6 +13,7 @@ from typing import Any
 
 from cachetools import LRUCache
 from sqlalchemy import Row, select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from terret.errors import DatabaseDown
 from terret_runtime.database import Database, upsert
@@ -27,7 +28,7 @@ WRITE_EVERY_S = 0.05
 HEARTBEAT_S = 1.0
 SILENCE_S = 10.0
 """A holder that has not written for this long is taken to be dead."""
-SLACK_CALLS = 4
+SLACK_CALLS = 16
 SLACK_SHARE = 0.25
 """A lease covers some more calls than are in flight, but only with this share of the money that is free."""
 REMEMBERED_ACCOUNTS = 256
@@ -48,6 +49,7 @@ class LeasedBudget(Budget):
         self._dearest_ceiling_usd = 0.0
         self._writing = asyncio.Lock()
         self._changed = asyncio.Event()
+        self._renewed_at = 0.0
         self._users = 0
         self._writer: asyncio.Task[None] | None = None
 
@@ -68,11 +70,11 @@ class LeasedBudget(Budget):
         try:
             if not self._writer:
                 self._writer = asyncio.create_task(keep_running(self._write_changes))
-                await self._write()
+                await self._renew()
             yield
         finally:
             self._users -= 1
-            await self._write()
+            await self._renew()
             if self._writer and not self._users:
                 self._writer.cancel()
                 self._writer = None
@@ -81,7 +83,7 @@ class LeasedBudget(Budget):
         self._dearest_ceiling_usd = max(self._dearest_ceiling_usd, usd)
         while usd and not self._covers(usd):
             with contextlib.suppress(DatabaseDown):
-                await self._write(wanted_usd=usd)
+                await self._renew(wanted_usd=usd)
                 if self._covers(usd):
                     break
                 if usd > self.left_usd:
@@ -118,27 +120,36 @@ class LeasedBudget(Budget):
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(HEARTBEAT_S):
                     await self._changed.wait()
-            await asyncio.shield(self._write())
+            is_due = time.monotonic() - self._renewed_at >= HEARTBEAT_S
+            await asyncio.shield(self._renew() if is_due else self._record())
             await asyncio.sleep(WRITE_EVERY_S)
         self._writer = None
 
-    async def _write(self, wanted_usd: float = 0) -> None:
-        """Record what has been paid, and lease what is owed, `wanted_usd` if it is free, and some slack."""
+    async def _record(self) -> None:
+        """Write what has been paid, and leave the lease as it is."""
+        async with self._writing, self._database.write(alone=False) as sql:
+            await self._store_row(sql, max(self._lease_usd, self._owed_usd))
+
+    async def _renew(self, wanted_usd: float = 0) -> None:
+        """Write what has been paid, and lease what is owed, `wanted_usd` if it is free, and some slack."""
         async with self._writing:
             if wanted_usd and self._covers(wanted_usd):
                 return
             async with self._database.write(alone=False) as sql:
-                key = {"account": self._cap.account}
-                await upsert(sql, spending, [key | {"holder": ACCOUNT_ROW, "paid_usd": 0}])
-                self._note_others((await sql.execute(select(spending).filter_by(**key))).all())
-                self._changed.clear()
+                account = self._cap.account
+                await upsert(sql, spending, [{"account": account, "holder": ACCOUNT_ROW, "paid_usd": 0}])
+                self._note_others((await sql.execute(select(spending).filter_by(account=account))).all())
                 lease_usd = self._next_lease_usd(wanted_usd)
                 self._lease_usd = min(self._lease_usd, lease_usd)  # calls go on during the write
-                figures = {"paid_usd": self.paid_usd, "owed_usd": self._owed_usd, "leased_usd": lease_usd}
-                await upsert(
-                    sql, spending, [key | figures | {"holder": self._holder, "seen_at": time.time()}]
-                )
+                await self._store_row(sql, lease_usd)
             self._lease_usd = lease_usd
+            self._renewed_at = time.monotonic()
+
+    async def _store_row(self, sql: AsyncConnection, lease_usd: float) -> None:
+        self._changed.clear()
+        key = {"account": self._cap.account, "holder": self._holder}
+        figures = {"paid_usd": self.paid_usd, "owed_usd": self._owed_usd, "leased_usd": lease_usd}
+        await upsert(sql, spending, [key | figures | {"seen_at": time.time()}])
 
     def _note_others(self, rows: Sequence[Row[*tuple[Any, ...]]]) -> None:
         others = [row for row in rows if row.holder != self._holder]

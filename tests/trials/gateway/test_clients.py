@@ -48,6 +48,7 @@ async def test_a_real_client_is_metered_and_traced(provide, runner, monkeypatch,
         plain=True,
         env=[key, "NODE_PATH", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"],
         reads=[str(INSTALLED)],
+        files=["forecast.txt"],
         network=False,
     )
     made = await run(input=QUESTION, expected="It is sunny.")
