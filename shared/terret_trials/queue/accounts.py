@@ -45,7 +45,8 @@ class LeasedBudget(Budget):
         self._lease_usd = 0.0
         self._others_usd = 0.0
         """What other holders have leased."""
-        self._others_in_flight_usd = 0.0
+        self._others_unspent_usd = 0.0
+        """The part of that which living holders may yet give back."""
         self._dearest_ceiling_usd = 0.0
         self._writing = asyncio.Lock()
         self._changed = asyncio.Event()
@@ -57,7 +58,7 @@ class LeasedBudget(Budget):
     def left_usd(self) -> float:
         if self.is_closed:
             return 0
-        return self._own_share_usd - self.paid_usd + self._others_in_flight_usd
+        return self._own_share_usd - self.paid_usd + self._others_unspent_usd
 
     @property
     def free_usd(self) -> float:
@@ -155,7 +156,7 @@ class LeasedBudget(Budget):
         others = [row for row in rows if row.holder != self._holder]
         self.is_closed = any(row.closed for row in others)
         self._others_usd = sum(row.leased_usd for row in others)
-        self._others_in_flight_usd = sum(row.owed_usd - row.paid_usd for row in others if _is_alive(row))
+        self._others_unspent_usd = sum(row.leased_usd - row.paid_usd for row in others if _is_alive(row))
 
     def _next_lease_usd(self, wanted_usd: float) -> float:
         if not self._users or wanted_usd > self.free_usd:
