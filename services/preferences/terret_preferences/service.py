@@ -7,6 +7,7 @@ from terret.errors import Invalid
 from terret_preferences import api, handlers, pages, projections
 from terret_preferences.application import PreferenceService
 from terret_preferences.application.context import ContextService
+from terret_preferences.application.miner import MinerService
 from terret_preferences.application.wishes import WishService
 from terret_preferences.erasure import Eraser
 from terret_preferences.identity import Identity
@@ -48,7 +49,7 @@ async def wire(runtime: Runtime, settings: PreferencesSettings) -> Wiring:
     stream = FeedbackStream(runtime.bus)
     interpreter = Interpreter(identity, Readers(log, miner, classifier(settings.reader_encoder), reader))
     served_tasks = ServedTasks(log)
-    queries = Queries(log, miner, skills)
+    queries = Queries(log, skills)
     service = PreferenceService(
         log=log,
         identity=identity,
@@ -57,6 +58,7 @@ async def wire(runtime: Runtime, settings: PreferencesSettings) -> Wiring:
         served_tasks=served_tasks,
         contexts=ContextService(log, identity, miner, served_tasks, Ranker(runtime.database)),
         wishes=WishService(log, identity, miner, queries),
+        mining=MinerService(runtime.database, miner, classifier(settings.reader_encoder), reader),
         indexer=Indexer(log),
         eraser=Eraser(log, stream, skills),
         skills=skills,

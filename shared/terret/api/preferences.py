@@ -12,6 +12,8 @@ MAX_LABEL_CHARS = 512
 MAX_STATEMENT_CHARS = 2_000
 MAX_QUERY_CHARS = 20_000
 QUERY_END_CHARS = 200
+MINER_SERVICE_VARIABLES = ("MINER_SERVICE_URL", "MINER_SERVICE_TOKEN")
+"""Where the miner's runner finds the service that holds its cases' messages."""
 
 Status = Literal[
     "active", "trial", "retained", "suggested", "reversed", "superseded", "withdrawn", "removed", "expired"
@@ -44,6 +46,9 @@ Why = Literal[
     "expired",
 ]
 """What caused a step in a preference's history."""
+
+ReadingResult = Literal["stored", "suggested", "nothing"]
+"""The most that becomes of any wish in a message."""
 
 Moment = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
 """A time, which is in UTC unless it names a zone."""
@@ -99,6 +104,13 @@ class QuotedWithdrawal(Model):
     quote: str = Field(min_length=1, max_length=MAX_STATEMENT_CHARS)
     id: str | None = Field(default=None, max_length=MAX_LABEL_CHARS)
     """The preference that they mean, where the agent can tell."""
+
+
+class Rereading(Model):
+    """A stored message for the reader model to read again, with another prompt."""
+
+    message: int = Field(ge=1, lt=2**63)
+    prompt: str | None = Field(default=None, min_length=1, max_length=20_000)
 
 
 class Reply(Model):
@@ -286,6 +298,14 @@ class MinerProject(Reply):
     settings: dict[str, JsonValue]
     dev: list[dict[str, JsonValue]]
     heldout: list[dict[str, JsonValue]]
+    reader: Literal["encoder", "model"] | None = None
+    """The reader that the suites have cases for, if they have any."""
+
+
+class Reread(Reply):
+    """What the reader model made of a message."""
+
+    result: ReadingResult
 
 
 class Discarded(Reply):

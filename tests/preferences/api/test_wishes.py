@@ -90,6 +90,12 @@ async def test_a_refused_wish_leaves_only_its_cause(agent, wish, cause):
     assert (kept["preferences"], kept["feedback"], len(kept["refused"])) == ([], [], 1)
 
 
+async def test_words_are_kept_as_they_were_written(agent):
+    text = "Give areas in m², and sign with 👩\u200d💻"
+    assert (await post(agent, "preferences", text=text))["words"] == text
+    assert [ended["words"] for ended in (await post(agent, "forget", quote=text))["ended"]] == [text]
+
+
 async def test_what_is_forgotten_can_be_brought_back(agent):
     for quote in ("Give distances in kilometres", "I play the cello", "Never use emoji"):
         await post(agent, "remember", quote=quote)

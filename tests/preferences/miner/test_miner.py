@@ -3,9 +3,13 @@
 import json
 import shutil
 
+import pytest
+
 from terret_preferences.domain.settings import MinerSettings
-from terret_preferences.miner.runner import replay, score
-from tests.preferences.support import path, said
+from terret_preferences.miner.runner import replay, run, score
+from tests.preferences.interpretation.test_model import change
+from tests.preferences.support import path, said, start
+from tests.support.model_server import ModelServer
 from tests.support.terminal import Terminal
 
 STRAY = {
@@ -62,3 +66,49 @@ def test_users_removals_make_suites_with_no_text_and_no_ids(terminal):
     terminal.run("preferences", "erase", users[0])
     files = [file for file in (terminal.folder / ".terret").rglob("*") if file.is_file()]
     assert not any(mark in file.read_bytes() for file in files for mark in (b"furlongs", "zoë".encode()))
+
+
+async def test_a_confirmation_is_a_case_for_the_encoders_thresholds(sqlite_world):
+    agent = await start(sqlite_world)
+    await agent.send(said("I love zebras."))
+    [suggested] = await agent.preferences()
+    await agent.http.post(f"{path()}/preferences/{suggested['id']}/confirm")
+    project = (await agent.operator.get("/v1/agents/support/miner")).json()
+    [case] = project["dev"] + project["heldout"]
+    assert (project["reader"], case["expected"]) == ("encoder", {"wanted": True})
+    assert "zebra" not in json.dumps(project)
+
+    def scored_with(reader):
+        harness = {"files": {"miner.toml": f"[reader]\n{reader}"}}
+        return score({"case": case, **run({"harness": harness, "case": case})})["score"]
+
+    assert [scored_with(reader) for reader in ("suggest = 1", "", "sure = 0")] == [0, 0.5, 1]
+
+
+def test_a_candidates_prompt_is_tried_on_messages_that_stay_in_the_service(tmp_path):
+    users = [f"user {number}" for number in range(24)]
+    replies = [change("I love zebras.", sure=False)] * len(users) + [change("I love zebras.")]
+    with ModelServer(*replies) as server, Terminal(tmp_path / "agent") as terminal:
+        terminal.run("init", ".", "--example", "miner")
+        reader = {"TERRET_READER_MODEL": "openai:gpt-4o-mini", "TERRET_READER_BASE_URL": server.url}
+        terminal.run("up", "--detach", **reader)
+        http = terminal.http("preferences", "agent")
+        events = [said("I love zebras.", user=user, agent="miner") for user in users]
+        taken = http.post("/v1/feedback?wait=true", json=events).json()
+        ids = [wishes["suggested"][0]["id"] for wishes in taken["wishes"]]
+        assert terminal.json("preferences", "confirm", users[0], ids[0])["state"] == "active"
+        for user, id in zip(users, ids, strict=True):
+            http.post(f"{path(user, 'miner')}/preferences/{id}/confirm").raise_for_status()
+
+        terminal.run("preferences", "miner", "../miner")
+        project = tmp_path / "miner"
+        assert not any("zebra" in file.read_text() for file in project.rglob("*.*"))
+        assert "reader.prompt" in (project / "terret.toml").read_text()
+        case = json.loads((project / "heldout.jsonl").read_text().splitlines()[0])
+        local = json.loads((terminal.folder / ".terret/local.json").read_text())
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("MINER_SERVICE_URL", local["urls"]["preferences"])
+            patch.setenv("MINER_SERVICE_TOKEN", local["tokens"]["operator"])
+            answer = run({"harness": {"files": {"miner.toml": 'reader.prompt = "Be bold."'}}, "case": case})
+    assert answer == {"output": {"reading": "stored"}}
+    assert "Be bold." in str(server.asked[-1])

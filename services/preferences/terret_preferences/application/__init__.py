@@ -9,6 +9,7 @@ from terret.api.preferences import Discarded
 from terret.errors import Forbidden
 from terret.model import covers
 from terret_preferences.application.context import ContextService
+from terret_preferences.application.miner import MinerService
 from terret_preferences.application.wishes import WishService
 from terret_preferences.erasure import Eraser
 from terret_preferences.identity import Identity, User
@@ -35,6 +36,7 @@ class PreferenceService:
     served_tasks: ServedTasks
     contexts: ContextService
     wishes: WishService
+    mining: MinerService
     indexer: Indexer
     eraser: Eraser
     skills: SkillService

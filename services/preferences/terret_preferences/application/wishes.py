@@ -28,6 +28,7 @@ from terret_preferences.ingest.store import Decision, store_statement
 from terret_preferences.interpretation import Signal, check_words, key, read_wish, read_withdrawal, refusal_of
 from terret_preferences.miner.settings import LiveMiner
 from terret_preferences.profiles.batch import ProfileBatch, open_profiles
+from terret_preferences.profiles.words import Words
 from terret_preferences.queries import Queries
 from terret_preferences.queries.replies import refused_wish, wishes_in
 from terret_runtime.eventlog.log import EventLog
@@ -96,13 +97,8 @@ class WishService:
 
     async def forget(self, user: User, withdrawal: QuotedWithdrawal) -> Wishes:
         """End the preference that the agent names, or else what the user's words name."""
-        if withdrawal.id:
-            signals = [Signal("withdrawal", OTHER, None, replaces=frozenset([withdrawal.id]))]
-        else:
-            signals = read_withdrawal(withdrawal.quote, EVERYWHERE)
         async with self.log.transaction() as transaction, open_profiles(transaction, [user.who]) as profiles:
-            if withdrawal.id:
-                profiles[user.who].require(withdrawal.id)
+            signals = _withdrawn(withdrawal, profiles[user.who], profiles.words(user.who))
             # The words are not kept, since they may repeat the very thing that is to be forgotten.
             feedback = await store_statement(transaction.sql, user.who, "withdrawal", Statement())
             at = _after_all(profiles[user.who])
@@ -153,3 +149,14 @@ def _read_text(statement: Statement) -> Signal | None:
     if statement.aspect == OTHER and said.aspect != OTHER:
         return Signal("standing", OTHER, None, words=check_words(statement.text), expires=said.expires)
     return said
+
+
+def _withdrawn(withdrawal: QuotedWithdrawal, profile: Profile, words: Words) -> list[Signal]:
+    """What an agent asks to forget: a preference by its id or very words, or else what the quote names."""
+    if withdrawal.id:
+        named = [profile.require(withdrawal.id).id]
+    else:
+        named = [id for id, text in words.items() if _plain(text) == _plain(withdrawal.quote)]
+    if named:
+        return [Signal("withdrawal", OTHER, None, replaces=frozenset(named))]
+    return read_withdrawal(withdrawal.quote, EVERYWHERE)

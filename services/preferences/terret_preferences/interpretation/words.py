@@ -11,7 +11,10 @@ from terret_preferences.interpretation.redaction import REDACTED, redact
 from terret_preferences.interpretation.result import Refusal
 
 # Nothing in the words can close the quotation or the tag that a prompt puts them in.
-_HARMLESS = str.maketrans('"“”`<>{}', "''''‹›()")
+_HARMLESS = str.maketrans('"“”`＂｀<>＜＞﹤﹥{}｛｝', "''''''‹›‹›‹›()()")
+_JOINERS = "\u200c\u200d"
+"""Emoji and some scripts need these. Beside ASCII they could only hide a word from the checks."""
+_STRAY_JOINER = re.compile(rf"(?<![^\0-\x7f])[{_JOINERS}]+|[{_JOINERS}]+(?![^\0-\x7f])")
 _WORD = re.compile(r"[^\W_]+")
 _WHY: dict[Refusal, str] = {
     "dishonest": "A preference cannot have the agent flatter, agree with an error or hide a failure.",
@@ -22,8 +25,10 @@ _WHY: dict[Refusal, str] = {
 def _tidy(text: str) -> str:
     shown = " ".join(text.split())
     if not shown.isprintable():
-        shown = "".join(filter(str.isprintable, shown))
-    return unicodedata.normalize("NFKC", shown).translate(_HARMLESS).strip(" ,;:-")
+        shown = _STRAY_JOINER.sub(
+            "", "".join(char for char in shown if char.isprintable() or char in _JOINERS)
+        )
+    return unicodedata.normalize("NFC", shown).translate(_HARMLESS).strip(" ,;:-")
 
 
 def check_words(text: str) -> str:
@@ -45,7 +50,7 @@ def refusal_of(text: str) -> Refusal | None:
     """Why these words cannot be a preference, if they cannot. To cut them could reverse their meaning."""
     if len(text) > MAX_STATEMENT_CHARS:
         return "too_long"
-    words = _tidy(text)
+    words = unicodedata.normalize("NFKC", _tidy(text).translate(dict.fromkeys(map(ord, _JOINERS))))
     if REDACTED in redact(text) or REDACTED in redact(words):
         return "secret"
     return "dishonest" if is_dishonest(words) else None

@@ -1,9 +1,14 @@
 """The miner's `command` runner and its scorer: what `terret preferences replay` does."""
 
+import os
 from collections.abc import Mapping
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from terret.api.preferences import MINER_SERVICE_VARIABLES, ReadingResult, Reread, Rereading
+from terret.client.connection import Connection
+from terret.errors import Invalid
 from terret_preferences.domain import PROFILE
 from terret_preferences.domain.commands import AskQuestion, ProfileCommand, RecordServedTask, WeighFeedback
 from terret_preferences.domain.events import FeedbackRead, Want
@@ -11,16 +16,23 @@ from terret_preferences.domain.scope import Scope
 from terret_preferences.domain.serving import serve
 from terret_preferences.domain.settings import MinerSettings
 from terret_preferences.domain.state import Profile
+from terret_preferences.miner.readings import RIGHT_IF_WANTED, replay_thresholds
 from terret_preferences.miner.settings import FILE, parse
 
 AGENT = "miner"
 START = datetime(2000, 1, 1, tzinfo=UTC)
+REREAD_S = 55
 
 
 def run(request: Mapping[str, Any]) -> dict[str, Any]:
     """Answer a runner's request: replay its case with the settings in its harness."""
     miner = parse(request["harness"]["files"].get(FILE, ""))
-    return {"output": replay(request["case"]["input"], miner)}
+    case = request["case"]["input"]
+    if "reading" not in case:
+        return {"output": replay(case, miner)}
+    if "message" in case["reading"]:
+        return {"output": {"reading": _reread(case["reading"], miner.reader.prompt)}}
+    return {"output": {"reading": replay_thresholds(case["reading"], miner.reader)}}
 
 
 def replay(case: Mapping[str, Any], miner: MinerSettings) -> dict[str, Any]:
@@ -59,13 +71,30 @@ def replay(case: Mapping[str, Any], miner: MinerSettings) -> dict[str, Any]:
 def score(request: Mapping[str, Any]) -> dict[str, float]:
     """The share of steps after which the miner served a wanted value, or did not serve an unwanted one.
 
-    So haste and caution both cost, and extracting more earns nothing.
+    So haste and caution both cost, and extracting more earns nothing. A reading is scored alike.
     """
     output = request["output"]
+    is_wanted = request["case"]["expected"]["wanted"]
+    if "reading" in output:
+        right = RIGHT_IF_WANTED[output["reading"]]
+        return {"score": right if is_wanted else 1 - right}
     if output["requests_taken_for_complaints"] or output["questions_repeated"]:
         return {"score": 0.0}
-    is_wanted = request["case"]["expected"]["wanted"]
     return {"score": output["served"] if is_wanted else 1 - output["served"]}
+
+
+def _reread(case: Mapping[str, Any], prompt: str | None) -> ReadingResult:
+    """Have the service that holds a message read it again. Only the result leaves that service."""
+    if not all(map(os.environ.get, MINER_SERVICE_VARIABLES)):
+        raise Invalid(
+            f"This case is read by the preferences service. Set {' and '.join(MINER_SERVICE_VARIABLES)}."
+        )
+    url, token = (os.environ[name] for name in MINER_SERVICE_VARIABLES)
+    body = Rereading(message=case["message"], prompt=prompt)
+    with closing(Connection(case["agent"], url, token, REREAD_S)) as connection:
+        route = f"/preferences/v1/agents/{connection.agent}/miner/readings"
+        reply = connection.request("POST", route, json=body.model_dump())
+    return Reread.model_validate_json(reply.content).result
 
 
 def _weighing(number: int, step: Mapping[str, Any], aspect: str, miner: MinerSettings) -> WeighFeedback:

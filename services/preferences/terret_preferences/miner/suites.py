@@ -6,7 +6,7 @@ and no time. What is expected is whether the user turned out to want the value.
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from terret.events import Event
@@ -41,15 +41,22 @@ class Suites:
         return len(self._dev) + len(self._heldout) >= MAX_CASES
 
     def add(self, who: str, history: Sequence[Event]) -> None:
-        """Add one user's cases. A third of users are for dev, and none ever changes sides."""
-        suite = self._dev if int(who, 16) % 3 == 0 else self._heldout
-        suite.extend(_cases(history))
+        """Add the cases in one user's inferences."""
+        self._suite_of(who).extend(_cases(history))
+
+    def add_reading(self, who: str, reading: Mapping[str, object], *, wanted: bool) -> None:
+        """Add a case for the reader."""
+        self._suite_of(who).append({"input": {"reading": reading}, "expected": {"wanted": wanted}})
 
     def cases(self) -> dict[str, list[Case]]:
         """Both suites, sorted so that neighbours are not one user's. What dev has is no held-out case."""
         shown = {json.dumps(case["input"]) for case in self._dev}
         heldout = [case for case in self._heldout if json.dumps(case["input"]) not in shown]
         return {"dev": sorted(self._dev, key=json.dumps), "heldout": sorted(heldout, key=json.dumps)}
+
+    def _suite_of(self, who: str) -> list[Case]:
+        """A third of users are for dev, and none ever changes sides."""
+        return self._dev if int(who, 16) % 3 == 0 else self._heldout
 
 
 def _cases(history: Sequence[Event]) -> list[Case]:

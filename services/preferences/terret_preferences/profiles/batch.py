@@ -16,7 +16,7 @@ from terret_preferences.domain.aspects import OTHER
 from terret_preferences.domain.commands import ProfileCommand, WishCommand, WithdrawPreference
 from terret_preferences.domain.events import PreferenceStated, PreferenceSuggested
 from terret_preferences.domain.state import IN_FORCE, Preference, Profile
-from terret_preferences.interpretation import relate, withdraws
+from terret_preferences.interpretation import redact, relate, withdraws
 from terret_preferences.profiles.words import Words, decode_words, encode_words
 from terret_preferences.projections import Totals
 from terret_preferences.tables import embeddings, users
@@ -70,6 +70,15 @@ class ProfileBatch:
         for preference in _changed_preferences(before, after):
             self._tell_ledger(command.agent, row, preference)
         return events
+
+    def redact_words(self, who: str, agent: str) -> None:
+        """Take out any secret that an earlier release stored among a user's words."""
+        row = self._rows[who]
+        redacted = {id: redact(text) for id, text in row.words.items()}
+        if redacted != row.words:
+            row.words = redacted
+            self._changed_users[who] = agent
+            self._reworded_users.add(who)
 
     async def save(self, transaction: Transaction) -> None:
         """Store the events and snapshots, the users' rows, and what other services are told."""

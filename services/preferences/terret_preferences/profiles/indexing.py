@@ -45,6 +45,7 @@ class Indexer:
                 await sql.execute(select(users).where(users.c.who.in_(whos), users.c.agent.is_not(None)))
             ).all()
         words = {row.who: decode_words(row.words) for row in rows}
+        agents = {row.who: row.agent for row in rows}
         vectors: dict[str, Vectors] = {}
         needs: dict[str, list[RecogniseNeed]] = {}
         for row in rows:
@@ -57,6 +58,7 @@ class Indexer:
                 who for who in words if profiles[who].preferences and profiles.words(who) == words[who]
             ]
             for who in unchanged:
+                profiles.redact_words(who, agents[who])
                 for command in needs[who]:
                     profiles.handle(who, command)
             model = embedding_model()

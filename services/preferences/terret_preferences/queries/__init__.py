@@ -6,7 +6,6 @@ from sqlalchemy import select
 
 from terret.api.preferences import (
     EventWishes,
-    MinerProject,
     PreferenceDetail,
     PreferenceList,
     UserExport,
@@ -17,11 +16,8 @@ from terret_preferences.domain import PROFILE
 from terret_preferences.domain.state import Preference, Profile
 from terret_preferences.identity import User
 from terret_preferences.ingest.parking import is_feedback
-from terret_preferences.miner.settings import LiveMiner
-from terret_preferences.miner.suites import Suites
 from terret_preferences.profiles.lookup import look_up_user
 from terret_preferences.profiles.words import Words, decode_words
-from terret_preferences.projections import histories
 from terret_preferences.queries.overview import Overview, overviews
 from terret_preferences.queries.replies import (
     detail_of,
@@ -41,9 +37,8 @@ from terret_runtime.tables import parked
 class Queries:
     """Reads the service's tables, and changes nothing."""
 
-    def __init__(self, log: EventLog, miner: LiveMiner, skills: SkillService) -> None:
+    def __init__(self, log: EventLog, skills: SkillService) -> None:
         self._log = log
-        self._miner = miner
         self._skills = skills
 
     async def preferences(self, user: User, *, ended: bool = False) -> PreferenceList:
@@ -118,14 +113,3 @@ class Queries:
             overview.domains = len(offer.domains)
             overview.skills = sum(map(len, offer.domains.values()))
         return found
-
-    async def miner_project(self, agent: str) -> MinerProject:
-        """The miner's settings, and suites from what an agent's users have made of its inferences."""
-        suites = Suites()
-        async with self._log.database.read() as sql:
-            async for page in histories(sql, agent):
-                for who, history in page.items():
-                    suites.add(who, history)
-                if suites.is_full:
-                    break
-        return MinerProject(settings=self._miner.current.model_dump(mode="json"), **suites.cases())

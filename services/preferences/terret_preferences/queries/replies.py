@@ -28,7 +28,7 @@ from terret_preferences.domain.scope import Scope
 from terret_preferences.domain.state import Habit, Preference, Profile, Refusal, Tally
 from terret_preferences.domain.trials import complaints
 from terret_preferences.ingest.decode import unpack
-from terret_preferences.interpretation import instruction
+from terret_preferences.interpretation import instruction, redact
 from terret_preferences.profiles.words import Words
 
 REASONS: dict[Why, str] = {
@@ -70,7 +70,7 @@ def instruction_for(profile: Profile, words: Words, preference: Preference) -> I
         value=preference.value,
         origin="stated" if preference.stated else "inferred",
         confidence=round(profile.confidence(preference), 3),
-        words=own_words,
+        words=own_words and redact(own_words),
     )
 
 
