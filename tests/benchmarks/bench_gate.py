@@ -1,6 +1,6 @@
 """Runs and dollars a decision, and wrong decisions, for the gate's test and its peers on simulated agents.
 
-`make bench-gate` takes about 8 minutes of CPU; `ARGS="--scale 0.1"` is a quick look. Every figure is seeded.
+`make bench-gate` takes about 20 minutes of CPU; `ARGS="--scale 0.1"` is a quick look. Every figure is seeded.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
-from math import hypot
+from math import hypot, sqrt
 from pathlib import Path
 from random import Random
 from statistics import fmean, stdev
@@ -260,33 +260,22 @@ def measure_defaults(pool, many):
     show("Alpha shared among ten attempts", both, rows)
 
 
-def measure_sharing(pool, scale):
-    """Print what shared replies save and risk, and give their targets."""
-
-    def many(count):
-        return max(10, round(count * scale))
-
+def measure_dollars(pool, scale):
+    """Print what shared replies save, and give the targets for that."""
+    repeats = max(10, round(100 * scale))
     bills = {
-        name: [pool.submit(dollars.in_streams, method, met, many(100)) for method in dollars.METHODS]
+        name: [pool.submit(dollars.in_streams, method, met, repeats) for method in dollars.METHODS]
         for name, met in dollars.STREAMS.items()
-    }
-    wrong = {
-        day: [pool.submit(dollars.false_accepts, day, null, many(400)) for null in dollars.NULLS]
-        for day in dollars.DAYS
     }
     bills = {name: [future.result() for future in row] for name, row in bills.items()}
     title = "Dollars a decision at $1 a run (share of real gains found), by the runs that meet the edit"
     show(title, dollars.METHODS, bills)
-    wrong = {day: [future.result() for future in row] for day, row in wrong.items()}
-    shares = {day: [f"{share:.3f}" for share in row] for day, row in wrong.items()}
-    show("False accepts against recordings, where a quarter of the runs meet the edit", dollars.NULLS, shares)
-    cleared = {name: dollars.unchanged_requests(name == "Terret", many(50)) for name in dollars.METHODS[1:]}
+    cleared = {name: dollars.unchanged_requests(name == "Terret", repeats) for name in dollars.METHODS[1:]}
     prices = {name: [f"${usd:,.0f}" for usd in row] for name, row in cleared.items()}
     show("A no-worse edit that changes no request, default policy", ["The first", "The next"], prices)
 
     _, before, now = bills["All, from the first call"]
     is_no_worse = now.usd <= before.usd + 2 * hypot(now.error, before.error)
-    worst = max(map(max, wrong.values()))
     again_usd = cleared["Terret"][1]
     targets = [
         (
@@ -294,7 +283,6 @@ def measure_sharing(pool, scale):
             now.usd / before.usd,
             is_no_worse,
         ),
-        ("false accepts with recordings on the worst day, at most 0.05", worst, worst <= 0.05),
         ("dollars to clear unchanged requests against recordings, none", again_usd, not again_usd),
     ]
     for name, goal in (("A quarter", 5), ("Half the edits by all, half by a quarter", 2)):
@@ -303,6 +291,37 @@ def measure_sharing(pool, scale):
         targets.append(
             (f"{name.lower()}: the peer's cost over Terret's, at least {goal}×", ratio, ratio >= goal)
         )
+    return targets
+
+
+def measure_risks(pool, scale):
+    """Print how often pairs that start from recordings accept wrongly, and give the targets for that."""
+    repeats = max(10, round(400 * scale))
+    wrong = {
+        day: [pool.submit(dollars.false_accepts, day, null, repeats) for null in dollars.NULLS]
+        for day in dollars.DAYS
+    }
+    wrong = {day: [future.result() for future in row] for day, row in wrong.items()}
+    shares = {day: [f"{share:.3f}" for share in row] for day, row in wrong.items()}
+    show("False accepts against recordings, where a quarter of the runs meet the edit", dollars.NULLS, shares)
+    worst_null = max(map(fmean, zip(*wrong.values(), strict=True)))
+    worst = max(map(max, wrong.values()))
+    # The largest of so many estimates lies above their true rate.
+    allowed = 0.05 + 2.5 * sqrt(0.05 * 0.95 / repeats)
+    return [
+        ("false accepts with recordings on the worst null, at most 0.05", worst_null, worst_null <= 0.05),
+        (f"the same on its worst day, 0.05 within noise, so at most {allowed:.3f}", worst, worst <= allowed),
+    ]
+
+
+def measure_runs(pool, scale):
+    """Print the runs that decisions take with no sharing, and give the targets for those."""
+    targets = targets_of_runs(*measure(pool, scale))
+    costs = {
+        f"{size:,} cases": [f"{overhead(size, kind):.0f}" for kind in (False, True)]
+        for size in (500, 100_000)
+    }
+    show("Microseconds of CPU a run", ["Noisy", "Deterministic"], costs)
     return targets
 
 
@@ -339,20 +358,17 @@ def check(targets):
     return all(met for *_, met in targets)
 
 
+PARTS = {"runs": measure_runs, "dollars": measure_dollars, "risks": measure_risks}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="of the number of repeats")
     parser.add_argument("--jobs", type=int, help="processes; by default one for each core")
-    parser.add_argument("--only-sharing", action="store_true", help="measure shared replies alone")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     arguments = parser.parse_args()
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        targets = [] if arguments.only_sharing else targets_of_runs(*measure(pool, arguments.scale))
-        targets += measure_sharing(pool, arguments.scale)
-    costs = {
-        f"{size:,} cases": [f"{overhead(size, kind):.0f}" for kind in (False, True)]
-        for size in (500, 100_000)
-    }
-    show("Microseconds of CPU a run", ["Noisy", "Deterministic"], costs)
+        targets = [target for part in arguments.only for target in PARTS[part](pool, arguments.scale)]
     # A quick look is too noisy to fail on.
     sys.exit(0 if check(targets) or arguments.scale < 1 else 1)
 
