@@ -74,6 +74,6 @@ class UserView:
 
     def _note_names(self, data: Mapping[str, Any]) -> None:
         for part in PARTS:
-            written = data.get(part)
+            written = data.get(part) or ""
             if name := key(written):
                 self._names[part][name] = written
