@@ -1,10 +1,12 @@
 .DEFAULT_GOAL := help
 PYTHON ?= python3
 BIN := .venv/bin
+# Tests start hundreds of processes, and each would compile Terret anew.
+unexport PYTHONDONTWRITEBYTECODE
 BENCHMARKS := $(patsubst tests/benchmarks/bench_%.py,bench-%,$(wildcard tests/benchmarks/bench_*.py))
 LOCK := $(BIN)/uv pip compile --quiet --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: help install demo test test-model test-clients test-deploy chaos images lint format lock train-reader bench
+.PHONY: help install demo test test-long test-model test-clients test-deploy chaos images lint format lock train-reader bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,6 +32,9 @@ demo: install ## Improve the example agent, approve the change and verify the le
 
 test: install ## Run the tests, on a real nats-server, SQLite and PostgreSQL
 	$(BIN)/pytest -q -n auto --dist loadfile
+
+test-long: install ## Run the slower tests, which `make test` leaves out
+	$(BIN)/pytest -q -n auto --dist loadfile -m long --timeout 900
 
 test-model: install ## Run a campaign against a small real chat model
 	$(BIN)/pytest -q -m model --timeout 3000
