@@ -3,7 +3,7 @@
 import re
 
 from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
-from detect_secrets.plugins.base import RegexBasedDetector
+from detect_secrets.plugins.base import BasePlugin, RegexBasedDetector
 from detect_secrets.plugins.high_entropy_strings import Base64HighEntropyString
 
 REDACTED = "[secret]"
@@ -13,9 +13,10 @@ MIN_ENTROPY = 4.5
 """Bits for each character: the library's own limit for a random string."""
 
 # Only the patterns are used. The library's scanner would check a key by sending it to its issuer.
+_DETECTORS: list[type[BasePlugin]] = list(get_mapping_from_secret_type_to_class().values())
 _KNOWN_FORMATS = [
     pattern
-    for detector in get_mapping_from_secret_type_to_class().values()
+    for detector in _DETECTORS
     if issubclass(detector, RegexBasedDetector) and detector.__name__ != "IPPublicDetector"
     for pattern in detector().denylist
 ]

@@ -23,7 +23,11 @@ CONTACT_DETAILS = {
 
 def draft(trace: Trace) -> Case:
     """A case from a trace, with secrets and contact details masked. A person gives its expected answer."""
-    metadata: dict[str, JsonValue] = {"trace": trace.id, "failed": trace.failed, "observed": mask(trace.output)}
+    metadata: dict[str, JsonValue] = {
+        "trace": trace.id,
+        "failed": trace.failed,
+        "observed": mask(trace.output),
+    }
     return Case(id=f"trace-{trace.id[:64]}", input=mask(trace.input), metadata=metadata)
 
 

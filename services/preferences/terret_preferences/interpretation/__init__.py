@@ -3,11 +3,11 @@
 from terret_preferences.interpretation.local import read
 from terret_preferences.interpretation.meaning import embedding_model, text_embedder
 from terret_preferences.interpretation.names import key
-from terret_preferences.interpretation.redaction import redact
 from terret_preferences.interpretation.relations import Relation, relate, withdraws
 from terret_preferences.interpretation.result import NOTHING, Kind, Need, Reading, Refusal, Signal, Tag
 from terret_preferences.interpretation.wishes import read_wish, read_withdrawal
 from terret_preferences.interpretation.words import check_words, instruction, refusal_of
+from terret_trials.redaction import redact
 
 __all__ = [
     "NOTHING",

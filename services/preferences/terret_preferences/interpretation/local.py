@@ -15,12 +15,12 @@ from terret_preferences.interpretation.drafts import read_choice, read_edit
 from terret_preferences.interpretation.expiry import split_expiry
 from terret_preferences.interpretation.honesty import is_dishonest
 from terret_preferences.interpretation.names import key
-from terret_preferences.interpretation.redaction import redact
 from terret_preferences.interpretation.result import NOTHING, Kind, Reading, Refusal, Signal, settled
 from terret_preferences.interpretation.sentences import Sentence, SplitMessage, split_message
 from terret_preferences.interpretation.style import read_style
 from terret_preferences.interpretation.wishes import read_wishes, read_withdrawal
 from terret_preferences.interpretation.words import refusal_of
+from terret_trials.redaction import redact
 
 Classify = Callable[[str], Probabilities]
 

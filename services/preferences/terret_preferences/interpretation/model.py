@@ -17,12 +17,12 @@ from terret_preferences.interpretation.honesty import is_dishonest
 from terret_preferences.interpretation.local import scope_of
 from terret_preferences.interpretation.prompt import INSTRUCTIONS
 from terret_preferences.interpretation.quoting import MASK
-from terret_preferences.interpretation.redaction import redact
 from terret_preferences.interpretation.result import NOTHING, Need, Reading, Refusal, Signal, Tag, settled
 from terret_preferences.interpretation.sentences import Sentence, split_message
 from terret_preferences.interpretation.wishes import read_wishes, read_withdrawal
 from terret_preferences.interpretation.words import refusal_of
 from terret_trials.models import Chat
+from terret_trials.redaction import redact
 
 MAX_PREVIOUS_CHARS = 1000
 MAX_CHANGES = 16

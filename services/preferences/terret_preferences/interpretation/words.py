@@ -7,8 +7,8 @@ from terret.api.preferences import MAX_STATEMENT_CHARS
 from terret.errors import Invalid, Refused
 from terret_preferences.domain.aspects import ASPECTS, OTHER
 from terret_preferences.interpretation.honesty import is_dishonest
-from terret_preferences.interpretation.redaction import REDACTED, redact
 from terret_preferences.interpretation.result import Refusal
+from terret_trials.redaction import REDACTED, redact
 
 # Nothing in the words can close the quotation or the tag that a prompt puts them in.
 _HARMLESS = str.maketrans('"“”`＂｀<>＜＞﹤﹥{}｛｝', "''''''‹›‹›‹›()()")
