@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from functools import cached_property
 
 from terret.errors import Invalid, Refused
 from terret.feedback import Choice, Edit, Feedback, Message, Suggestion
@@ -69,19 +70,25 @@ _LEANS_ON_CONTEXT = re.compile(
     r"\b(?:it|that|this|them|those)(?: way| again| from now on)?\W*\Z", re.IGNORECASE
 )
 _ENGLISH = re.compile(r"\b(?:the|my|you|your|never|always|don.?t|not|and|when|if|with|be)\b", re.IGNORECASE)
-_QUESTION = re.compile(r"(?:what|how|which|who|where|is|are|does)\b.{30,}\?", re.IGNORECASE)
+_OPENS_A_TASK = re.compile(
+    r"""(?:what|how|which|who|where|is|are|does)\b[^.?!]{30,}(?:\?|\Z)
+    | (?:(?:can|could)\ you\ |please\ )?(?:write|create|generate|implement|design|build|draft)\ (?:me\ )?an?\b
+      (?!.*\b(?:each|every)\b)""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _CLAUSE_BREAK = re.compile(r"[,;]\s+(?:and|but)\s+|;\s+")
 
 
-class _Classified(NamedTuple):
+@dataclass(frozen=True)
+class _Classified:
     sentence: Sentence
     probabilities: Probabilities
 
-    @property
+    @cached_property
     def wish(self) -> float:
         return sum(self.probabilities.get(label, 0) for label in WISHES)
 
-    @property
+    @cached_property
     def label(self) -> str:
         kinds = (label for label in self.probabilities if label not in ("safety", "limit", "ordinary"))
         return "wish" if self.wish >= 0.5 else max(kinds, key=self.probabilities.__getitem__)
@@ -122,9 +129,8 @@ def read(
 
 
 def _is_plainly_a_task(message: SplitMessage) -> bool:
-    """A long text or a full question, with no word that could state a wish. It needs no encoder."""
-    is_question = len(message.sentences) == 1 and _QUESTION.fullmatch(message.sentences[0].voice)
-    if not is_question and len(message.shown) < LONG_MESSAGE:
+    """A long text, a full question or a commission, with no word that could state a wish."""
+    if not _OPENS_A_TASK.match(message.shown) and len(message.shown) < LONG_MESSAGE:
         return False
     return not any(_MAY_STATE_A_WISH.search(sentence.voice) for sentence in message.sentences)
 
