@@ -93,12 +93,16 @@ async def test_erasures_that_come_together_share_the_clearing(sqlite_world, tmp_
 async def test_erasure_reaches_copies_that_sqlite_left_behind(sqlite_world, tmp_path):
     agent = await start(sqlite_world)
     await agent.send(said("From now on, give distances in furlongs. " * 2_000))
-    # SQLite leaves such copies by itself, but of about one moved row in a hundred.
-    with closing(sqlite3.connect(tmp_path / "preferences/preferences.db", timeout=30)) as database:
-        database.executescript(
-            "PRAGMA secure_delete=OFF; BEGIN IMMEDIATE;"
-            "CREATE TABLE moved AS SELECT data FROM feedback; DROP TABLE moved; COMMIT"
-        )
+
+    def leave_a_copy():
+        """SQLite leaves such copies by itself, but of about one moved row in a hundred."""
+        with closing(sqlite3.connect(tmp_path / "preferences/preferences.db", timeout=30)) as database:
+            database.executescript(
+                "PRAGMA secure_delete=OFF; BEGIN IMMEDIATE;"
+                "CREATE TABLE moved AS SELECT data FROM feedback; DROP TABLE moved; COMMIT"
+            )
+
+    await asyncio.to_thread(leave_a_copy)  # the service may hold the lock, and needs the loop to release it
     await agent.http.delete(path())
     assert holding(tmp_path, [b"furlongs"]) == set()
 

@@ -175,7 +175,7 @@ class _MessageReader:
             is_sure = self._is_sure(item, is_alone, is_short and not has_prose and not message.has_material)
             if not item.sentence.has_material:
                 signals += self._read_sentence(item, is_sure, is_beside_a_task=has_task)
-        otherwise = next((kind for kind in REACTIONS if kind in labels), "nothing")
+        otherwise: Kind = next((kind for kind in REACTIONS if kind in labels), "nothing")
         return settled(signals, "request" if message.has_material else otherwise, tuple(self._refused))
 
     def _classify_sentences(self, sentences: list[Sentence]) -> list[_Classified]:
