@@ -184,7 +184,7 @@ async def latencies(child, port, empty_port, users, chance):
         "context with a short query": ranked_paths(users, chance, requests, 1_200),
     }
     if PROMPTS.exists():
-        prompts = [json.loads(line)["text"] for line in PROMPTS.read_text().splitlines()]
+        prompts = [json.loads(line)["text"] for line in PROMPTS.read_bytes().splitlines()]
         ways["context with an Arena-Hard prompt"] = ranked_paths(users, chance, prompts, 1_200)
     for name, paths in ways.items():
         pairs = []
