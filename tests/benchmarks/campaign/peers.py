@@ -3,7 +3,9 @@
 import asyncio
 import json
 import tempfile
+from math import cos, pi
 from pathlib import Path
+from statistics import fmean
 from unittest.mock import patch
 
 from tests.benchmarks.campaign.world import DEV, FIRST_LINE, HELDOUT, SIDE, Shipped
@@ -42,6 +44,33 @@ def gepa(world, runs):
         lineage.insert(0, parent)
     scores = result.val_aggregate_scores
     return Shipped([result.candidates[index]["prompt"] for index in lineage], scores[lineage[-1]] - scores[0])
+
+
+def skillopt(world, runs):
+    """SkillOpt's acceptance rule, with its default sizes. This is our reading of 0.2.0, and not its code.
+
+    A step runs 40 training cases, patches in 4 edits (falling to 2 on a cosine), and keeps the patch if
+    its score on the selection cases is above the one that the current prompt got.
+    """
+    training = 40
+
+    def score(prompt):
+        return fmean(world.run(prompt, case) for case in range(HELDOUT.start, HELDOUT.stop))
+
+    versions = [FIRST_LINE]
+    scores = [score(FIRST_LINE)]
+    steps = (runs - SIDE) // (training + SIDE)
+    for step in range(steps):
+        prompt = versions[-1]
+        for case in range(training):
+            world.run(prompt, (step * training + case) % SIDE)
+        for _ in range(round(3 + cos(pi * step / steps))):
+            prompt += world.next_edit(prompt)
+        selected = score(prompt)
+        if selected > scores[-1]:
+            versions.append(prompt)
+            scores.append(selected)
+    return Shipped(versions, scores[-1] - scores[0])
 
 
 def harness_evolve(world, runs):

@@ -16,6 +16,11 @@ FIRST_LINE = "You are an agent.\n"
 GOOD = (0.03, 0.03, 0.05, 0.10)
 DEV_ONLY = 0.10
 HARMFUL_SHARE, HARM = 0.45, (-0.08, -0.02)
+KINDS = ("flaky", "spread", "flips")
+
+
+def unchanged(rates):
+    return rates
 
 
 class Shipped(NamedTuple):
@@ -33,9 +38,9 @@ class World:
         self._start = np.clip(self._numbers.beta(0.39, 0.18, UNSEEN.stop), 1e-4, 1 - 1e-4)
         chance = Random(seed)
         gains = [*GOOD, *(chance.uniform(*HARM) for _ in range(round(HARMFUL_SHARE * edits)))]
-        effects = [(gain, self._effect(chance.choice(["flaky", "spread", "flips"]), gain)) for gain in gains]
+        effects = [(gain, self._effect(chance.choice(KINDS), gain)) for gain in gains]
         effects.append((0.0, self._on_dev(self._effect("spread", DEV_ONLY))))
-        effects += [(0.0, lambda rates: rates)] * (edits - len(effects))
+        effects += [(0.0, unchanged)] * (edits - len(effects))
         chance.shuffle(effects)
         words = ("".join(chance.choices(ascii_lowercase, k=7)) for _ in range(4 * edits))
         self.lines = [" ".join(next(words) for _ in range(4)) + "\n" for _ in effects]
@@ -56,7 +61,10 @@ class World:
         return float(self._rates(prompt, UNSEEN.stop)[UNSEEN].mean())
 
     def idle_edits(self, prompt):
-        return sum(line in prompt and gain <= 0 for line, (gain, _) in self._effects.items())
+        """How many of its edits the prompt would do as well without."""
+        truth = self.truth(prompt)
+        lines = [line for line in self.lines if line in prompt]
+        return sum(self.truth(prompt.replace(line, "")) >= truth - 1e-9 for line in lines)
 
     def _rates(self, prompt, cases):
         rates = self._start[:cases]
@@ -86,3 +94,43 @@ class World:
     @staticmethod
     def _on_dev(effect):
         return lambda rates: np.concatenate([effect(rates)[DEV], rates[DEV.stop :]])
+
+
+class TangledWorld(World):
+    """The same, but edits repeat each other, interact, and cost a little for their length.
+
+    Of the edits that did nothing, four now each repeat a good one, and add nothing beside it. Two help only
+    together. One undoes the second best edit, in either wording. Two others clash with a good edit each.
+    """
+
+    TOGETHER = 0.04
+    CLASH = -0.04
+    LOSS_PER_LINE = 0.003
+    """As a share of the pass rate."""
+
+    def __init__(self, seed, edits=40):
+        super().__init__(seed, edits)
+        chance = Random(f"tangle {seed}")
+        good = sorted(
+            (line for line in self.lines if self._effects[line][0] > 0),
+            key=lambda line: self._effects[line][0],
+        )
+        idle = [line for line in self.lines if self._effects[line][1] is unchanged]
+        chance.shuffle(idle)
+        self._repeats = {idle.pop(): line for line in good}
+        self._undoer = idle.pop()
+        self._undone = good[-2]
+        self._joint = [((idle.pop(), idle.pop()), self._effect(chance.choice(KINDS), self.TOGETHER))]
+        for line in chance.sample(good, 2):
+            self._joint.append(((idle.pop(), line), self._effect(chance.choice(KINDS), self.CLASH)))
+
+    def _rates(self, prompt, cases):
+        lines = [line for line in self.lines if line in prompt]
+        meant = {self._repeats.get(line, line) for line in lines}
+        if self._undoer in meant:
+            meant.discard(self._undone)
+        rates = super()._rates(meant, cases)
+        for together, effect in self._joint:
+            if meant.issuperset(together):
+                rates = effect(rates)
+        return rates * (1 - self.LOSS_PER_LINE) ** len(lines)
