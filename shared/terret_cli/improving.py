@@ -94,6 +94,8 @@ def _follow(session: Session, report: CampaignReport) -> CampaignReport:
                 lines = progress_lines(report)
                 if not err.is_terminal and progress.round:  # a log has no spinner, so it gets each step once
                     step, *_ = progress.doing.split()
+                    if step == "racing":  # a race is long, so it gets each stage
+                        step = progress.doing
                     lines[f"{progress.round} {step}"] = doing
                 show(err, *(line for key, line in lines.items() if key not in shown))
                 shown.update(lines)

@@ -88,6 +88,32 @@ def test_a_model_improves_a_prompt_and_people_can_read_how(terminal):
     assert "terret propose harness" in terminal.run("improve", status=1).stderr
 
 
+def test_the_gate_takes_dev_cases_as_examples_and_refuses_held_out_ones(terminal):
+    agent = """
+        def run(request):
+            return {"output": "fees" if "fees" in request["harness"]["files"]["examples.json"] else ""}
+    """
+    shouter(terminal.folder, agent)
+    terminal.edit("terret.toml", 'file = "prompt.md"', 'file = "examples.json"\nexamples = 3')
+    questions = {
+        "dev": "Why was I charged twice for parcel {} when I paid at the counter?",
+        "heldout": "What will it cost to send payment {} to my cousin who lives abroad?",
+    }
+    for side, question in questions.items():
+        rows = "".join(f"{question.format(n)},fees\n" for n in range(18))
+        write(terminal.folder, {f"{side}.csv": f"input,expected\n{rows}"})
+    write(terminal.folder, {"harness/examples.json": "[]"})
+    terminal.run("up", "--detach")
+    proposals = terminal.json("improve", "--seed", 1)["proposals"]
+    [accepted] = [proposal for proposal in proposals if proposal["decision"] == "accepted"]
+    assert accepted["summary"] == "Show 3 dev cases as examples in examples.json"
+
+    leak = json.dumps([{"input": questions["heldout"].format(1), "output": "fees"}])
+    write(terminal.folder, {"harness/examples.json": leak})
+    refusal = terminal.run("propose", "harness", status=1)
+    assert "holds a held-out case" in " ".join((refusal.stdout + refusal.stderr).split())
+
+
 def test_a_broken_runner_is_named_with_its_case_and_cause(terminal):
     shouter(terminal.folder, "def run(request):\n    return request['question']\n")
     said = terminal.run("improve", status=2).stderr
@@ -147,6 +173,7 @@ def test_banking77_more_than_doubles(terminal):
     right = [
         route({"harness": live, "case": {"input": row["text"]}})["output"] == row["category"] for row in rows
     ]
+    print(f"Held-out accuracy: {sum(right) / len(right):.1%}")
     assert live["digest"] == result["live"]
     assert sum(right) / len(right) >= 0.69
     assert all(len(tool["description"]) <= 300 for tool in json.loads(live["files"]["tools.json"]))

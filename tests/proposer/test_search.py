@@ -1,12 +1,15 @@
 """The search, on small agents whose truth is known."""
 
 import json
-from itertools import count
+from collections import Counter
+from itertools import count, islice
+from random import Random
 
 import pytest
 
 from terret.errors import Unavailable
 from terret_proposer import strategies
+from terret_proposer.search.allocation import CaseAllocation
 from terret_proposer.strategies import Edit, Replace
 from terret_trials.config import RunnerConfig
 from terret_trials.suites.cases import Case
@@ -294,3 +297,29 @@ async def test_the_report_says_what_a_second_try_would_gain():
     assert port.rounds[1].score == pytest.approx(0.5, abs=0.05)
     assert port.rounds[1].retry.gain == pytest.approx(0.25, abs=0.05)
     assert port.rounds[1].retry.added_usd_per_case == pytest.approx(1e-4)
+
+
+async def test_a_short_budget_goes_to_the_race_whose_progress_is_shown():
+    port = switches(additive(a=0.1, b=0.1))
+    shown = []
+
+    async def report_progress(progress):
+        shown.append(progress.doing)
+
+    port.report_progress = report_progress
+    ending = await run_campaign(port, max_runs=800)
+    assert ending.runs >= 799
+    assert switched_on(port) & {"a", "b"}
+    assert "confirming on fresh runs" not in shown
+    assert len({doing for doing in shown if "of the way" in doing and "ahead by" in doing}) > 3
+
+
+def test_cases_where_versions_differ_are_drawn_more_and_weighted_back():
+    allocation = CaseAllocation(["steady", "flaky", "other"], Random(0))
+    for _ in range(20):
+        allocation.observe("steady", 0)
+        allocation.observe("flaky", 1)
+    drawn = Counter(islice(allocation.draws(), 3_000))
+    assert drawn["flaky"] > 3 * drawn["steady"]
+    for case, times in drawn.items():
+        assert times * allocation.weights[case] == pytest.approx(1_000, rel=0.1)

@@ -114,3 +114,34 @@ def test_a_package_can_add_a_strategy(monkeypatch):
     assert strategies.load(None)["mine"] is settings.propose
     with pytest.raises(Invalid, match=r"'yours' is not installed. Choose from .*mine"):
         strategies.load(["yours"])
+
+
+SIGNED = [
+    "Hi, I'm Maria and rain is coming",
+    "Maria here. Any rain?",
+    "my name is ken, will it rain",
+    "is rain due for order 88231? thanks, ken",
+    "rain again? Tell Olga, or olga.petrov@example.com, about order 88231",
+    "Does Olga get rain in the drizzle season",
+    {"customer": "zed", "text": "rain today"},
+    {"customer": "zed", "text": "rain tomorrow"},
+]
+
+
+async def test_no_rare_word_or_personal_detail_enters_a_harness():
+    cases = [Case(id=str(n), input=text, expected="weather") for n, text in enumerate(SIGNED)]
+    cases += [Case(id=text, input=text, expected="book_table") for text in REQUESTS["book_table"]]
+    rule = {"file": "t.yaml", "key": "*"}
+    told = brief({"t.yaml": "weather: Helps\nbook_table: Helps\n"}, [rule], cases, runs=[run("0")])
+    mined = " ".join(change.new for edit in await mining.propose(told) for change in edit.changes)
+    assert "rain" in mined
+    assert not [word for word in ("maria", "ken", "olga", "88231", "zed", "drizzle") if word in mined]
+
+    def objection(text):
+        change = Replace(file="t.yaml", key=("weather",), old="", new=text)
+        critic = Critic(told, [Editable(**rule)], LeakFinder(cases), code="", campaign="")
+        return critic.objection(Edit(changes=[change], summary="Say more"))
+
+    for detail in ("Maria", "ken", "88231", "petrov"):
+        assert "a name, an address or an identifier" in objection(f" people like {detail}")
+    assert objection(" people in any season") is None

@@ -6,13 +6,12 @@ from math import inf
 from terret_gate import Policy
 from terret_gate.statistics import Budget, Question, Result, examine
 from terret_proposer.strategies import Edit, Replace, combining
-from terret_trials.config import ProposerConfig
 from terret_trials.suites.cases import Case
 from tests.benchmarks.campaign.world import DEV, FIRST_LINE, HELDOUT, USD_PER_RUN, Shipped
 from tests.proposer.memory import MemoryPort
 
-DEV_SHARE = ProposerConfig().budget_usd / 250
-"""The default budget is the proposer's part of $250. The gate has the rest."""
+DEV_SHARE = 0.7
+"""Of the runs, as docs/proposer.md advises. The gate has the rest."""
 
 
 class Gate:

@@ -5,7 +5,7 @@ and thirty are measured for about the price of one.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import cycle, islice
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ import numpy as np
 from terret.api.proposer import Edit
 from terret.errors import Refused
 from terret_proposer.domain.values import Estimate, Plan
+from terret_proposer.search.allocation import CaseAllocation
 from terret_proposer.search.edits import apply, collide
 from terret_proposer.search.effects import EffectModel, Floats, regret
 from terret_proposer.search.evaluator import DevEvaluator, PairJob, RunPair
@@ -22,9 +23,11 @@ from terret_trials.surface.changes import check_change
 
 WORTHWHILE_GAIN = 0.4
 """An edit leaves the race when it is unlikely to gain this many times the gate's `min_gain`."""
+BUNDLED_GAIN = 0.36
+"""An edit joins the bundle when it is expected to gain this many times `min_gain`."""
 STANDALONE_GAIN = 3.0
-"""An edit that gains this many times `min_gain` is judged alone, so that it carries nothing past the gate."""
-UNLIKELY = 0.05
+"""An edit that surely gains this many times `min_gain` is judged alone, and carries nothing past the gate."""
+UNLIKELY = 0.04
 LIKELY = 0.8
 SURE = 0.99
 SMALLEST_STAGE = 24
@@ -52,6 +55,24 @@ class Split(NamedTuple):
     design: Floats
 
 
+class Observation(NamedTuple):
+    """A pair of runs, with its row of the regression and its case's weight."""
+
+    design: Floats
+    weight: float
+    pair: RunPair
+
+    @property
+    def gain(self) -> float:
+        """The first run's score, less the second's."""
+        return self.pair.first.score - self.pair.second.score
+
+    @property
+    def added_usd(self) -> float:
+        """The first run's cost, less the second's."""
+        return self.pair.first.cost_usd - self.pair.second.cost_usd
+
+
 class Race:
     """Measures edits in stages, and stops running those that cannot help. An edit is known by its index."""
 
@@ -77,28 +98,27 @@ class Race:
         harness_size = sum(map(len, files.values()))
         self._max_splits = max(4, min(MAX_SPLITS, STAGE_BYTES // (1 + 2 * harness_size)))
         self._versions: dict[frozenset[int], Version] = {}
+        self._allocation = CaseAllocation(evaluator.cases.usable(), evaluator.random)
+        self._cases = self._allocation.draws()
 
-    async def run(self, max_pairs: int, reserved_runs: int) -> None:
-        """Race until the result is clear. Spend up to `max_pairs`, and leave `reserved_runs` unspent."""
+    async def run(self, max_pairs: int, reserved_runs: Callable[[], int]) -> None:
+        """Race until the result is clear. Spend up to `max_pairs`, and leave `reserved_runs()` unspent."""
         evaluator = self._evaluator
-        cases = evaluator.cases.shuffled()
         spent_pairs = 0
         while not self._is_decided(has_run=spent_pairs > 0):
             wanted_pairs = max(SMALLEST_STAGE, spent_pairs // 5)
-            affordable_pairs = (evaluator.budget.affordable_runs() - reserved_runs) / 2
+            affordable_pairs = (evaluator.budget.affordable_runs() - reserved_runs()) / 2
             size = int(min(wanted_pairs, max_pairs - spent_pairs, affordable_pairs))
             if size < 1:
                 return
             contenders = self.contenders()
-            await evaluator.progress.report(f"racing {len(contenders)} of {len(self.edits)} edits")
-            distinct_splits = [await self._draw_split(contenders) for _ in range(min(size, self._max_splits))]
-            splits = list(islice(cycle(distinct_splits), size))
-            jobs = [
-                PairJob(first, second, evaluator.cases.next_usable(cases, first, second))
-                for first, second, _ in splits
+            await evaluator.progress.report(self._status(contenders, spent_pairs / max_pairs))
+            chances = self.gains.chance_above(0)
+            distinct_splits = [
+                await self._draw_split(contenders, chances) for _ in range(min(size, self._max_splits))
             ]
-            pairs = await evaluator.run_pairs(jobs, self._recordings_read)
-            self._observe(splits, pairs)
+            splits = list(islice(cycle(distinct_splits), size))
+            pairs = await self._run_stage(splits)
             if size >= SMALLEST_STAGE and is_blank(pairs):
                 self.met_blank_stage = True
             spent_pairs += size
@@ -111,10 +131,7 @@ class Race:
     def bundle(self) -> list[int]:
         """All that probably help, strongest first, or the strongest alone if the gate will see it at once."""
         gains = self.gains.mean
-        chance_of_gain = self.gains.chance_above(0)
-        helpful = [
-            i for i in _ranked(gains) if chance_of_gain[i] >= LIKELY and gains[i] >= self._min_gain / 5
-        ]
+        helpful = [index for index in _ranked(gains) if gains[index] >= BUNDLED_GAIN * self._min_gain]
         chosen = self._without_rivals(helpful)
         if chosen and self._stands_alone(chosen[0]):
             chosen = chosen[:1]
@@ -140,7 +157,18 @@ class Race:
         return [self.edits[index] for index in sorted(indices)]
 
     def _stands_alone(self, index: int) -> bool:
-        return bool(self.gains.mean[index] >= STANDALONE_GAIN * self._min_gain)
+        least_gain = self.gains.mean[index] - 2 * self.gains.error[index]
+        return bool(least_gain >= STANDALONE_GAIN * self._min_gain)
+
+    def _status(self, contenders: Sequence[int], share_spent: float) -> str:
+        status = f"racing {len(contenders)} of {len(self.edits)} edits, {share_spent:.0%} of the way"
+        bundle = self.bundle()
+        if not bundle:
+            return status
+        total = self.total_gain(bundle)
+        return (
+            f"{status}, with {len(bundle)} ahead by {100 * total.gain:.1f} ± {100 * total.error:.1f} points"
+        )
 
     def _is_decided(self, has_run: bool) -> bool:
         contenders = self.contenders()
@@ -171,14 +199,14 @@ class Race:
     def _regret(self, chosen: int, other: int) -> float:
         return regret(self.gains.estimate(self._weights([chosen]) - self._weights([other])))
 
-    async def _draw_split(self, contenders: Sequence[int]) -> Split:
+    async def _draw_split(self, contenders: Sequence[int], chances_of_gain: Floats) -> Split:
         random = self._evaluator.random
         sides: list[list[int]] = [[], []]
         while not any(sides):
             for index in random.sample(contenders, len(contenders)):
-                # Rivals often sit out, or none of them would ever meet the version that has none.
+                # Until it surely helps, a rival often sits out, or none would meet the version that has none.
                 rivals = self._rivals[index].intersection(contenders)
-                if random.random() < 2 / (2 + len(rivals)):
+                if chances_of_gain[index] >= SURE or random.random() < 2 / (2 + len(rivals)):
                     random.choice(sides).append(index)
         first = await self._build_version(self._without_rivals(sides[0]))
         second = await self._build_version(self._without_rivals(sides[1]))
@@ -205,17 +233,29 @@ class Race:
             return files, list(indices[:size])
         return self._files, []
 
-    def _observe(self, splits: Sequence[Split], pairs: Sequence[RunPair | None]) -> None:
-        rows = [(split.design, pair) for split, pair in zip(splits, pairs, strict=True) if pair]
-        score_differences = [pair.first.score - pair.second.score for _, pair in rows]
-        self.gains.observe([design for design, _ in rows], score_differences)
+    async def _run_stage(self, splits: Sequence[Split]) -> list[RunPair | None]:
+        """Run each split on a case, and learn from the pairs. A race asks for runs here alone."""
+        jobs = []
+        weights = []
+        for split in splits:
+            case = self._evaluator.cases.next_usable(self._cases, split.first, split.second)
+            jobs.append(PairJob(split.first, split.second, case))
+            weights.append(self._allocation.weights[case])
+        pairs = await self._evaluator.run_pairs(jobs, self._recordings_read)
+        rows = zip(splits, weights, pairs, strict=True)
+        self._observe([Observation(split.design, weight, pair) for split, weight, pair in rows if pair])
+        return pairs
+
+    def _observe(self, rows: Sequence[Observation]) -> None:
+        self.gains.observe([row.design for row in rows], [row.weight * row.gain for row in rows])
+        if not self._evaluator.deterministic:  # whose repeats would tell nothing new
+            for row in rows:
+                self._allocation.observe(row.pair.first.case, row.gain)
         usd_per_run = self._evaluator.budget.unshared_usd_per_run
         if usd_per_run:
-            priced = [(design, pair) for design, pair in rows if is_priced(pair)]
-            cost_differences = [
-                (pair.first.cost_usd - pair.second.cost_usd) / usd_per_run for _, pair in priced
-            ]
-            self._costs.observe([design for design, _ in priced], cost_differences)
+            priced = [row for row in rows if is_priced(row.pair)]
+            cost_differences = [row.weight * row.added_usd / usd_per_run for row in priced]
+            self._costs.observe([row.design for row in priced], cost_differences)
 
     def _without_rivals(self, indices: Iterable[int]) -> list[int]:
         """These edits, but for each that collides with an earlier one."""

@@ -13,9 +13,8 @@ from terret_proposer.search.history import Drop, EditHistory, with_half_the_runs
 from terret_proposer.search.port import SearchPort
 from terret_proposer.search.race import MIN_SAVING, Race
 
-ROUND_SHARE = 0.9
-"""Of the runs that the budget still buys. The rest lets the next round go on after a refusal."""
 CONFIRMATION_SHARE = 0.12
+"""Of a round's pairs. A bundle is confirmed only with runs that its race did not need."""
 SMALLEST_CONFIRMATION = 16
 PRECISION = 4.0
 """A round of PRECISION / min_gain² pairs measures each edit to about a quarter of `min_gain`."""
@@ -48,19 +47,24 @@ class Selection:
         self._min_gain = plan.min_gain
         raced = [edit for edit in edits if edit.claim == "better"]
         self._race = Race(evaluator, plan, history.files, raced, [history.estimate(edit) for edit in raced])
-        affordable_pairs = ROUND_SHARE * evaluator.budget.affordable_runs() / 2
+        affordable_pairs = evaluator.budget.affordable_runs() / 2
         pairs = int(min(PRECISION / plan.min_gain**2, MAX_PAIRS, affordable_pairs))
         self._confirmation_pairs = max(SMALLEST_CONFIRMATION, int(CONFIRMATION_SHARE * pairs))
-        self._race_pairs = pairs - self._confirmation_pairs
+        self._race_pairs = pairs
 
     async def run(self) -> bool:
         """Race the edits, and submit the first candidate that is confirmed. Returns whether there was one."""
-        await self._race.run(self._race_pairs, reserved_runs=2 * self._confirmation_pairs)
+        await self._race.run(self._race_pairs, self._reserved_runs)
         await self._drop_losers()
         for candidate in self._candidates():
             if await self._confirm_and_submit(candidate):
                 return True
         return False
+
+    def _reserved_runs(self) -> int:
+        """What the race must leave for the claims that always need fresh runs: `no-worse` and `cheaper`."""
+        has_unraced_edits = len(self._race.edits) < len(self._edits)
+        return 2 * self._confirmation_pairs if has_unraced_edits or self._race.savers() else 0
 
     async def _drop_losers(self) -> None:
         race = self._race
@@ -112,15 +116,11 @@ class Selection:
         history = self._history
         files = apply(candidate.edits, history.files)
         digest = await evaluator.save_version(files, candidate.edits)
-        await evaluator.progress.report("confirming on fresh runs")
-        max_pairs = int(min(self._confirmation_pairs, evaluator.budget.affordable_runs() / 2))
-        measured = await confirm(evaluator, history.parent, digest, max_pairs, candidate.expected)
-        reason = self._why_unconfirmed(candidate.claim, measured)
-        if reason:
-            await self._drop_unconfirmed(candidate, measured, reason)
+        gain = await self._confirmed_gain(candidate, digest)
+        if gain is None:
             return False
         await evaluator.progress.report("waiting for the gate")
-        proposal = history.make_proposal(candidate.edits, candidate.claim, measured.gain, digest)
+        proposal = history.make_proposal(candidate.edits, candidate.claim, gain, digest)
         if await self._port.submit(proposal, files):
             for edit in candidate.edits:
                 history.mark(edit, "accepted")
@@ -128,6 +128,20 @@ class Selection:
         else:
             self._learn_from_refusal(candidate)
         return True
+
+    async def _confirmed_gain(self, candidate: Candidate, digest: str) -> float | None:
+        """The gain to claim, or None where fresh runs do not bear the candidate out and it is dropped."""
+        evaluator = self._evaluator
+        max_pairs = int(min(self._confirmation_pairs, evaluator.budget.affordable_runs() / 2))
+        if candidate.claim == "better" and candidate.expected and max_pairs < SMALLEST_CONFIRMATION:
+            return candidate.expected.gain  # the gate's runs are fresh too
+        await evaluator.progress.report("confirming on fresh runs")
+        measured = await confirm(evaluator, self._history.parent, digest, max_pairs, candidate.expected)
+        reason = self._why_unconfirmed(candidate.claim, measured)
+        if reason:
+            await self._drop_unconfirmed(candidate, measured, reason)
+            return None
+        return measured.gain
 
     def _why_unconfirmed(self, claim: Claim, measured: Confirmation) -> str | None:
         if not measured.pairs:

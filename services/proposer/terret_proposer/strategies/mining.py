@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from terret.api.proposer import Edit, SetValue
 from terret_proposer.strategies.brief import Brief
 from terret_proposer.strategies.keywords import KeywordSelector, words
+from terret_proposer.strategies.vocabulary import Vocabulary
 from terret_trials.suites.records import normalize_name
 from terret_trials.surface import documents
 from terret_trials.surface.documents import Key, values_if_valid
@@ -108,15 +109,16 @@ def _tool_needed_by_case(brief: Brief, numbers: Mapping[str, int]) -> dict[str, 
 def _requests(
     brief: Brief, needs: Mapping[str, int], numbers: Mapping[str, int]
 ) -> list[tuple[set[str], int]]:
-    """Each case's words and its tool. A word that is also an expected value would be a leak."""
+    """Each case's common words and its tool. A word that is also an expected value would be a leak."""
     expected = {
         str(leaf).lower() for case in brief.cases.values() for _, leaf in documents.leaves(case.expected)
     }
     answers = {text for text in expected if normalize_name(text) not in numbers}
+    allowed = Vocabulary(brief.cases.values()).common - answers
     requests = []
     for case, tool in needs.items():
         text = " ".join(_texts(brief.cases[case].input))
-        requests.append((words(text) - answers, tool))
+        requests.append((words(text) & allowed, tool))
     return requests
 
 

@@ -1,4 +1,4 @@
-"""Finds dev cases and their answers in an edit."""
+"""Finds dev cases, their answers and their personal details in an edit."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,6 +7,8 @@ from functools import cached_property
 from pydantic import JsonValue
 
 from terret_proposer.search.critic.wording import normalized
+from terret_proposer.strategies.keywords import words
+from terret_proposer.strategies.vocabulary import Vocabulary
 from terret_trials.suites.cases import Case
 from terret_trials.surface.documents import leaves
 
@@ -33,7 +35,18 @@ class LeakFinder:
             quote = f" {' '.join(tokens[start : start + QUOTE_TOKENS])} "
             if 0 < self._corpus.count(quote) <= MAX_SHARERS and quote not in known:
                 return f"It quotes a dev case: “{quote.strip()}”."
+        if (words(text) & self._personal_words) - words(known):
+            return "It holds a name, an address or an identifier from a dev case."
         return None
+
+    @cached_property
+    def _personal_words(self) -> set[str]:
+        """An answer that several cases share is a label, whatever it looks like."""
+        answer_counts = Counter(
+            word for case in self._cases for word in words(" ".join(_texts(case.expected)))
+        )
+        personal = Vocabulary(self._cases).personal
+        return {word for word in personal if len(word) > 2 and answer_counts[word] <= MAX_SHARERS}
 
     @cached_property
     def _secrets(self) -> dict[str, str]:
