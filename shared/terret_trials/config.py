@@ -248,7 +248,7 @@ class ProposerConfig(Model):
     price: Price | None = None
     settings: ModelSettings | None = None
     rounds: int = Field(8, ge=1, le=1_000)
-    edits: int = Field(32, ge=1, le=100)
+    edits: int = Field(48, ge=1, le=100)
     """The most new edits in one round."""
     budget_usd: float = Field(150, gt=0)
     """A campaign's cap on model calls and dev runs."""

@@ -5,7 +5,7 @@ from tests.proposer.test_search import additive, run_campaign, switches
 
 async def test_a_race_starts_from_recordings_and_a_confirmation_from_none():
     port = switches(additive(a=0.3))
-    await run_campaign(port, env=["OPENAI_API_KEY"], max_runs=1000)
+    await run_campaign(port, env=["OPENAI_API_KEY"], max_runs=4000)
 
     assert 2 * len(port.sharing) > 0.75 * len(port.runs)
     assert all(first.case == sharing.partner.case for first, sharing in port.sharing.items())

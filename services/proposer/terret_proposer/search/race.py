@@ -83,7 +83,11 @@ class Race:
         files: Mapping[str, str],
         edits: Sequence[Edit],
         earlier: Sequence[Estimate | None],
+        *,
+        is_last: bool,
     ) -> None:
+        """`is_last` says that the budget may pay for no other race, so nothing can wait for one."""
+        self._is_last = is_last
         self.edits = edits
         self.gains = EffectModel(earlier, plan.min_gain)
         self.met_blank_stage = False
@@ -158,7 +162,7 @@ class Race:
 
     def _stands_alone(self, index: int) -> bool:
         least_gain = self.gains.mean[index] - 2 * self.gains.error[index]
-        return bool(least_gain >= STANDALONE_GAIN * self._min_gain)
+        return not self._is_last and bool(least_gain >= STANDALONE_GAIN * self._min_gain)
 
     def _status(self, contenders: Sequence[int], share_spent: float) -> str:
         status = f"racing {len(contenders)} of {len(self.edits)} edits, {share_spent:.0%} of the way"

@@ -46,9 +46,12 @@ class Selection:
         self._edits = edits
         self._min_gain = plan.min_gain
         raced = [edit for edit in edits if edit.claim == "better"]
-        self._race = Race(evaluator, plan, history.files, raced, [history.estimate(edit) for edit in raced])
+        earlier = [history.estimate(edit) for edit in raced]
+        wanted_pairs = min(PRECISION / plan.min_gain**2, MAX_PAIRS)
         affordable_pairs = evaluator.budget.affordable_runs() / 2
-        pairs = int(min(PRECISION / plan.min_gain**2, MAX_PAIRS, affordable_pairs))
+        is_last = affordable_pairs < wanted_pairs
+        self._race = Race(evaluator, plan, history.files, raced, earlier, is_last=is_last)
+        pairs = int(min(wanted_pairs, affordable_pairs))
         self._confirmation_pairs = max(SMALLEST_CONFIRMATION, int(CONFIRMATION_SHARE * pairs))
         self._race_pairs = pairs
 
