@@ -27,7 +27,7 @@ CLIENTS = {
     "openai for Node.js": (["node", "node_sdk.cjs"], "OPENAI_API_KEY", "weather"),
     "Claude Code": ([CLAUDE, "--model", "claude-sonnet-4-5", "--print"], "ANTHROPIC_API_KEY", "Read"),
 }
-ARGUMENTS = {"weather": {"city": "Oslo"}, "Read": {"file_path": "forecast.txt"}}
+ARGUMENTS = {"weather": {"city": "Oslo"}, "Read": {"file_path": "node_sdk.cjs"}}
 
 
 @pytest.mark.parametrize("name", CLIENTS)
@@ -41,14 +41,13 @@ async def test_a_real_client_is_metered_and_traced(provide, runner, monkeypatch,
     provider = provide(reply)
     monkeypatch.setenv("NODE_PATH", str(INSTALLED / "node_modules"))
     monkeypatch.setenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
-    files = {path.name: path.read_text() for path in SCRIPTS.glob("*.*")} | {"forecast.txt": "Sun over Oslo."}
+    files = {path.name: path.read_text() for path in SCRIPTS.glob("*.*")}
     run = await runner(
         files,
         command=[*command, "{input}"],
         plain=True,
         env=[key, "NODE_PATH", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"],
         reads=[str(INSTALLED)],
-        files=["forecast.txt"],
         network=False,
     )
     made = await run(input=QUESTION, expected="It is sunny.")
