@@ -67,7 +67,8 @@ def traffic(chance, users):
 
 @contextmanager
 def process(command, port, **variables):
-    child = subprocess.Popen([sys.executable, *command], env=os.environ | variables)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}  # each request is logged
+    child = subprocess.Popen([sys.executable, *command], env=os.environ | variables, **quiet)
     try:
         wait_for(lambda: is_listening(port), 120)
         yield psutil.Process(child.pid)
