@@ -74,6 +74,8 @@ async def test_verdicts_pay_once_for_what_both_versions_ask(sqlite_world, provid
     assert (await gate.get(f"/changes/{change['id']}/recomputed"))["same"]
 
     assert "first differed at call 2" in " ".join(describe_versions(Evidence.read(good)))
-    page = await gate.node.http("reviewer").get(f"{AGENT.removeprefix('/v1')}/changes/{change['id']}")
+    browser = gate.node.http("reviewer")
+    await browser.post("/sign-in", data={"token": "reviewer"}, headers={"sec-fetch-site": "same-origin"})
+    page = await browser.get(f"{AGENT.removeprefix('/v1')}/changes/{change['id']}")
     assert f"call 2 in {good['sharing']['met']}" in page.text
     assert [cost["met"] for cost in (await gate.get("/plan"))["sharing"]] == [0.5, 0.25, 0.125]
