@@ -8,11 +8,11 @@ from typing import NamedTuple
 from zipfile import ZipFile
 
 from terret.files import atomic_writer
-from terret.ledger.export import Finding, Trust, parse_keys, verify_stream
+from terret.ledger.export import FRONTIER_FILE, Finding, Trust, parse_keys, verify_stream
 from terret.ledger.notes import Checkpoint, Key, Note
 from terret_cli.api.ledger import LedgerApi
 
-OPTIONAL_FILES = ("witness", "manifest")
+OPTIONAL_FILES = ("witness", "manifest", FRONTIER_FILE)
 """Only some exports and packs have these. One that an earlier left would be taken for the new one's."""
 
 
@@ -41,17 +41,20 @@ def verify_running(ledger: LedgerApi, trust: Trust) -> Finding:
         return verify_stream(_lines(chunks), signed.note, keys, trust)
 
 
-def write_export(ledger: LedgerApi, folder: Path) -> int:
-    """Write an export, and give its number of entries. An earlier one stays until all have arrived."""
+def write_export(ledger: LedgerApi, folder: Path, start: int = 0) -> int:
+    """Write an export from `start`, and give the log's size. An earlier one stays until all has arrived."""
+    frontier = ledger.frontier(start) if start else None
     signed = _fetch_checkpoint(ledger)
     folder.mkdir(parents=True, exist_ok=True)
-    with ledger.export(signed.size) as chunks, atomic_writer(folder / "entries.jsonl") as file:
+    with ledger.export(signed.size, start) as chunks, atomic_writer(folder / "entries.jsonl") as file:
         file.writelines(chunks)
     _remove_optional_files(folder)
     (folder / "checkpoint").write_bytes(str(signed.note).encode())
     (folder / "key").write_bytes(signed.keys.encode())
     if signed.witness_key:
         (folder / "witness").write_bytes(signed.witness_key.encode())
+    if frontier:
+        (folder / FRONTIER_FILE).write_text(frontier.model_dump_json())
     return signed.size
 
 

@@ -133,9 +133,10 @@ def _open(project: Project | None, agent: str | None, *, embedded: bool) -> Iter
     from terret_cli.api import Api
     from terret_cli.api.transport import Transport
     from terret_cli.embedded.lease import lease
+    from terret_cli.login.store import token_source
 
     url = None if embedded else os.environ.get("TERRET_URL")
-    token = None if embedded else os.environ.get("TERRET_TOKEN", "").strip()
+    token = None if embedded else token_source()
     agent = agent or (project.agent if project else None)
     stack = None
     started = False

@@ -32,6 +32,7 @@ from terret_runtime.tasks import Task, in_background, run_forever
 from terret_runtime.telemetry import observed
 from terret_runtime.web import admin
 from terret_runtime.web.app import build_app
+from terret_runtime.web.grant_reports import report_grants, send_to_ledger
 
 
 @asynccontextmanager
@@ -67,9 +68,13 @@ async def running(service: Service[S], settings: S) -> AsyncIterator[tuple[Runti
             Consumer(Feed(owner, service.name), handler, runtime.log, runtime.bus, runtime.key("parked"))
             for owner, handler in wiring.handlers.items()
         ]
-        leader_tasks = [
+        routers = [*wiring.routers, admin.router(admin.Operations(runtime, wiring, relays, consumers))]
+        app = build_app(service.name, routers, settings)
+        report = wiring.record_grants or partial(send_to_ledger, runtime.bus)
+        leader_tasks: list[Task] = [
             *(relay.run for relay in relays),
             *(consumer.run for consumer in consumers),
+            partial(report_grants, app.state.authenticator, report),
             *wiring.leader_tasks,
         ]
         replica_tasks: list[Task] = [
@@ -78,9 +83,8 @@ async def running(service: Service[S], settings: S) -> AsyncIterator[tuple[Runti
             *(consumer.answer_receipts for consumer in consumers),
             *wiring.replica_tasks,
         ]
-        routers = [*wiring.routers, admin.router(admin.Operations(runtime, wiring, relays, consumers))]
         async with in_background(replica_tasks):
-            yield runtime, build_app(service.name, routers, settings)
+            yield runtime, app
 
 
 def serve(service: Service[S], listener: socket.socket | None = None) -> None:

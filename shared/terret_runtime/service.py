@@ -14,6 +14,7 @@ from terret.events.operations import MessageDiscarded
 from terret_runtime.database import Database
 from terret_runtime.eventlog.log import EventLog
 from terret_runtime.eventlog.transaction import Projection, Transaction
+from terret_runtime.grants import GrantReport
 from terret_runtime.messaging.bus import Bus
 from terret_runtime.messaging.consumer import Handler
 from terret_runtime.settings import Settings
@@ -56,6 +57,8 @@ class Wiring:
     """Try again what the service has parked from a stream that is not a feed."""
     record_discard: Callable[[Transaction, MessageDiscarded], Awaitable[None]] | None = None
     """For a service that must do more, or other, than tell the ledger that a parked message was discarded."""
+    record_grants: Callable[[GrantReport], Awaitable[None]] | None = None
+    """For the ledger, which records its own grants where the others send it theirs."""
     rebuild: Callable[[], Awaitable[int]] | None = None
     """For a service whose projections do not come from the event log."""
 

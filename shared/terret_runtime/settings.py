@@ -30,6 +30,8 @@ class Settings(BaseSettings):
     data_dir: Path
     """A private folder for files that are not in the database."""
     tokens: list[Token] = []
+    record_tokens: bool = True
+    """Whether the ledger is told of `tokens`. It is not in the embedded stack, whose owner has them all."""
     tokens_file: Path | None = None
     """More tokens, which can be added and revoked while the service runs."""
     oidc: Oidc | None = None

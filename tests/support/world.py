@@ -89,6 +89,7 @@ class World:
             "secret": name * 32,
             "data_dir": self.folder / name,
             "tokens": TOKENS,
+            "record_tokens": False,
         }
         return kind(**defaults | overrides)
 
@@ -121,6 +122,6 @@ def bare(name, handlers=None, **wiring):
     """A service that has only the runtime's own tables."""
 
     async def wire(runtime, settings):
-        return Wiring(handlers=handlers or {}, **wiring)
+        return Wiring(handlers=handlers or {}, record_grants=lambda grants: asyncio.sleep(0), **wiring)
 
     return Service(name, Settings, Path(__file__).parent / "migrations", wire)

@@ -44,7 +44,7 @@ auth:
   oidc:
     issuer: ""
     audience: terret
-    # Group: [roles]
+    # Group: [roles]. `reviewer` holds for every agent, and `reviewer:support-*` for those that match.
     roles: {}
     # Groups whose members are programs. They cannot approve.
     machineGroups: []
@@ -54,6 +54,18 @@ auth:
     # The Secret holds client-secret.
     clientId: ""
     clientSecret: ""
+    # A public client, for `terret login`.
+    loginClientId: ""
+    loginScopes: openid email profile offline_access
+    # Whose email addresses it may name. Needed once `issuers` has another provider of people.
+    domains: []
+  # More providers, by name, with the keys of docs/teams.md in camel case. Allow each under networkPolicy.egress.
+  issuers: {}
+  #  github:
+  #    kind: programs
+  #    issuer: https://token.actions.githubusercontent.com
+  #    roles:
+  #      "repo:acme/support:ref:refs/heads/main": ["author:support-*"]
 
 ingress:
   enabled: true

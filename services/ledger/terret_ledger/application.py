@@ -9,14 +9,15 @@ import msgspec
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from terret import harness
-from terret.api.ledger import ChainHealth, ConsistencyProof, Erasure, ErasureRequest, Keys
+from terret.api.ledger import ChainHealth, ConsistencyProof, Erasure, ErasureRequest, Frontier, Keys
 from terret.api.operations import Problem
 from terret.errors import Invalid, NotFound
 from terret.events import Actor
-from terret.events.operations import MessageDiscarded
+from terret.events.operations import NO_AGENT, MessageDiscarded
 from terret.ledger.entry import UNTALLIED, encode
 from terret.ledger.notes import b64, tlog_proof
 from terret.ledger.pack import Scope
+from terret.ledger.witness import WitnessRequest
 from terret_ledger import queries
 from terret_ledger.chain import store
 from terret_ledger.chain.checkpoints import CheckpointSigner
@@ -27,6 +28,7 @@ from terret_ledger.chain.scan import scan
 from terret_ledger.chain.view import Chain
 from terret_ledger.chain.writer import ChainWriter
 from terret_ledger.domain.decide.erasures import check_erasable
+from terret_ledger.domain.grants import GRANTS_STREAM, HONOURED, ReportGrants, records_for
 from terret_ledger.domain.records import LedgerMessageDiscarded
 from terret_ledger.live import LiveVersions
 from terret_ledger.report.contents import gather_report
@@ -35,6 +37,7 @@ from terret_ledger.report.page import render_page
 from terret_ledger.report.spreadsheets import changes_csv
 from terret_ledger.settings import LedgerSettings
 from terret_runtime.eventlog.transaction import Transaction
+from terret_runtime.grants import GrantReport
 from terret_runtime.messaging.envelope import Message
 from terret_runtime.service import Runtime
 from terret_runtime.telemetry import span
@@ -71,6 +74,21 @@ class LedgerService:
         """Append the record that an operator gave up on a message that the ledger had parked."""
         async with self._writer.appending(transaction) as batch:
             batch.add_record(LedgerMessageDiscarded(**dict(discard)), discard.agent)
+
+    async def record_grants(self, service: str, report: GrantReport) -> None:
+        """Append an entry for each grant that a service is the first to honour, or the last to drop."""
+        command = ReportGrants(NO_AGENT, service, report.grants, at=report.at)
+        if not HONOURED.decide(await self._log.load(HONOURED, GRANTS_STREAM), command):
+            return
+        if not self.chain.head.size:  # only the witness knows whether an empty log is the first
+            await self.signer.ask_witness(WitnessRequest())
+        async with self._log.transaction() as transaction:
+            records = records_for(await transaction.load(HONOURED, GRANTS_STREAM), command)
+            await transaction.handle(HONOURED, GRANTS_STREAM, command)
+            async with self._writer.appending(transaction) as batch:
+                for record in records:
+                    # Under its pattern, a grant is seen only by those whose own pattern covers all of it.
+                    batch.add_record(record, record.grant.agents)
 
     async def erase(self, index: int, actor: Actor, request: ErasureRequest) -> Erasure:
         """Erase an entry's body, on the record. Doing so again changes nothing."""
@@ -164,12 +182,19 @@ class LedgerService:
         proof = await self.chain.reader.consistency_proof(head, old_size)
         return ConsistencyProof(checkpoint=str(note), proof=[b64(node) for node in proof])
 
-    async def export(self, size: int | None = None) -> AsyncIterator[bytes]:
-        """The first `size` entries, or all, as JSON lines. They are not verified: the receiver does that."""
+    async def export(self, size: int | None = None, start: int = 0) -> AsyncIterator[bytes]:
+        """The entries from `start` up to `size`, as JSON lines. The receiver verifies them."""
         head = await self.chain.refresh()
-        if size is not None and size > head.size:
+        if max(start, size or 0) > head.size:
             raise Invalid(f"The log has only {head.size:,} entries.")
-        return self._export_pages(head, head.size if size is None else size)
+        return self._export_pages(head, head.size if size is None else size, start)
+
+    async def frontier(self, size: int) -> Frontier:
+        """The hashes that stand for the first `size` entries, with which the later ones verify."""
+        head = await self.chain.refresh()
+        if size > head.size:
+            raise Invalid(f"The log has only {head.size:,} entries.")
+        return Frontier(size=size, peaks=[peak.hex() for peak in await self.chain.reader.peaks(head, size)])
 
     async def write_report(
         self, scope: Scope, format: ReportFormat, target: IO[bytes], shows_others: bool = True
@@ -184,8 +209,8 @@ class LedgerService:
             case "zip":
                 await write_pack(self.chain, self.signer, report, target)
 
-    async def _export_pages(self, head: Head, size: int) -> AsyncIterator[bytes]:
-        async for rows in store.read_all(self.chain.database, size):
+    async def _export_pages(self, head: Head, size: int, start: int) -> AsyncIterator[bytes]:
+        async for rows in store.read_all(self.chain.database, size, start):
             await self.chain.reader.rule_out_late_erasure(head, rows)
             yield b"".join(encode(row.line()) + b"\n" for row in rows)
 

@@ -49,6 +49,11 @@ class LiveVersions:
         await self._chain.refresh()
         return await (self._get_past(agent, timestamp(at)) if at else self._get_current(agent))
 
+    def retired_since(self, agent: str, at: datetime | None = None) -> str | None:
+        """When the agent was retired, if it is now, or was at that time."""
+        known = self._chain.state.agents.get(agent)
+        return known.retired_since(timestamp(at) if at else None) if known else None
+
     async def save_copies(self) -> None:
         """Bring the copy of every agent's live version up to date."""
         for agent in self._chain.state.agents:

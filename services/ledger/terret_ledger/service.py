@@ -10,7 +10,9 @@ from terret_ledger.settings import LedgerSettings
 from terret_ledger.tasks.follow_log import follow_log
 from terret_ledger.tasks.periodic_verify import periodic_verify
 from terret_ledger.tasks.publish_checkpoints import publish_checkpoints
+from terret_ledger.tasks.receive_grants import receive_grants
 from terret_ledger.tasks.serve_gate_history import serve_gate_history
+from terret_runtime.messaging.topology import GRANT_REPORTS
 from terret_runtime.service import Runtime, Service, Wiring
 
 
@@ -25,9 +27,11 @@ async def wire(runtime: Runtime, settings: LedgerSettings) -> Wiring:
             partial(follow_log, service),
             partial(periodic_verify, service, settings.scan_interval_s),
             partial(serve_gate_history, service, runtime.bus),
+            *(partial(receive_grants, service, runtime.bus, call) for call in GRANT_REPORTS),
         ],
         checks=[service.problems],
         record_discard=service.record_discard,
+        record_grants=partial(service.record_grants, "ledger"),
         rebuild=service.chain.rebuild,
     )
 

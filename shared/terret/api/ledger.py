@@ -1,6 +1,6 @@
 """The bodies and replies of the ledger's API. Times are UTC text of one width, so they sort as text."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -185,6 +185,14 @@ class Keys(Model):
     ledger: list[str]
     """All that sign today, oldest first."""
     witness: str | None
+
+
+class Frontier(Model):
+    """The log's tree as it was at some size."""
+
+    size: int = Field(ge=0)
+    peaks: list[Annotated[str, Field(pattern="^[0-9a-f]{64}$")]]
+    """The roots of its perfect subtrees, largest first."""
 
 
 class ConsistencyProof(Model):

@@ -3,7 +3,7 @@
 import asyncio
 import atexit
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -32,7 +32,7 @@ class _BaseClient:
         agent: str | None = None,
         *,
         url: str | None = None,
-        token: str | None = None,
+        token: str | Callable[[], str] | None = None,
         timeout_s: float = 2,
         cache: Path | None = None,
     ) -> None:

@@ -3,7 +3,7 @@
 import json
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,11 @@ class Connection:
     What is not given comes from `TERRET_*` variables, or else from the project's embedded stack.
     """
 
-    def __init__(self, agent: str | None, url: str | None, token: str | None, timeout_s: float) -> None:
+    def __init__(
+        self, agent: str | None, url: str | None, token: str | Callable[[], str] | None, timeout_s: float
+    ) -> None:
         self._url = (url or os.environ.get("TERRET_URL", "")).rstrip("/")
-        self._token = (token or os.environ.get("TERRET_TOKEN", "")).strip()
+        self._token = token or os.environ.get("TERRET_TOKEN", "").strip()
         self._timeout_s = timeout_s
         self._clients: dict[int, httpx.Client] = {}
         project = enclosing(Path.cwd())
@@ -41,7 +43,7 @@ class Connection:
     ) -> httpx.Response:
         """Send one request to the service that the path begins with. Any failure is a `TerretError`."""
         service = path.split("/")[1]
-        url, token = (self._url, self._token) if self._url else self._embedded(service)
+        url, token = (self._url, self._current_token()) if self._url else self._embedded(service)
         try:
             response = self._http().request(
                 method, url + path, headers={"Authorization": f"Bearer {token}", **(headers or {})}, **options
@@ -57,6 +59,9 @@ class Connection:
         if client := self._clients.pop(os.getpid(), None):
             client.close()
 
+    def _current_token(self) -> str:
+        return (self._token() if callable(self._token) else self._token).strip()
+
     def _http(self) -> httpx.Client:
         pid = os.getpid()
         if pid not in self._clients:  # a forked process must not share its parent's sockets
@@ -70,7 +75,7 @@ class Connection:
             local = json.loads((self._project / ".terret/local.json").read_bytes())
         except OSError:
             raise Unavailable(f"No stack is running in {self._project}. Run `terret up`.") from None
-        return local["urls"][service], self._token or local["tokens"]["agent"]
+        return local["urls"][service], self._current_token() or local["tokens"]["agent"]
 
 
 def _agent_of(project: Path | None) -> str:

@@ -196,6 +196,20 @@ class FreezeSet(Event, name="gate.freeze.set", reader="ledger"):
     frozen: bool
 
 
+class AgentRetired(Event, name="gate.agent.retired", reader="ledger"):
+    """An agent's harness is no longer served, and nothing new is taken for it. Its history stays."""
+
+    actor: Actor
+    reason: str
+
+
+class AgentReinstated(Event, name="gate.agent.reinstated", reader="ledger"):
+    """A retired agent is back, with the live version and the controls that it had."""
+
+    actor: Actor
+    reason: str
+
+
 class AllowanceRenewed(Event, name="gate.allowance.renewed", reader="ledger"):
     """Attempts and budget start again."""
 
@@ -248,3 +262,9 @@ class CanaryAnnounced(Event, name="gate.canary.announced", reader="preferences")
     baseline: str
     candidate: str
     running: bool
+
+
+class RetirementAnnounced(Event, name="gate.retirement.announced", reader="preferences"):
+    """An agent was retired, so that its feedback is no longer taken, or it is back."""
+
+    retired: bool

@@ -17,6 +17,8 @@ LEDGER_SOURCE = "ledger"
 EPOCH_STARTED = "terret.ledger.epoch.started.v1"
 BODY_ERASED = "terret.ledger.body.erased.v1"
 KEYS_CHANGED = "terret.ledger.keys.changed.v1"
+ROLE_GRANTED = "terret.ledger.role.granted.v1"
+ROLE_REVOKED = "terret.ledger.role.revoked.v1"
 MESSAGE_DISCARDED = "terret.ledger.message.discarded.v1"
 
 

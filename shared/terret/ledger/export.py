@@ -1,4 +1,7 @@
-"""An export on disk: `entries.jsonl`, `checkpoint`, `key`, and the `witness`'s key if it cosigned."""
+"""An export on disk: `entries.jsonl`, `checkpoint`, `key`, and the `witness`'s key if it cosigned.
+
+One that resumes from an index also has `frontier.json`, the hashes that stand for the entries before it.
+"""
 
 import codecs
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,10 +11,15 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from terret.errors import Invalid
+from pydantic import ValidationError
+
+from terret.api.ledger import Frontier
+from terret.errors import Invalid, explain
+from terret.ledger.merkle import Tree
 from terret.ledger.notes import Checkpoint, Key, Note
 from terret.ledger.verify import Broken, verify_lines
 
+FRONTIER_FILE = "frontier.json"
 MAX_NOTE_BYTES = 2**16
 MAX_LINE_BYTES = 2**28
 
@@ -38,6 +46,8 @@ class Finding:
 
     ok: bool = False
     size: int = 0
+    start: int = 0
+    """The first entry of an export that resumes."""
     anchored: bool = False
     witnessed: bool = False
     origin: str | None = None
@@ -91,12 +101,14 @@ def check_signatures(note: Note, own: Sequence[Key], trust: Trust, finding: Find
     return checkpoint
 
 
-def verify_stream(lines: Iterable[bytes], note: Note, own: Sequence[Key], trust: Trust) -> Finding:
-    """Check the lines of a whole log against a signed checkpoint and the keys that came with it."""
-    finding = Finding()
+def verify_stream(
+    lines: Iterable[bytes], note: Note, own: Sequence[Key], trust: Trust, start: Tree | None = None
+) -> Finding:
+    """Check a log's lines, all or those after `start`, against a signed checkpoint and its keys."""
+    finding = Finding(start=start.size if start else 0)
     with finding.checking():
         checkpoint = check_signatures(note, own, trust, finding)
-        verifier = verify_lines(lines, checkpoint, trust.earlier)
+        verifier = verify_lines(lines, checkpoint, trust.earlier, start)
         finding.erased = verifier.erased
         finding.epochs = verifier.epochs
     return finding
@@ -107,8 +119,20 @@ def verify_export(folder: Path, trust: Trust) -> Finding:
     unreadable = Finding()
     with unreadable.checking(), (folder / "entries.jsonl").open("rb") as file:
         note, own = read_signed(folder)
-        return verify_stream(lines_of(file), note, own, trust)
+        return verify_stream(lines_of(file), note, own, trust, _read_frontier(folder / FRONTIER_FILE))
     return unreadable
+
+
+def _read_frontier(path: Path) -> Tree | None:
+    if not path.exists():
+        return None
+    try:
+        frontier = Frontier.model_validate_json(_read_text(path))
+    except ValidationError as error:
+        raise Invalid(f"{path}: {explain(error)}") from None
+    if len(frontier.peaks) != frontier.size.bit_count():
+        raise Invalid(f"{path}: these are not the hashes of {frontier.size:,} entries.")
+    return Tree(frontier.size, map(bytes.fromhex, frontier.peaks))
 
 
 def read_signed(folder: Path) -> tuple[Note, list[Key]]:

@@ -62,10 +62,13 @@ def read_leaf(line: Line, index: int) -> Leaf:
 class Verifier:
     """Checks every entry in order. It keeps only a hash for each level of the tree, and open erasures."""
 
-    def __init__(self, checkpoint: Checkpoint, earlier: Checkpoint | None = None) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, earlier: Checkpoint | None = None, start: Tree | None = None
+    ) -> None:
         self.checkpoint = checkpoint
         self._earlier = earlier
-        self.tree = Tree()
+        self.tree = start or Tree()
+        self._resumes_at = self.tree.size or None
         self.erased = 0
         self.epochs: list[int] = []
         """The entries that admit a loss."""
@@ -86,6 +89,9 @@ class Verifier:
         if index >= self.checkpoint.size:
             raise Broken(index, "is past the checkpoint, so nothing vouches for it.")
         leaf = read_leaf(line, index)
+        if index == self._resumes_at:  # the root vouches for this link, since the entry before is not here
+            self._previous = leaf.previous
+            self._tally = leaf.tally if leaf.source == UNTALLIED else leaf.tally - 1
         text = line.leaf
         if leaf.previous != self._previous:
             # Either end of the link may be at fault. It is this one, if what follows cites it repaired.
@@ -149,10 +155,18 @@ class Verifier:
 
 
 def verify_lines(
-    lines: Iterable[bytes], checkpoint: Checkpoint, earlier: Checkpoint | None = None
+    lines: Iterable[bytes],
+    checkpoint: Checkpoint,
+    earlier: Checkpoint | None = None,
+    start: Tree | None = None,
 ) -> Verifier:
-    """Check a whole log, or raise `Broken`."""
-    verifier = Verifier(checkpoint, earlier)
+    """Check a whole log, or what follows the tree `start`, or raise `Broken`."""
+    if start and earlier and earlier.size < start.size:
+        raise Broken(
+            earlier.size,
+            f"is missing: the earlier checkpoint ends before it, and this begins at {start.size}.",
+        )
+    verifier = Verifier(checkpoint, earlier, start)
     for text in lines:
         if not text.isspace():
             verifier.add(read_line(text, verifier.tree.size))

@@ -13,6 +13,7 @@ from terret.api.gate.releases import (
     RollbackRequest,
     UnfreezeRequest,
 )
+from terret.api.identity import Identity
 from terret.errors import Invalid
 from terret_cli.api.transport import Transport
 
@@ -122,6 +123,18 @@ class GateApi:
     def unfreeze(self, body: UnfreezeRequest) -> Status:
         """Let releases go on."""
         return self._transport.post("reviewer", f"{AGENT}/unfreeze", Status, body)
+
+    def me(self) -> Identity:
+        """The caller's name and roles."""
+        return self._transport.get("operator", "/gate/v1/me", Identity)
+
+    def retire(self, body: Reason) -> Status:
+        """Take the agent out of service."""
+        return self._transport.post("operator", f"{AGENT}/retire", Status, body)
+
+    def reinstate(self, body: Reason) -> Status:
+        """Bring the agent back."""
+        return self._transport.post("operator", f"{AGENT}/reinstate", Status, body)
 
     def renew(self, body: Reason) -> Status:
         """Start the attempts and the budget again."""

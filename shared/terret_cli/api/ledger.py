@@ -13,6 +13,7 @@ from terret.api.ledger import (
     Erasure,
     ErasureRequest,
     ExceptionPage,
+    Frontier,
     Keys,
     LiveVersion,
     Page,
@@ -74,14 +75,18 @@ class LedgerApi:
         """The keys that verify checkpoints."""
         return self._transport.get("auditor", f"{LEDGER}/keys", Keys)
 
+    def frontier(self, size: int) -> Frontier:
+        """The hashes that stand for the first `size` entries."""
+        return self._transport.get("auditor", f"{LEDGER}/frontier", Frontier, size=size)
+
     def erase(self, index: int, body: ErasureRequest) -> Erasure:
         """Erase an entry's body."""
         return self._transport.post("operator", f"{LEDGER}/entries/{index}/erase", Erasure, body)
 
     @contextmanager
-    def export(self, size: int) -> Iterator[Iterator[bytes]]:
-        """The first `size` entries as JSON Lines, in chunks."""
-        with self._transport.stream("auditor", "GET", f"{LEDGER}/export", size=size) as response:
+    def export(self, size: int, start: int = 0) -> Iterator[Iterator[bytes]]:
+        """The entries from `start` up to `size` as JSON Lines, in chunks."""
+        with self._transport.stream("auditor", "GET", f"{LEDGER}/export", size=size, start=start) as response:
             yield response.iter_bytes()
 
     @contextmanager

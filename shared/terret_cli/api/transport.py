@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -18,6 +18,8 @@ from terret_cli.console import err, show
 SILENT_S = 5
 """How long a service may take before the command says what it waits for."""
 LONGEST_RETRY_S = 5
+OPEN = "open"
+"""In place of a role, for a route that needs no token."""
 
 Body = BaseModel | bytes | None
 Reply = TypeVar("Reply")
@@ -38,7 +40,7 @@ class Transport:
         urls: Mapping[str, str],
         tokens: Mapping[str, str],
         *,
-        token: str | None = None,
+        token: str | Callable[[], str] | None = None,
         agent: str | None = None,
         is_remote: bool = True,
     ) -> None:
@@ -130,9 +132,11 @@ class Transport:
         return self._urls["proposer"]
 
     def _headers(self, role: str) -> dict[str, str]:
-        token = self._token or self._tokens.get(role)
+        if role == OPEN:
+            return {}
+        token = self._token() if callable(self._token) else self._token or self._tokens.get(role)
         if not token or not (token.isascii() and token.isprintable()):
-            raise Invalid(f"Set TERRET_TOKEN to a token with the role {role}.")
+            raise Invalid(f"Set TERRET_TOKEN to a token with the role {role}, or run `terret login`.")
         return {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
 
     def _send_with_retries(self, request: httpx.Request) -> httpx.Response:

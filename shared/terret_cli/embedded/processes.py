@@ -144,6 +144,7 @@ class StackJobs:
             TERRET_DATA_DIR=str(folder),
             TERRET_DATABASE_URL=f"sqlite:///{self._state.database(service).name}",
             TERRET_TOKENS_FILE=str(self._state.tokens),
+            TERRET_RECORD_TOKENS="false",
             TERRET_OPEN_SCHEMA="true",  # on loopback alone
             TERRET_PUBLIC_URLS=json.dumps(self._service_urls()),
             TERRET_NATS_URL=self._nats_url(),

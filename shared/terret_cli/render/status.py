@@ -12,6 +12,9 @@ from terret_cli.render.changes import describe_awaiting
 
 def describe_status(status: Status) -> Iterator[RenderableType]:
     """The agent's versions, the gate's allowance, and all that waits."""
+    if status.retired:
+        yield f"{status.agent} is retired. `terret reinstate` would serve {short(status.live)} again."
+        return
     yield f"{status.agent}: {short(status.live)} is live, and {short(status.best)} is best."
     if status.frozen:
         yield "Releases are frozen."

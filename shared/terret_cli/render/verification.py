@@ -13,6 +13,8 @@ def describe(finding: Finding, subject: str) -> Iterator[str]:
     cosigned = ", cosigned by the gate" if finding.witnessed else ""
     verdict = "verifies" if finding.anchored else "is consistent"
     yield f"{subject} {verdict}: {finding.size:,} entries under a signed checkpoint{cosigned}."
+    if finding.start:
+        yield f"It holds those from entry {finding.start} on."
     if not finding.complete:
         yield "A team's pack proves its entries. That none is left out is the ledger's signed word."
     elif scope := finding.scope:

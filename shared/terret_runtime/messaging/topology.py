@@ -46,11 +46,23 @@ class Queue(NamedTuple):
     subject: str
 
 
+def grant_report(service: str) -> Call:
+    """How a service says which roles it honours. On the feeds, one grant would be four entries."""
+    return Call(service, "ledger", f"terret.ledger.grants.{service}")
+
+
 FEEDS = sorted({Feed(kind.owner, kind.reader) for kind in TYPES.values() if kind.reader})
 WITNESS = Call("ledger", "gate", "terret.gate.witness")
 HISTORY = Call("gate", "ledger", "terret.ledger.history")
 """How a gate that was restored from a backup gets back the events that it had told the ledger."""
-CALLS = [WITNESS, HISTORY, *(feed.resend for feed in FEEDS), *(feed.receipt for feed in FEEDS)]
+GRANT_REPORTS = [grant_report(name) for name in ("proposer", "gate", "preferences")]
+CALLS = [
+    WITNESS,
+    HISTORY,
+    *GRANT_REPORTS,
+    *(feed.resend for feed in FEEDS),
+    *(feed.receipt for feed in FEEDS),
+]
 JOBS = {
     name: Queue(name, f"{name.upper()}_JOBS", f"terret.{name}.job.queued") for name in ("proposer", "gate")
 }

@@ -5,10 +5,11 @@ A route is named by its template, since a path or a query may hold a user's id.
 
 import logging
 import time
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 
 from fastapi.routing import iter_route_contexts
-from starlette.routing import Match
+from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from terret.model import is_agent_name
@@ -27,8 +28,10 @@ REFUSALS = {
 class AccessLogMiddleware:
     """Logs each request to the API or the pages once it has ended."""
 
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
         self._app = app
+        # A route's own `path` lacks the prefixes under which it was included.
+        self._templates = {id(route.original_route): route.path for route in iter_route_contexts(routes)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not logger.isEnabledFor(logging.INFO):
@@ -44,11 +47,11 @@ class AccessLogMiddleware:
         try:
             await self._app(scope, receive, noting_status)
         finally:
-            _log(scope, status, time.perf_counter() - began)
+            _log(scope, self._templates, status, time.perf_counter() - began)
 
 
-def _log(scope: Scope, status: int, seconds: float) -> None:
-    route, agent = _route_and_agent(scope)
+def _log(scope: Scope, templates: Mapping[int, str | None], status: int, seconds: float) -> None:
+    route, agent = _route_and_agent(scope, templates)
     if route and route.endswith(UNLOGGED_ROUTES):
         return
     caller: Principal | None = scope.get("caller")
@@ -67,10 +70,10 @@ def _log(scope: Scope, status: int, seconds: float) -> None:
     logger.info("%s %s %s", scope["method"], route, status, extra={"fields": fields})
 
 
-def _route_and_agent(scope: Scope) -> tuple[str | None, str | None]:
+def _route_and_agent(scope: Scope, templates: Mapping[int, str | None]) -> tuple[str | None, str | None]:
     """The template and its `{agent}`. A request that was refused before routing is matched here."""
     if "route" in scope:
-        return scope["route"].path, scope["path_params"].get("agent")
+        return templates.get(id(scope["route"])), scope["path_params"].get("agent")
     for route in iter_route_contexts(scope["app"].routes):
         match, found = route.matches(scope)
         if match == Match.FULL:

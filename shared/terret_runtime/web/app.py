@@ -50,7 +50,7 @@ def build_app(service: str, routers: Iterable[APIRouter], settings: Settings) ->
     app.add_middleware(
         AuthMiddleware, tuple(f"/{service}/{path}" for path in guarded), app.state.authenticator
     )
-    app.add_middleware(AccessLogMiddleware)
+    app.add_middleware(AccessLogMiddleware, app.routes)
     for kind in (TerretError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _handle)
     return app

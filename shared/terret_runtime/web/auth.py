@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import deque
 from pathlib import Path
 from typing import Annotated
 
@@ -11,12 +12,14 @@ from fastapi.security import HTTPBearer
 from pydantic import ValidationError
 
 from terret.errors import Forbidden, Throttled, Unauthenticated, explain
+from terret_runtime.grants import Grant, GrantReport, grants_of
 from terret_runtime.principals import ROLES, TOKENS, Principal, Role, Token, hash_token
 from terret_runtime.settings import Settings
 
 logger = logging.getLogger("terret.auth")
 
 MOST_CALLERS = 100_000
+MOST_GRANT_CHANGES = 100
 
 
 class Authenticator:
@@ -24,8 +27,12 @@ class Authenticator:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._tokens = {token.sha256: token for token in settings.tokens}
+        self.grants: frozenset[Grant] = frozenset()
+        self.grant_changes: deque[GrantReport] = deque(maxlen=MOST_GRANT_CHANGES)
+        """What `grants` has been, oldest first, for the task that reports it to the ledger."""
+        self._trust([])
         self._file_stamp: object = None
+        self.reload_tokens()
         self._buckets: LRUCache[str, tuple[float, float]] = LRUCache(MOST_CALLERS)
         self.providers = None
         if settings.issuers:
@@ -44,9 +51,13 @@ class Authenticator:
 
     def find_token(self, sha256: str) -> Token | None:
         """The API token with this hash. One in the tokens file is revoked as soon as the file changes."""
+        self.reload_tokens()
+        return self._tokens.get(sha256)
+
+    def reload_tokens(self) -> None:
+        """Read the tokens file, if it has changed."""
         if self._settings.tokens_file:
             self._reload_if_changed(self._settings.tokens_file)
-        return self._tokens.get(sha256)
 
     def limit_rate(self, principal: Principal) -> None:
         """Take one request from the principal's token bucket, which holds two seconds of their rate."""
@@ -69,11 +80,16 @@ class Authenticator:
             logger.error("No token in %s is trusted: %s", path, explain(error))
             self._trust([])
         except OSError:
-            self._file_stamp = None
-            self._trust([])
+            if self._file_stamp:
+                self._file_stamp = None
+                self._trust([])
 
     def _trust(self, from_file: list[Token]) -> None:
-        self._tokens = {token.sha256: token for token in [*self._settings.tokens, *from_file]}
+        settings = self._settings
+        self._tokens = {token.sha256: token for token in [*settings.tokens, *from_file]}
+        recorded = self._tokens.values() if settings.record_tokens else from_file
+        self.grants = grants_of(recorded, settings.issuers)
+        self.grant_changes.append(GrantReport(grants=self.grants))
 
 
 class Requires(HTTPBearer):

@@ -79,10 +79,11 @@ spec:
             {{- $proposer := print $scheme (include "terret.proposerHost" $) }}
             - name: TERRET_PUBLIC_URLS
               value: {{ dict "proposer" $proposer "gate" $public "ledger" $public "preferences" $public | toJson | quote }}
+            {{- include "terret.issuersEnv" $ | trim | nindent 12 }}
             {{- with $oidc := $.Values.auth.oidc }}
             {{- if $oidc.issuer }}
             - name: TERRET_OIDC
-              value: {{ dict "issuer" .issuer "audience" .audience "roles" .roles "machine_groups" .machineGroups "groups_claim" .groupsClaim "name_claim" .nameClaim "client_id" (.clientId | default nil) | toJson | quote }}
+              value: {{ dict "issuer" .issuer "audience" .audience "roles" .roles "machine_groups" .machineGroups "groups_claim" .groupsClaim "name_claim" .nameClaim "domains" (.domains | default list) "login_scopes" (.loginScopes | default "openid email profile offline_access") "login_client_id" (.loginClientId | default nil) "client_id" (.clientId | default nil) | toJson | quote }}
             {{- with .clientSecret }}
             - name: TERRET_OIDC__CLIENT_SECRET
               valueFrom: {secretKeyRef: {name: {{ . }}, key: client-secret}}

@@ -8,10 +8,17 @@ from terret.api.gate.agents import Applied, Status
 from terret.api.gate.fields import Digest
 from terret.api.gate.plans import Plan, Shortfall
 from terret.api.gate.releases import Reason
-from terret_gate.api.auth import CanApply, CanListAgents, CanReadChanges, CanReadControls, CanReview
+from terret_gate.api.auth import (
+    CanApply,
+    CanListAgents,
+    CanReadChanges,
+    CanReadControls,
+    CanRetire,
+    CanReview,
+)
 from terret_gate.api.schemas import AGENT_PATH, APPLICATION_BYTES, AgentInPath, Amount
 from terret_gate.application import GateService, controls
-from terret_gate.domain.commands import RenewAllowance
+from terret_gate.domain.commands import ReinstateAgent, RenewAllowance, RetireAgent
 from terret_gate.queries.agents import get_status, list_agents
 from terret_gate.queries.plans import NO_LIMIT, get_plan, get_shortfall
 from terret_trials.gate_api import Application
@@ -43,6 +50,18 @@ def router(service: GateService) -> APIRouter:
     async def renew(agent: AgentInPath, body: Reason, caller: CanReview) -> Status:
         """Start the attempts and the budget again."""
         await service.execute(RenewAllowance(agent, caller.actor, body.reason))
+        return await get_status(store, agent, caller)
+
+    @routes.post(f"{AGENT_PATH}/retire")
+    async def retire(agent: AgentInPath, body: Reason, caller: CanRetire) -> Status:
+        """Decline the agent's open changes, stop serving its harness, and take nothing new for it."""
+        await service.execute(RetireAgent(agent, caller.actor, body.reason))
+        return await get_status(store, agent, caller)
+
+    @routes.post(f"{AGENT_PATH}/reinstate")
+    async def reinstate(agent: AgentInPath, body: Reason, caller: CanRetire) -> Status:
+        """Bring a retired agent back."""
+        await service.execute(ReinstateAgent(agent, caller.actor, body.reason))
         return await get_status(store, agent, caller)
 
     @routes.get(f"{AGENT_PATH}/shortfall")

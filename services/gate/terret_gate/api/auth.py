@@ -16,6 +16,7 @@ CanReadEvidence = Annotated[Principal, Depends(Requires(*EVIDENCE_ROLES))]
 CanReadRuns = Annotated[Principal, Depends(Requires("inspector"))]
 
 CanApply = Annotated[Principal, Depends(Requires("operator"))]
+CanRetire = Annotated[Principal, Depends(Requires("operator"))]
 CanPropose = Annotated[Principal, Depends(Requires("author"))]
 CanReview = Annotated[Principal, Depends(Requires("reviewer"))]
 """It also covers lifting a freeze, renewing the allowance, and spending that on rechecks and pilots."""

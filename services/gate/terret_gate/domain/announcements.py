@@ -14,6 +14,7 @@ from terret.events.gate import (
     ProposalAnswered,
     ProposalJudged,
     ProposalReceived,
+    RetirementAnnounced,
     VersionRolledBack,
 )
 from terret_gate.domain.approvals import awaiting_review
@@ -35,10 +36,14 @@ def for_proposer(before: Agent, events: Sequence[Event], after: Agent, stamp: St
 
 
 def for_preferences(before: Agent, after: Agent, stamp: Stamp) -> list[Event]:
-    """The end of one canary, and the start of the next."""
-    if before.canary == after.canary:
-        return []
-    return [*_announce_canary(before, stamp, running=False), *_announce_canary(after, stamp, running=True)]
+    """The end of one canary and the start of the next, and whether the agent is retired."""
+    announcements: list[Event] = []
+    if before.canary != after.canary:
+        announcements += _announce_canary(before, stamp, running=False)
+        announcements += _announce_canary(after, stamp, running=True)
+    if before.retired != after.retired:
+        announcements.append(RetirementAnnounced(**stamp, retired=after.retired))
+    return announcements
 
 
 def for_people(before: Agent, events: Sequence[Event], after: Agent, stamp: Stamp) -> list[Event]:

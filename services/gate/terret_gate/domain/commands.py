@@ -41,6 +41,16 @@ class RenewAllowance(ReasonedCommand):
     """Start the attempts and the budget again."""
 
 
+@dataclass(frozen=True)
+class RetireAgent(ReasonedCommand):
+    """Take an agent out of service, and decline its open changes."""
+
+
+@dataclass(frozen=True)
+class ReinstateAgent(ReasonedCommand):
+    """Bring a retired agent back."""
+
+
 # Joining the queue
 
 

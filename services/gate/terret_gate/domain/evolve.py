@@ -34,6 +34,8 @@ def _controls(agent: Agent, event: Event) -> Agent:
             return replace(
                 agent, controls=event.controls, policy=read_settings(Policy, event.controls.policy)
             )
+        case public.AgentRetired() | public.AgentReinstated():
+            return replace(agent, retired=isinstance(event, public.AgentRetired))
         case public.ControlsProposed():
             pending = ControlsChange(event.change, event.actor, event.controls)
             return replace(agent, pending_controls=pending, declined_controls=None)

@@ -166,6 +166,7 @@ class Agent:
     turned_down: frozenset[str] = frozenset()
     """The versions that were declined, rolled back or voided."""
     frozen: bool = False
+    retired: bool = False
 
     judging: JudgementStarted | None = None
     """The judgement under way."""
@@ -230,6 +231,8 @@ class Agent:
     @property
     def open(self) -> bool:
         """Whether proposals are judged. The last attempt does not close the gate until it has failed."""
+        if self.retired:
+            return False
         return self.judging is not None or (self.affords_runs and self.attempts < self.policy.attempts)
 
     @property

@@ -42,6 +42,7 @@ async def get_status(store: GateStore, name: str, caller: Principal, digest: str
         serving=agent.serving,
         approved=approved_version(agent),
         frozen=agent.frozen,
+        retired=agent.retired,
         open=agent.open,
         approvals=agent.policy.approvals,
         awaiting=await in_review(store, name, agent, waiting, caller),
@@ -57,6 +58,8 @@ async def find_problems(store: GateStore) -> list[Problem]:
     problems = []
     for name in await store.agent_names():
         agent = await store.agent(name)
+        if agent.retired:
+            continue
         if not agent.open:
             closed = f"The gate is closed for {name}: its attempts or its budget are spent."
             problems.append(Problem(closed, HOW_TO_RENEW))

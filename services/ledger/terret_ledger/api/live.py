@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Response
 
 from terret.api.ledger import LiveVersion
+from terret.errors import NotFound
 from terret_ledger.api.auth import CanReadLive
 from terret_ledger.api.schemas import AgentPath, Time
 from terret_ledger.application import LedgerService
@@ -24,6 +25,8 @@ def router(service: LedgerService) -> APIRouter:
     ) -> Response:
         """The live harness, now or at a time in the past, with the canary if one was running."""
         served = await service.live.get(agent, at)
+        if since := service.live.retired_since(agent, at):
+            raise NotFound(f"The agent {agent} was retired at {since}, so no version is served.")
         headers = {"ETag": served.etag, "Cache-Control": "private, no-cache"}
         if served.etag in if_none_match:
             return Response(status_code=304, headers=headers)

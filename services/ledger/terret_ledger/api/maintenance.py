@@ -14,9 +14,9 @@ def router(service: LedgerService) -> APIRouter:
     routes = APIRouter(tags=["upkeep"])
 
     @routes.get("/export", response_class=Response, responses={200: {"content": {"application/jsonl": {}}}})
-    async def export(_: CanExport, size: Size | None = None) -> Response:
-        """The first `size` entries, or all, as they are stored: the receiver verifies them."""
-        return StreamingResponse(await service.export(size), media_type="application/jsonl")
+    async def export(_: CanExport, size: Size | None = None, start: Size = 0) -> Response:
+        """The entries from `start` up to `size`, or all, as they are stored: the receiver verifies them."""
+        return StreamingResponse(await service.export(size, start), media_type="application/jsonl")
 
     @routes.get("/verification")
     async def verification(_: CanVerify) -> ChainHealth:

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
-from terret.api.ledger import ConsistencyProof, Keys
+from terret.api.ledger import ConsistencyProof, Frontier, Keys
 from terret_ledger.api.auth import CanSearchHistory, check_entry_access
 from terret_ledger.api.schemas import Index, Size
 from terret_ledger.application import LedgerService
@@ -45,5 +45,10 @@ def router(service: LedgerService) -> APIRouter:
     async def consistency(_: CanSearchHistory, size: Size) -> ConsistencyProof:
         """The newest checkpoint, and the RFC 6962 proof that it extends the log as it was at `size`."""
         return await service.consistency_proof(size)
+
+    @routes.get("/frontier")
+    async def frontier(_: CanSearchHistory, size: Size) -> Frontier:
+        """The hashes that stand for the first `size` entries, with which an export from there verifies."""
+        return await service.frontier(size)
 
     return routes

@@ -77,6 +77,11 @@ class VerifyingReader:
         [proof] = await self._tree.roots(head, [merkle.consistency_spans(old_size, head.size)])
         return proof
 
+    async def peaks(self, head: Head, size: int) -> list[bytes]:
+        """The roots of the perfect subtrees over the first `size` entries, largest first."""
+        [peaks] = await self._tree.roots(head, [merkle.perfect_spans(0, size)])
+        return peaks
+
     async def extends(self, head: Head, old: Checkpoint, sql: AsyncConnection | None = None) -> bool:
         """Whether the log begins with the entries of this checkpoint."""
         if not 0 < old.size <= head.size:

@@ -144,9 +144,9 @@ async def read_page(
     return [EntryRow(*row) for row in (await sql.execute(page)).all()]
 
 
-async def read_all(database: Database, size: int) -> AsyncIterator[list[EntryRow]]:
-    """The first `size` rows, in pages. No connection is held between two."""
-    after = -1
+async def read_all(database: Database, size: int, start: int = 0) -> AsyncIterator[list[EntryRow]]:
+    """The rows from `start` up to `size`, in pages. No connection is held between two."""
+    after = start - 1
     while True:
         async with database.read() as sql:
             rows = await read_page(sql, _position, _position > after, _position < size)

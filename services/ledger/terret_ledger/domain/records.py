@@ -5,8 +5,16 @@ from typing import Any, ClassVar
 from pydantic import AwareDatetime, ConfigDict
 
 from terret.events import Actor
-from terret.ledger.entry import BODY_ERASED, EPOCH_STARTED, KEYS_CHANGED, MESSAGE_DISCARDED
+from terret.ledger.entry import (
+    BODY_ERASED,
+    EPOCH_STARTED,
+    KEYS_CHANGED,
+    MESSAGE_DISCARDED,
+    ROLE_GRANTED,
+    ROLE_REVOKED,
+)
 from terret.model import Model
+from terret_runtime.grants import Grant
 
 
 class LedgerRecord(Model):
@@ -66,6 +74,22 @@ class LedgerMessageDiscarded(LedgerRecord):
     sequence: int | None
 
 
+class RoleGranted(LedgerRecord):
+    """A service began to honour a grant that none did before."""
+
+    type = ROLE_GRANTED
+    grant: Grant
+    service: str
+    summary: str
+
+
+class RoleRevoked(RoleGranted):
+    """The last service that honoured a grant no longer does."""
+
+    type = ROLE_REVOKED
+
+
 RECORD_TYPES: dict[str, type[LedgerRecord]] = {
-    kind.type: kind for kind in (EpochStarted, BodyErased, KeysChanged, LedgerMessageDiscarded)
+    kind.type: kind
+    for kind in (EpochStarted, BodyErased, KeysChanged, LedgerMessageDiscarded, RoleGranted, RoleRevoked)
 }

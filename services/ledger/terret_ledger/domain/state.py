@@ -154,11 +154,19 @@ class Agent:
     canary_changes: list[ChangeKey] = field(default_factory=list)
     """The changes of the last canary, which were approved when it started."""
     frozen: bool = False
+    retirements: list[tuple[str, bool]] = field(default_factory=list)
+    """The times from which it was retired, or was back, oldest first."""
 
     @property
     def live(self) -> str:
         """The digest of the live version."""
         return self.release.digest
+
+    def retired_since(self, time: str | None = None) -> str | None:
+        """When the retirement began that holds now, or that held at this time."""
+        steps = [(since, retired) for since, retired in self.retirements if time is None or since <= time]
+        since, retired = steps[-1] if steps else ("", False)
+        return since if retired else None
 
     def find_release(self, digest: str) -> Release | None:
         """The release of this version: in the live lineage if it is there, or else its latest."""

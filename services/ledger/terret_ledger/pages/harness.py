@@ -27,6 +27,7 @@ def router(service: LedgerService) -> APIRouter:
             request,
             "harness.html",
             agent=agent,
+            retired_since=service.live.retired_since(agent, at),
             served=LiveVersion.model_validate_json(bytes(live.document)),
             timeline=await queries.timeline(service.chain, agent),
             versions=await queries.version_digests(service.chain, agent),

@@ -1,19 +1,20 @@
 """The use cases of the preferences service. Routes, pages and tasks all go through here."""
 
+import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from terret.api.operations import Problem
 from terret.api.preferences import Discarded
-from terret.errors import Forbidden
+from terret.errors import Forbidden, Refused
 from terret.model import covers
 from terret_preferences.application.context import ContextService
 from terret_preferences.application.miner import MinerService
 from terret_preferences.application.wishes import WishService
 from terret_preferences.erasure import Eraser
 from terret_preferences.identity import Identity, User
-from terret_preferences.ingest.decode import RawFeedback
+from terret_preferences.ingest.decode import RawFeedback, ReceivedFeedback
 from terret_preferences.ingest.parking import discard_all
 from terret_preferences.ingest.pipeline import WAIT_S, FeedbackPipeline
 from terret_preferences.ingest.store import Receipt
@@ -21,8 +22,11 @@ from terret_preferences.miner.settings import LiveMiner
 from terret_preferences.profiles.indexing import Indexer
 from terret_preferences.profiles.served_tasks import ServedTasks
 from terret_preferences.queries import Queries
+from terret_preferences.retirement import retired_agents
 from terret_preferences.skills.service import SkillService
 from terret_runtime.eventlog.log import EventLog
+
+logger = logging.getLogger("terret.preferences")
 
 
 @dataclass(frozen=True)
@@ -57,11 +61,26 @@ class PreferenceService:
         received = await self.pipeline.decode(messages)
         if any(event.agent and not covers(agents, event.agent) for event in received):
             raise Forbidden(f"data.agent: this token is limited to the agent {agents}.")
+        if retired := await self._retired_among(received):
+            raise Refused(f"The agent {min(retired)} is retired, so its feedback is no longer taken.")
         await self.served_tasks.flush()  # a trial must know of a task before the reaction to it
         receipts = await self.pipeline.take(received)
         if wait and not any(receipt.fault for receipt in receipts):
             await self.pipeline.wait_until_applied([receipt.id for receipt in receipts if receipt.id])
         return receipts
+
+    async def take_published(self, messages: Sequence[RawFeedback]) -> None:
+        """Take what agents have published on NATS. None can be refused, so a retired agent's is dropped."""
+        received = await self.pipeline.decode(messages)
+        if retired := await self._retired_among(received):
+            logger.warning("Feedback for retired agents was dropped: %s.", ", ".join(sorted(retired)))
+        await self.served_tasks.flush()
+        await self.pipeline.take([event for event in received if event.agent not in retired])
+
+    async def _retired_among(self, received: Sequence[ReceivedFeedback]) -> set[str]:
+        async with self.log.database.read() as sql:
+            retired = await retired_agents(sql)
+        return retired.intersection(event.agent for event in received)
 
     async def erase(self, user: User) -> None:
         """Erase all that is kept of a user."""

@@ -6,4 +6,4 @@ from terret_preferences.ingest.stream import FeedbackStream
 
 async def consume_feedback(stream: FeedbackStream, service: PreferenceService) -> None:
     """Take each batch in order. Only the leader does, so that the order holds."""
-    await stream.consume(service.take_feedback)
+    await stream.consume(service.take_published)

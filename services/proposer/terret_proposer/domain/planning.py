@@ -27,7 +27,10 @@ def plan_campaign(
     if last and not last.ending:
         raise CampaignIsRunning(setup.agent, last.id)
     if not (agent.open or request.survey_only):
-        raise Refused("The gate has spent its attempts or its budget. A reviewer can run `terret renew`.")
+        raise Refused(
+            "The gate has spent its attempts or its budget. A reviewer can run `terret renew`, "
+            "unless the agent is retired."
+        )
     return Plan(
         campaign=id,
         number=last.plan.number + 1 if last else 0,

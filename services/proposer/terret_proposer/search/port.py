@@ -12,7 +12,9 @@ from terret_trials.models import Chat
 from terret_trials.runs import Run, RunRequest, Sharing
 from terret_trials.suites.cases import Case
 
-GATE_IS_CLOSED = "The gate has spent its attempts or its budget. A reviewer can renew them."
+GATE_IS_CLOSED = (
+    "The gate has spent its attempts or its budget, which a reviewer can renew, or the agent is retired."
+)
 
 
 class StopCampaign(Exception):

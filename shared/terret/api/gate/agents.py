@@ -54,6 +54,7 @@ class Status(Model):
     approved: str
     """The last version that has its approvals, which lifting a freeze would release."""
     frozen: bool
+    retired: bool = False
     open: bool
     approvals: int
     """How many a change needs."""

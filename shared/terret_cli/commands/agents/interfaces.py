@@ -19,9 +19,10 @@ def mcp(
 ) -> Answer:
     """Serve context, skill choice and feedback as MCP tools, on standard input and output."""
     from terret import Client
+    from terret_cli.login.store import token_source
     from terret_cli.mcp_server import build
 
-    with connect(agent) as session, Client(session.agent) as client:
+    with connect(agent) as session, Client(session.agent, token=token_source()) as client:
         build(client, user).run()
     raise typer.Exit  # standard output belongs to the protocol
 

@@ -74,12 +74,13 @@ def _write(session: Session, target: "HarnessSource", *, force: bool) -> Answer:
 
 def _watch(agent: str, folder: Path) -> Answer:
     from terret import Client
+    from terret_cli.login.store import token_source
     from terret_cli.project.mirror import Mirror
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     mirror = Mirror(folder)
     digest = None
-    with suppress(KeyboardInterrupt), Client(agent) as client:
+    with suppress(KeyboardInterrupt), Client(agent, token=token_source()) as client:
         while True:
             live = client.harness()
             if live.digest != digest:

@@ -43,13 +43,18 @@ def verify(
 
 
 @command(app)
-def export(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> Answer:
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    start: Annotated[
+        int, typer.Option(min=0, help="Resume from this entry: the `size` of the last export.")
+    ] = 0,
+) -> Answer:
     """Write every entry, with the checkpoint and key that verify them."""
     from terret_cli.auditing import write_export
 
     with connect(audit=True) as session:
-        size = write_export(session.api.ledger, folder)
-    return Answer({"folder": folder, "size": size}, [f"Wrote {size:,} entries to {folder}."])
+        size = write_export(session.api.ledger, folder, start)
+    return Answer({"folder": folder, "size": size}, [f"Wrote {size - start:,} entries to {folder}."])
 
 
 @command(app)

@@ -2,10 +2,10 @@
 
 import typer
 
-from terret_cli.commands.operations import hosting, parked, repair, tokens
+from terret_cli.commands.operations import hosting, login, parked, repair, tokens
 
 app = typer.Typer()
-for module in (repair, hosting):
+for module in (login, repair, hosting):
     app.add_typer(module.app)
 app.add_typer(parked.app, name="parked", rich_help_panel="Operating")
 app.add_typer(tokens.app, name="token", rich_help_panel="Operating")

@@ -85,11 +85,13 @@ class Pages:
 
     def render(self, request: Request, template: str, values: dict[str, Any], status: int = 200) -> Response:
         """A template, filled with these values and those that the layout needs."""
+        caller = request.scope.get("caller")
+        agent = request.path_params.get("agent")
         common = {
             "root": f"/{self.service}",
             "service": self.service,
             "sections": {name: (title, self.address(request, name)) for name, title in SECTIONS.items()},
-            "person": request.scope.get("caller"),
+            "person": caller.for_agent(agent) if caller and agent else caller,
             "csrf": request.scope.get("csrf", ""),
             "query": request.query_params,
             "but": lambda **changes: f"?{urlencode({**request.query_params, **changes})}",

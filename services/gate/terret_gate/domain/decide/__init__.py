@@ -5,7 +5,7 @@ from functools import reduce
 from terret.errors import NotFound
 from terret.events import Event
 from terret_gate.domain import commands
-from terret_gate.domain.decide import controls, judgements, queue, releases, reviews
+from terret_gate.domain.decide import controls, judgements, queue, releases, retirement, reviews
 from terret_gate.domain.evolve import evolve
 from terret_gate.domain.state import Agent
 from terret_runtime.eventlog.decider import Command
@@ -19,6 +19,8 @@ def decide(agent: Agent, command: Command) -> list[Event]:
     if not isinstance(command, commands.ApplyControls):
         check_registered(agent, command.agent)
     events = _decide_command(agent, command)
+    if agent.retired:
+        events = retirement.refuse_new_work(agent, command, events)
     agent = reduce(evolve, events, agent)
     for rule in FOLLOW_UPS:
         due = rule(agent, command.stamp)
@@ -39,6 +41,10 @@ def _decide_command(agent: Agent, command: Command) -> list[Event]:  # noqa: C90
             return controls.apply_controls(agent, command)
         case commands.RenewAllowance():
             return controls.renew_allowance(agent, command)
+        case commands.RetireAgent():
+            return retirement.retire_agent(agent, command)
+        case commands.ReinstateAgent():
+            return retirement.reinstate_agent(agent, command)
         case commands.SubmitProposal():
             return queue.submit_proposal(agent, command)
         case commands.RefuseProposal():

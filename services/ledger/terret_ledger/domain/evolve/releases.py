@@ -30,6 +30,10 @@ def apply_event(state: GovernanceState, leaf: Leaf, event: Event) -> GovernanceS
             return _roll_back(state, leaf, event)
         case gate.ControlsChanged():
             return _change_controls(state, leaf, event)
+        case gate.AgentRetired() | gate.AgentReinstated():
+            agent = state.agents[event.agent]
+            step = (leaf.time, isinstance(event, gate.AgentRetired))
+            return state.with_agent(replace(agent, retirements=[*agent.retirements, step]))
         case gate.FreezeSet():
             return state.with_agent(replace(state.agents[event.agent], frozen=event.frozen))
         case _:
