@@ -164,7 +164,7 @@ async def test_a_scorers_failure_is_tried_again_and_never_scored(runner, project
     scorer = {"python": "check:score", "writes": ["tries"]}
     run = await runner(files, "heldout", python="agent:run", scorer=scorer)
     assert (await run()).score == 0.5
-    with pytest.raises(BrokenRunner, match=r"scorer check:score.*failed 3 times") as raised:
+    with pytest.raises(BrokenRunner, match=r"scorer check:score.*failed 12 times") as raised:
         await run()
     assert "zebra" not in str(raised.value)
 
