@@ -347,7 +347,7 @@ async def test_a_stored_run_that_was_altered_no_longer_gives_the_verdict(gate):
     change = await gate.propose(version(0.5))
     async with gate.node.runtime.database.write() as sql:
         altered = """CAST(json_set(CAST(body AS TEXT), '$.score', 1) AS BLOB)"""
-        await sql.execute(text(f"UPDATE trial_runs SET body = {altered} WHERE position = 4"))
+        await sql.execute(text(f"UPDATE trial_runs SET body = {altered} WHERE position = 11"))
     assert not await recomputes(gate, change)
 
 
