@@ -10,9 +10,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from terret.errors import Invalid
+from terret_trials.surface.spelling import json_spellings, line_end_of, toml_spellings
+from terret_trials.surface.yaml_spelling import COLON, YamlText, loader
 
 Key = tuple[str | int, ...]
 """The way from the top of a document to one value."""
@@ -22,8 +24,15 @@ FORMATS |= dict.fromkeys((".md", ".markdown", ".mdc", ".mdx", ".prompt", ".promp
 MAX_VALUES = 200_000  # YAML aliases can make a small file stand for endlessly many
 
 FRONT_MATTER = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
-COLON = re.compile(r"\s*:")
 JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\]]|[^\s\ufeff{}\[\]:,"]+')
+
+
+class Splice(NamedTuple):
+    """A stretch of a text, and what takes its place."""
+
+    start: int
+    end: int
+    new: str
 
 
 def format_of(path: str) -> str | None:
@@ -66,16 +75,20 @@ def body(text: str) -> str:
 
 
 def replace(path: str, text: str, changes: Mapping[Key, Any]) -> str:
-    """The text with some of its `values` replaced by other scalars."""
-    match format_of(path):
-        case "TOML":
-            return _replace_toml(text, changes)
-        case "JSON":
-            spans = dict(zip(values(path, text), _json_spans(text), strict=True))
-            return _splice(text, [(*spans[key], _quoted(value)) for key, value in changes.items()])
-        case "front matter" if found := FRONT_MATTER.match(text):
-            return _splice(text, [(*found.span(1), _replace_yaml(found[1], changes))])
-    return _replace_yaml(text, changes)
+    """The text with some of its `values` replaced by other scalars, each in the style of the old one."""
+    if format_of(path) == "TOML":
+        return _replace_toml(text, values(path, text), changes)
+    find_choices = _json_choices if format_of(path) == "JSON" else _yaml_choices
+    choices = find_choices(path, text, changes)
+    closest = _splice(text, [splices[0] for splices in choices.values()])
+    if _reads_back(path, text, closest, changes):
+        return closest
+    chosen = []
+    for key, (*close, sure) in choices.items():
+        change = {key: changes[key]}
+        right = (splice for splice in close if _reads_back(path, text, _splice(text, [splice]), change))
+        chosen.append(next(right, sure))
+    return _splice(text, chosen)
 
 
 def dotted(key: Key) -> str:
@@ -99,8 +112,8 @@ def _parse(kind: str | None, text: str) -> Any:
         case "front matter":
             found = FRONT_MATTER.match(text)
             # The line break stands for the opening dashes, so that an error names the file's own line.
-            return _yaml().load(f"\n{found[1]}") if found else {}
-    return _yaml().load(text)
+            return loader().load(f"\n{found[1]}") if found else {}
+    return loader().load(text)
 
 
 def _cause(error: Exception) -> str:
@@ -133,83 +146,51 @@ def _json_spans(text: str) -> Iterator[tuple[int, int]]:
         opened = token.start() if token[0] in "{[" else None
 
 
-def _replace_toml(text: str, changes: Mapping[Key, Any]) -> str:
+def _json_choices(path: str, text: str, changes: Mapping[Key, Any]) -> dict[Key, list[Splice]]:
+    old = values(path, text)
+    spans = dict(zip(old, _json_spans(text), strict=True))
+    choices = {}
+    for key, value in changes.items():
+        start, end = spans[key]
+        choices[key] = [Splice(start, end, new) for new in json_spellings(text[start:end], old[key], value)]
+    return choices
+
+
+def _yaml_choices(path: str, text: str, changes: Mapping[Key, Any]) -> dict[Key, list[Splice]]:
+    front_matter = FRONT_MATTER.match(text) if format_of(path) == "front matter" else None
+    offset = front_matter.start(1) if front_matter else 0
+    document = YamlText(front_matter[1] if front_matter else text)
+    choices = {}
+    for key, value in changes.items():
+        scalar = document.scalar(key)
+        spellings = scalar.spellings(values(path, text).get(key), value)
+        choices[key] = [Splice(offset + scalar.start, offset + scalar.end, new) for new in spellings]
+    return choices
+
+
+def _reads_back(path: str, old: str, new: str, changes: Mapping[Key, Any]) -> bool:
+    read = values_if_valid(path, new) or {}
+    has_same_keys = read.keys() == values(path, old).keys()
+    return has_same_keys and all(same(read[key], value) for key, value in changes.items())
+
+
+def _replace_toml(text: str, old: Mapping[Key, Any], changes: Mapping[Key, Any]) -> str:
     import tomlkit
 
     plain = text.removeprefix("\ufeff")
     document = tomlkit.parse(plain)
-    for (*way, last), value in changes.items():
+    for key, value in changes.items():
         table: Any = document
-        for step in way:
+        for step in key[:-1]:
             table = table[step]
-        table[last] = value
+        written = tomlkit.item(table[key[-1]]).as_string()
+        *close, sure = toml_spellings(written, old[key], value, line_end_of(text))
+        right = (new for new in close if values_if_valid("value.toml", f"v = {new}") == {("v",): value})
+        table[key[-1]] = tomlkit.value(next(right, sure))
     return text.removesuffix(plain) + document.as_string()
 
 
-def _replace_yaml(text: str, changes: Mapping[Key, Any]) -> str:
-    root = _yaml().compose(text)
-    splices = []
-    for key, value in changes.items():
-        name = None
-        node = root
-        for step in key:
-            children = _children(node)
-            if step not in children:
-                raise Invalid(f"{dotted(key)} comes from an anchor, so it cannot be set by itself.")
-            name, node = children[step]
-        new = _yaml_scalar(value, plain=not getattr(node, "style", None))
-        start = node.start_mark.index
-        written = text[start : node.end_mark.index].rstrip()
-        colon = COLON.match(text, name.end_mark.index) if name else None
-        if written:
-            splices.append((start, start + len(written), f"&{node.anchor} {new}" if node.anchor else new))
-        elif colon:
-            # An empty value is marked where the next thing begins.
-            splices.append((colon.end(), colon.end(), f" {new}"))
-        else:
-            raise Invalid(f"{dotted(key)} has no value to replace. Write null there.")
-    return _splice(text, splices)
-
-
-def _children(node: Any) -> dict[str | int, tuple[Any, Any]]:
-    """The node of each one's name, if it has one, and its own. An alias is left out."""
-    children = {}
-    position = -1
-    for index, child in enumerate(node.value):
-        name, item = (None, child) if node.id == "sequence" else child
-        # An alias is given as its anchor's node, which stands earlier in the text.
-        if item.start_mark.index > position and item.start_mark.index >= (name or node).start_mark.index:
-            children[name.value if name else index] = name, item
-            position = item.start_mark.index
-    return children
-
-
-def _yaml_scalar(value: Any, plain: bool) -> str:
-    from ruamel.yaml.error import YAMLError
-
-    if plain and isinstance(value, str):
-        # YAML 1.1, which most readers follow, takes more words for other things: `no`, `off`, `1:30`.
-        with suppress(YAMLError, ValueError, TypeError):
-            if _yaml().load(f"%YAML 1.1\n---\n- {value}\n- [{value}]") == [value, [value]]:
-                return value
-    return _quoted(value)
-
-
-def _yaml() -> Any:
-    from ruamel.yaml import YAML
-
-    return YAML(typ="safe", pure=True)
-
-
-def _quoted(value: Any) -> str:
-    """As JSON, which YAML reads too once the few characters that it bars or folds are escaped."""
-    text = json.dumps(value, ensure_ascii=False)
-    if isinstance(value, float) and "." not in text:
-        text = text.replace("e", ".0e")
-    return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda odd: f"\\u{ord(odd[0]):04x}", text)
-
-
-def _splice(text: str, splices: list[tuple[int, int, str]]) -> str:
+def _splice(text: str, splices: list[Splice]) -> str:
     pieces = []
     position = 0
     for start, end, new in sorted(splices):

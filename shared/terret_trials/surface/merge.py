@@ -32,16 +32,23 @@ def reapply(parent: Texts, child: Texts, onto: Texts) -> dict[str, str]:
 def _merge_values(path: str, base: str, ours: str, theirs: str) -> str | None:
     """Where only values changed, two changes may share a line and still not collide."""
     before, after, other = (values_if_valid(path, text) or {} for text in (base, ours, theirs))
-    changes = {key: after.get(key) for key in changed_keys(before, after)}
+    changes = changed_keys(before, after)
     if not changes or not (before.keys() == after.keys() == other.keys()):
         return None
     if documents.format_of(path) == "front matter" and documents.body(base) != documents.body(ours):
         return None
-    if any(not (same(other[key], before[key]) or same(other[key], after[key])) for key in changes):
-        return None
-    with suppress(Invalid, TypeError):
-        return documents.replace(path, theirs, changes)
+    with suppress(Invalid, Refused, TypeError):
+        merged = {key: _merge_value(path, before[key], after[key], other[key]) for key in changes}
+        return documents.replace(path, theirs, merged)
     return None
+
+
+def _merge_value(path: str, base: object, ours: object, theirs: object) -> object:
+    if same(theirs, base) or same(theirs, ours):
+        return ours
+    if isinstance(base, str) and isinstance(ours, str) and isinstance(theirs, str):
+        return _merge_lines(path, base, ours, theirs)
+    raise Refused(f"{path}: another change has set the same value.")
 
 
 def _merge_lines(path: str, base: str, ours: str, theirs: str) -> str:

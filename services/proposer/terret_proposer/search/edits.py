@@ -10,6 +10,7 @@ from terret.errors import Invalid, Refused
 from terret_trials.surface import documents
 from terret_trials.surface.documents import Key, dotted, same
 from terret_trials.surface.rules import Scalar
+from terret_trials.surface.spelling import line_end_of
 
 
 def apply(edits: Iterable[Edit], files: Mapping[str, str]) -> dict[str, str]:
@@ -84,7 +85,9 @@ def _replace_text(change: Replace, current: object) -> str:
     if is_already_made:
         return current
     if not old:
-        return current + new if change.key else _append_lines(current, new)
+        if change.key is None:
+            return _append_lines(current, new)
+        return _append_lines(current, new.removeprefix(" ")) if current.endswith("\n") else current + new
     count = current.count(old)
     if count != 1:
         raise Refused(f"{place(change)} holds {old[:60]!r} {count} times; an edit must name one place.")
@@ -98,7 +101,7 @@ def _with_line_ends_of(model: str, text: str) -> str:
 
 
 def _append_lines(text: str, lines: str) -> str:
-    end = "\r\n" if "\r\n" in text else "\n"
+    end = line_end_of(text)
     return "".join(part if part.endswith("\n") else part + end for part in (text, lines) if part)
 
 
