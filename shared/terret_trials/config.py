@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Discriminator, Field, JsonValue, Tag, model_validator
+from pydantic import AfterValidator, AliasChoices, Discriminator, Field, JsonValue, Tag, model_validator
 
 from terret.model import Model
 
@@ -84,7 +84,9 @@ class ModelSettings(Model):
     presence_penalty: float | None = None
     frequency_penalty: float | None = None
     stop_sequences: tuple[str, ...] | None = None
-    thinking: bool | Literal["minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    thinking: bool | Literal["minimal", "low", "medium", "high", "xhigh", "max"] | None = Field(
+        None, validation_alias=AliasChoices("thinking", "reasoning_effort")
+    )
     extra_body: dict[str, JsonValue] | None = None
     """More fields for each request, in the provider's own words."""
 
@@ -247,6 +249,12 @@ class ProposerConfig(Model):
     base_url: Url | None = None
     price: Price | None = None
     settings: ModelSettings | None = None
+    command: Command | None = None
+    """A coding agent that edits a copy of the harness. The next four keys are for it."""
+    env: tuple[Variable, ...] = ()
+    reads: tuple[str, ...] = ()
+    network: bool = False
+    timeout_s: Seconds = 1_800
     rounds: int = Field(8, ge=1, le=1_000)
     edits: int = Field(48, ge=1, le=100)
     """The most new edits in one round."""

@@ -3,12 +3,12 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar, cast
 
 from pydantic import BaseModel, ValidationError
 
@@ -22,7 +22,7 @@ from terret_trials.gateway.protocols import ChatCompletions, Messages
 from terret_trials.gateway.upstreams import PROVIDERS, Upstream
 
 if TYPE_CHECKING:
-    from pydantic_ai.messages import ModelResponse
+    from pydantic_ai.messages import ModelMessage, ModelResponse
     from pydantic_ai.models import Model, ModelRequestParameters
     from pydantic_ai.settings import ModelSettings as RequestSettings
 
@@ -44,6 +44,20 @@ _received: ContextVar[list[calls.Reply]] = ContextVar("received")
 """The provider's replies to the call that a task is making, with the fields that the SDKs drop."""
 
 
+Role = Literal["system", "user", "assistant"]
+
+
+class Turn(NamedTuple):
+    """One message of a conversation."""
+
+    role: Role
+    text: str
+
+
+Prompt = str | Sequence[Turn]
+"""The user's one message, or a conversation."""
+
+
 @dataclass(frozen=True)
 class Reply(Generic[T]):
     """A model's answer, with its cost and its tokens."""
@@ -58,9 +72,11 @@ class Reply(Generic[T]):
 class BadReply(TerretError):
     """The model refused, was cut off, or did not answer in the form asked. It was paid for all the same."""
 
-    def __init__(self, cause: str, cost_usd: float = 0) -> None:
+    def __init__(self, cause: str, cost_usd: float = 0, text: str = "") -> None:
         super().__init__(cause)
         self.cost_usd = cost_usd
+        self.text = text
+        """What it had written when it was cut off."""
 
 
 class BrokenReply(Unavailable):
@@ -139,7 +155,7 @@ class Chat:
         except UnknownPrice:
             raise UnknownPrice(self.name) from None
 
-    async def text(self, instructions: str, prompt: str, max_tokens: int | None = None) -> Reply[str]:
+    async def text(self, instructions: str, prompt: Prompt, max_tokens: int | None = None) -> Reply[str]:
         """Ask for a reply in plain text."""
         return await self._ask(instructions, prompt, max_tokens, None)
 
@@ -169,7 +185,7 @@ class Chat:
             await self._client.client.close()  # type: ignore[attr-defined]
 
     async def _ask(
-        self, instructions: str, prompt: str, max_tokens: int | None, form: "ModelRequestParameters | None"
+        self, instructions: str, prompt: Prompt, max_tokens: int | None, form: "ModelRequestParameters | None"
     ) -> Reply[str]:
         limit = max_tokens or self.max_tokens
         received: list[calls.Reply] = []
@@ -180,18 +196,18 @@ class Chat:
             if self._asked_too_much(received, limit):
                 return await self._ask(instructions, prompt, limit // 2, form)
             if isinstance(error, BadReply):
-                error.cost_usd = self._checked_cost(received, instructions + prompt)
+                error.cost_usd = self._checked_cost(received, instructions + str(prompt))
             raise
         except Unavailable:
-            self._checked_cost(received, instructions + prompt)
+            self._checked_cost(received, instructions + str(prompt))
             raise
-        cost = self._checked_cost(received, instructions + prompt)
+        cost = self._checked_cost(received, instructions + str(prompt))
         if response.finish_reason == "length":
             self._reasons |= _has_reasoned(response)
             if self._gateway and (max_tokens or self.max_tokens) > limit:  # its meter bounds a second call
                 second = await self._ask(instructions, prompt, max_tokens, form)
                 return replace(second, cost_usd=cost + second.cost_usd)
-            raise BadReply(f"The reply was cut off at {limit:,} tokens.", cost)
+            raise BadReply(f"The reply was cut off at {limit:,} tokens.", cost, response.text or "")
         if response.finish_reason == "content_filter":
             raise BadReply("The model refused to answer.", cost)
         return Reply(response.text or "", cost, response.usage.input_tokens, response.usage.output_tokens)
@@ -215,14 +231,13 @@ class Chat:
         return cost
 
     async def _request(
-        self, instructions: str, prompt: str, max_tokens: int, form: "ModelRequestParameters | None"
+        self, instructions: str, prompt: Prompt, max_tokens: int, form: "ModelRequestParameters | None"
     ) -> "ModelResponse":
         model = await self.load()
         from pydantic_ai import exceptions as errors
         from pydantic_ai.direct import model_request
-        from pydantic_ai.messages import ModelRequest
 
-        messages = [ModelRequest.user_text_prompt(prompt, instructions=instructions or None)]
+        messages = _messages(instructions, [Turn("user", prompt)] if isinstance(prompt, str) else prompt)
         settings = self._settings.model_dump(mode="json", exclude_none=True)
         settings |= {"max_tokens": max_tokens, "timeout": self._timeout_s}
         try:
@@ -302,6 +317,21 @@ class Chat:
 
         client = openai.AsyncOpenAI(http_client=openai.DefaultAsyncHttpxClient(**http), **options)
         return OpenAIChatModel(self._model, provider=OpenAIProvider(openai_client=client))
+
+
+def _messages(instructions: str, turns: Sequence[Turn]) -> "list[ModelMessage]":
+    """System turns follow the instructions, since not every provider takes one later on."""
+    from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart
+
+    system = [instructions, *(turn.text for turn in turns if turn.role == "system")]
+    all_instructions = "\n\n".join(filter(None, system)) or None
+    messages: list[ModelMessage] = []
+    for turn in turns:
+        if turn.role == "user":
+            messages.append(ModelRequest.user_text_prompt(turn.text, instructions=all_instructions))
+        elif turn.role == "assistant":
+            messages.append(ModelResponse([TextPart(turn.text)]))
+    return messages
 
 
 async def _keep_reply(response: Any) -> None:

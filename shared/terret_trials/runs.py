@@ -106,6 +106,8 @@ class Run(Model):
     provider_failure: bool = False
     failure: Literal["crash", "timeout"] | None = None
     error: str | None = None
+    feedback: str | None = None
+    """What the runner, the scorer or the judge said of the answer. A held-out run has none."""
     shared_calls: int = 0
     """How many replies it had in common with the other run of its pair."""
     diverged_at: int | None = None

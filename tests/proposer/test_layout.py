@@ -24,7 +24,7 @@ FILES = {
     "double.yaml": YAML.format('"Caf\\u00e9. Answer\n    briefly, please.\\n"  # why'),
     "flow.yaml": "bot: {prompt: Answer briefly now, name: Max}  # beside\n",
     "front.md": f"---\n{FOLDED}---\n# Body\n",
-    "agent.json": '{ "bot" : {\r\n\t"prompt": "Caf\\u00e9 \\/ Answer briefly, please.\\n",\r\n\t"name": "Max"} }',
+    "agent.json": '{ "bot" : {\r\n\t"prompt": "Caf\\u00e9 \\/ Answer briefly.\\n",\r\n\t"name": "Max"} }',
     "basic.toml": TOML.format('"Caf\\u00e9. Answer briefly, please."'),
     "literal.toml": TOML.format("'C:\\bot. Answer briefly, please.'"),
     "lines.toml": TOML.format('"""\nBe "kind".\nAnswer briefly, please.\n"""'),

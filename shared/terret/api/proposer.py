@@ -55,7 +55,17 @@ class Replace(Model):
     new: str
 
 
-Change = SetValue | Replace
+class AddFile(Model):
+    """Adds a file that the harness lacks."""
+
+    kind: Literal["add"] = "add"
+    file: str
+    key: None = None
+    old: Literal[""] = ""
+    new: str
+
+
+Change = SetValue | Replace | AddFile
 """`kind` tells them apart in storage. A change with a key that was stored without one reads as a SetValue."""
 
 
@@ -114,6 +124,8 @@ class Weakness(Model):
     cost_usd: float
     examples: tuple[str, ...] = ()
     """Ids of runs."""
+    feedback: tuple[str, ...] = ()
+    """What the scorer or the runner most often said of these runs."""
 
 
 class SharedPreference(Model):
@@ -242,6 +254,7 @@ class RunDetail(Model):
     provider_failure: bool = False
     failure: Literal["crash", "timeout"] | None = None
     error: str | None = None
+    feedback: str | None = None
     protection: str = "none"
     id: str
     input: JsonValue

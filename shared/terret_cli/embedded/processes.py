@@ -160,7 +160,8 @@ class StackJobs:
         scratch.mkdir(exist_ok=True)
         os.environ["TMPDIR"] = str(scratch)
         tempfile.tempdir = str(scratch)
-        boundary = paths.for_proposer(folder, self._project_at_start.runner)
+        project = self._project_at_start
+        boundary = paths.for_proposer(folder, project.runner, project.proposer.reads)
         # The tokens' hashes, by which it knows its callers. The file is replaced whenever one is added.
         replace(boundary, reads=(*boundary.reads, self._state.tokens.parent)).enter()
 

@@ -11,6 +11,7 @@ from terret.projects import FILE
 from terret_cli.project.config import Project
 from terret_cli.project.suite_cache import SuiteCache
 from terret_trials.harness_source import HarnessSource
+from terret_trials.runners.coding_agent import take_scripts
 from terret_trials.runners.diagnostics import access_warnings
 from terret_trials.runners.snapshot import take
 from terret_trials.sandbox.paths import SandboxPaths
@@ -59,7 +60,11 @@ def read_parts(
         "runner": runner.for_side("heldout"),
         "policy": project.gate,
     }
-    proposer = {"cases": dev, "runner": runner.for_side("dev"), "config": project.proposer}
+    dev_runner = runner.for_side("dev")
+    if project.proposer.command:
+        scripts = take_scripts(project.folder, project.proposer, project.harness_source, suite_files, unseen)
+        dev_runner = dev_runner.model_copy(update={"code": dev_runner.code | scripts})
+    proposer = {"cases": dev, "runner": dev_runner, "config": project.proposer}
     warnings = access_warnings(runner, SandboxPaths.of(project.folder, project.heldout_file))
     warnings += _unmatched_patterns(project, files)
     return ProjectParts(to_json(gate), to_json(proposer), withheld, warnings)

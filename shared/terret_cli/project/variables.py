@@ -28,6 +28,10 @@ def read_env_file(folder: Path) -> dict[str, str]:
 def variables_from_file(project: Project) -> dict[str, str]:
     """The variables that the project needs, that its `.env` has and that the shell does not set."""
     programs = [*project.runner.for_side("dev").programs, *project.runner.for_side("heldout").programs]
-    needed = {*MODEL_VARIABLES, *(name for program in programs for name in program.env)}
+    needed = {
+        *MODEL_VARIABLES,
+        *project.proposer.env,
+        *(name for program in programs for name in program.env),
+    }
     found = read_env_file(project.folder)
     return {name: found[name] for name in needed & found.keys() if name not in os.environ}

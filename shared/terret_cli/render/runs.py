@@ -39,6 +39,7 @@ def describe_run(run: RunDetail) -> Iterator[str]:
         "Expected": run.expected,
         "Output": run.output,
         "Error": run.error,
+        "Feedback": run.feedback,
         "Trace": run.trace,
     }
     for label, value in parts.items():
@@ -48,5 +49,6 @@ def describe_run(run: RunDetail) -> Iterator[str]:
 
 def _weakness_row(weakness: Weakness) -> tuple[str, ...]:
     title = f"{weakness.title} *" if weakness.outside else weakness.title
+    title += "".join(f"\n“{text}”" for text in weakness.feedback[:1])
     example = weakness.examples[0] if weakness.examples else ""
     return title, f"{weakness.runs:,}", f"{weakness.cases:,}", f"${weakness.cost_usd:,.2f}", example

@@ -37,6 +37,7 @@ PROVIDERS = {
         keys=("AZURE_OPENAI_API_KEY",), addresses=("AZURE_OPENAI_ENDPOINT",), default_url=None
     ),
 }
+KEY_VARIABLES = tuple(key for provider in PROVIDERS.values() for key in provider.keys)
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,7 @@ def listed_upstreams(env: Collection[str], price: Price | None = None) -> list[U
 
 def lists_key(program: Program) -> bool:
     """Whether a program's model calls are meant to pass through the gateway."""
-    keys = (key for provider in PROVIDERS.values() for key in provider.keys)
-    return program.gateway and program.is_local and any(key in program.env for key in keys)
+    return program.gateway and program.is_local and any(key in program.env for key in KEY_VARIABLES)
 
 
 def meters_agent(config: RunnerConfig) -> bool:

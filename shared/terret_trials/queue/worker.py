@@ -25,6 +25,7 @@ from terret_trials.queue.recordings import RecordingStore
 from terret_trials.queue.repository import RunKey, RunRepository
 from terret_trials.queue.scratch import scratch_folder
 from terret_trials.queue.store import SIDES
+from terret_trials.runners.coding_agent import CodingAgentExecutor
 from terret_trials.runners.executor import RunExecutor
 from terret_trials.runners.metering import Metering
 from terret_trials.runs import RunFields, RunTask, Setup, paid_usd
@@ -99,9 +100,9 @@ class Worker:
             job = msgspec.json.decode(message.data, type=Job)
             agent, suite, runner = job.setup
             if runner not in self._active:
-                executor = RunExecutor(
-                    await self._repository.runner(runner), self._side, self._paths, self._scratch
-                )
+                stored = await self._repository.runner(runner)
+                kind = CodingAgentExecutor if stored.edits_harness else RunExecutor
+                executor = kind(stored, self._side, self._paths, self._scratch)
                 self._active[runner] = ActiveRunner(executor)
         except msgspec.DecodeError:
             logger.error("A job cannot be read, and is dropped.")

@@ -31,6 +31,7 @@ class Scored(BaseModel):
     passed: Annotated[bool | None, BeforeValidator(_number_as_flag)] = None
     cost_usd: Annotated[float, Field(ge=0)] | None = None
     provider_failure: bool | None = None
+    feedback: Any = None
 
     def given_score(self) -> float:
         """The score that the answer states, as `score` or as `passed`."""

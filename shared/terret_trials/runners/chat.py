@@ -7,8 +7,9 @@ from pydantic import BaseModel, Field, JsonValue
 
 from terret.errors import Invalid, Unavailable
 from terret_trials.config import Judge
-from terret_trials.models import BadReply, Chat
-from terret_trials.runners.errors import Unusable
+from terret_trials.models import BadReply, Chat, Reply
+from terret_trials.runners.conversations import EXAMPLES_FILE, example_turns, turns_of
+from terret_trials.runners.errors import Raised, Unusable
 from terret_trials.runners.invokers import OUTAGE, Invoker, ProgramContext, Request
 from terret_trials.suites.cases import Case, as_text
 
@@ -31,7 +32,7 @@ class Grade(BaseModel):
 
 
 class ModelInvoker(Invoker):
-    """Sends the harness's prompt as the instructions, and the case's input as the message."""
+    """Sends the harness's prompt as the instructions, and then its examples and the case's input as turns."""
 
     def __init__(self, context: ProgramContext, chat: Chat) -> None:
         super().__init__(context)
@@ -42,39 +43,45 @@ class ModelInvoker(Invoker):
         self.chat.check_price()
 
     async def call(self, request: Request) -> bytes:
+        files = request["harness"]["files"]
+        try:
+            examples = list(example_turns(files))
+        except Invalid as error:
+            raise Raised(str(error)) from None
+        instructions = self._prompt(files, has_examples=any(name.endswith(EXAMPLES_FILE) for name in files))
         answer: dict[str, Any]
         try:
-            reply = await self.chat.text(
-                self._prompt(request["harness"]["files"]), as_text(request["case"]["input"])
-            )
+            reply = await self.chat.text(instructions, [*examples, *turns_of(request["case"]["input"])])
         except Unavailable:
             return OUTAGE
         except Invalid as error:
             raise Unusable(str(error).removesuffix(".")) from None
         except BadReply as error:
-            answer = {"output": "", "cost_usd": error.cost_usd, "trace": {"error": str(error)}}
+            # A limit that the user set is part of the agent, so what fits within it is the answer.
+            settings = self.context.runner.config.settings
+            output = error.text if settings and settings.max_tokens else ""
+            answer = {"output": output, "cost_usd": error.cost_usd, "trace": {"error": str(error)}}
         else:
             tokens = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
             answer = {"output": reply.value, "cost_usd": reply.cost_usd, "trace": tokens}
         return msgspec.json.encode(answer)
 
-    def _prompt(self, files: dict[str, str]) -> str:
+    def _prompt(self, files: dict[str, str], *, has_examples: bool) -> str:
         stated = self.context.runner.config.prompt
         names = [
             name for name in sorted(files) if (name == stated if stated else name.endswith((".md", ".txt")))
         ]
-        if not names:
+        if not names and (stated or not has_examples):
             raise Unusable(f"the harness has no {stated or 'Markdown or text file'} to send as the prompt")
         return "\n\n".join(files[name] for name in names)
 
 
-async def grade(chat: Chat, judge: Judge, case: Case, output: JsonValue) -> tuple[float, float]:
-    """Ask the judge for a score, and give that and its cost.
+async def grade(chat: Chat, judge: Judge, case: Case, output: JsonValue) -> Reply[Grade]:
+    """Ask the judge whether an answer passes, and why.
 
     As a JSON value, an answer cannot pose as another part of the message.
     """
     material = {"input": case.input, "answer": output}
     if case.expected is not None:
         material["reference"] = case.expected
-    reply = await chat.typed(Grade, GRADING + (judge.rubric or USUAL_RUBRIC), as_text(material))
-    return float(reply.value.passed), reply.cost_usd
+    return await chat.typed(Grade, GRADING + (judge.rubric or USUAL_RUBRIC), as_text(material))

@@ -30,6 +30,9 @@ PLACEHOLDER = re.compile(r"\{(harness|case|input|trial|artifacts)\}")
 class CommandInvoker(LocalInvoker):
     """Starts a process for each call, after which the folders are put back."""
 
+    working_folder: str | None = None
+    """By default, its copy of the snapshot."""
+
     async def prepare(self) -> None:
         await self._start([os.path.realpath(sys.executable), "-I", "-S"], "")
         await self._save_folders()
@@ -40,6 +43,7 @@ class CommandInvoker(LocalInvoker):
         harness_folder = request.get("harness", {}).get("dir", "")
         order = {
             "argv": self._arguments(request, harness_folder),
+            "cwd": self.working_folder,
             "input": self._standard_input(request),
             "plain": self.context.is_plain,
             "limit": MAX_ANSWER_BYTES + len("\r\n"),

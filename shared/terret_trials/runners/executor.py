@@ -36,7 +36,7 @@ class RunExecutor:
         self._side = side
         self._workspace = Workspace(runner, side, paths, scratch)
         self._invokers = self._workspace.program_pool(self.config)
-        self._scorer = RunScorer(self._workspace)
+        self._scorer = RunScorer(self._workspace, side)
         self._bypass = BypassCheck(self.config)
 
     async def run(

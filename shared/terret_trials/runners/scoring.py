@@ -4,9 +4,11 @@ import asyncio
 import shutil
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from terret.errors import Unavailable
 from terret.retry import retrying
-from terret_trials.config import CustomScorer, Judge
+from terret_trials.config import CustomScorer, Judge, Side
 from terret_trials.gateway.meter import Misconfigured, running_meter
 from terret_trials.models import BadReply
 from terret_trials.runners import comparing
@@ -17,6 +19,7 @@ from terret_trials.runners.errors import Crashed, Unusable
 from terret_trials.runners.pool import Pool
 from terret_trials.runners.workspace import Workspace
 from terret_trials.runs import RunFields, RunTask
+from terret_trials.suites.cases import as_text
 
 ATTEMPTS = 4
 FIRST_WAIT_S = 0.5
@@ -25,6 +28,7 @@ QUICK_ATTEMPTS = 4
 """Within each attempt, for a scorer that crashes. Crashing half the time then seldom loses a score."""
 JUDGE_REPLIES = 16
 """Enough that a judge which garbles half its replies at random all but never ends a judgement."""
+FEEDBACK_CHARS = 4_000
 
 
 class ScorerUnusable(Unusable):
@@ -34,7 +38,8 @@ class ScorerUnusable(Unusable):
 class RunScorer:
     """Scores answers by a built-in comparison, a judge, the user's scorer or the runner's own word."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, side: Side) -> None:
+        self._side = side
         self._workspace = workspace
         self._config = workspace.config
         scorer = self._config.scorer
@@ -51,6 +56,7 @@ class RunScorer:
 
     async def score(self, task: RunTask, answer: Answer, artifacts: str, run: RunFields) -> float:
         """The answer's score. What scoring costs is added to the run's cost, whether or not it succeeds."""
+        self._keep_feedback(run, answer.feedback)
         if self._config.scorer == "runner":
             return answer.given_score()
         if self._custom is None and "output" not in answer.model_fields_set:
@@ -126,12 +132,13 @@ class RunScorer:
         judge = self._judge
         try:
             async with running_meter().stoppable():
-                score, cost_usd = await grade(self._workspace.chat(judge), judge, task.case, answer.output)
+                reply = await grade(self._workspace.chat(judge), judge, task.case, answer.output)
         except BadReply as failure:
             run["cost_usd"] += failure.cost_usd
             raise
-        run["cost_usd"] += cost_usd
-        return score
+        run["cost_usd"] += reply.cost_usd
+        self._keep_feedback(run, reply.value.reason)
+        return float(reply.value.passed)
 
     async def _ask_custom_scorer(
         self, pool: Pool, task: RunTask, answer: Answer, artifacts: str, run: RunFields
@@ -147,7 +154,14 @@ class RunScorer:
                 self._workspace.check_access(invoker)
         if scored.provider_failure or running_meter().has_failed_since(calls_before):
             raise Unavailable(f"The scorer {self.name} reports an outage.")
+        self._keep_feedback(run, scored.feedback)
         return scored.given_score()
+
+    def _keep_feedback(self, run: RunFields, feedback: JsonValue) -> None:
+        """It may give a case's answer away, so it is never stored for a held-out run."""
+        if feedback and self._side == "dev":
+            texts = (run.get("feedback"), as_text(feedback)[:FEEDBACK_CHARS])
+            run["feedback"] = "\n".join(filter(None, texts))
 
 
 def _note_retry(run: RunFields, attempt: int) -> None:

@@ -56,6 +56,8 @@ class Runner(Model):
     """Where runs find the version's files among the code. None for a harness with a folder of its own."""
     harness_links: dict[str, str] = Field(default_factory=dict, max_length=MAX_FILES)
     """The project's links to those files, each with the path that it leads to."""
+    edits_harness: bool = Field(False, exclude_if=lambda value: not value)
+    """It is the proposer's coding agent, whose run edits a copy of the version."""
 
     @property
     def digest(self) -> str:
@@ -67,6 +69,8 @@ class Runner(Model):
         parts: list[object] = [config, files]
         if self.harness_patterns:
             parts += [self.harness_patterns, self.harness_links]
+        if self.edits_harness:
+            parts.append("edits the harness")
         return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()
 
     def for_side(self, side: Side) -> "Runner":
@@ -78,6 +82,7 @@ class Runner(Model):
             left_out={name: reason for name, reason in self.left_out.items() if name not in hidden},
             harness_patterns=self.harness_patterns,
             harness_links=self.harness_links,
+            edits_harness=self.edits_harness and side == "dev",
         )
 
     def mentions(self, name: str) -> bool:

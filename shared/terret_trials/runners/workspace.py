@@ -14,6 +14,7 @@ from terret_trials.runners import comparing
 from terret_trials.runners.chat import ModelInvoker
 from terret_trials.runners.command import CommandInvoker
 from terret_trials.runners.diagnostics import AccessDiagnostics
+from terret_trials.runners.editing import EditingInvoker
 from terret_trials.runners.errors import Unusable
 from terret_trials.runners.harnesses import HarnessFolders
 from terret_trials.runners.invokers import Invoker, ProgramContext
@@ -111,6 +112,8 @@ class Workspace:
             return ModelInvoker(context, self.chat(self.config))
         if program.python:
             return PythonInvoker(context)
+        if self._runner.edits_harness:
+            return EditingInvoker(context)
         if program.command:
             return CommandInvoker(context)
         return UrlInvoker(context)

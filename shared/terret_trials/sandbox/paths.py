@@ -68,9 +68,13 @@ class SandboxPaths:
         """What a worker's environment needs to know of these paths."""
         return {"TERRET_SITE": TypeAdapter(SandboxPaths).dump_json(self).decode()}
 
-    def for_proposer(self, data_dir: Path, config: RunnerConfig) -> Boundary:
-        """The boundary of the proposer and its workers. Of the project, they keep what dev runs need."""
+    def for_proposer(self, data_dir: Path, config: RunnerConfig, reads: Iterable[str] = ()) -> Boundary:
+        """The boundary of the proposer and its workers. Of the project, they keep what dev runs need.
+
+        `reads` are those of the coding agent.
+        """
         wanted = [self.for_runs(program) for program in config.for_side("dev").programs]
+        wanted.append(Boundary(reads=without(map(self.path, reads), self.private)))
         heldout_writes = [
             self.path(name) for program in config.for_side("heldout").programs for name in program.writes
         ]

@@ -17,6 +17,7 @@ def check_front_matter(path: str, keyed: Sequence[Editable], old: str, new: str)
     """Refuse a change to front matter that no rule names.
 
     Front matter grants tools and runs hooks, so a rule for the whole file opens only its description.
+    A new skill may also have its folder's name, which it needs to be loaded.
     """
     if documents.format_of(path) != "front matter" or _header(old) == _header(new):
         return
@@ -26,8 +27,12 @@ def check_front_matter(path: str, keyed: Sequence[Editable], old: str, new: str)
         raise Refused(
             f"{path}: the front matter is not plain YAML between two lines of ---, so it may not change."
         )
+    open_keys = [(), ("description",)]
+    file = PurePosixPath(path)
+    if not old and file.name == "SKILL.md" and after.get(("name",)) == file.parent.name:
+        open_keys.append(("name",))
     for key in changed_keys(before, after):
-        if key not in ((), ("description",)) and not any(rule.covers(path, key) for rule in keyed):
+        if key not in open_keys and not any(rule.covers(path, key) for rule in keyed):
             raise Refused(
                 f"{path}: {dotted(key)} is front matter, which changes only where an [[editable]] rule "
                 "names the key."

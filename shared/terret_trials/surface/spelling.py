@@ -24,7 +24,7 @@ def quoted(value: Any) -> str:
 def respellings(written: str, old: Any, new: Any, spell: Callable[[str], str]) -> Iterator[str]:
     """A text as `spell` writes it: first with the line wraps and escapes of `written`, and then without.
 
-    `written` is how `old` stands in the file. Neither way is sure to read back as `new`, so the caller checks.
+    `written` is how `old` stands in the file. The caller checks that a way reads back as `new`.
     """
     if not (isinstance(old, str) and isinstance(new, str)):
         return
@@ -58,7 +58,7 @@ def line_end_of(text: str) -> str:
 
 
 def _carry_over(written: list[str], old: list[str], new: list[str]) -> Iterator[str]:
-    """The new words, of which those that stay are written as they were. Each has the space that follows it."""
+    """The new words, each with the space after it. Those that stay are written as they were."""
     for action, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes():
         if action == "equal":
             yield from written[start:end]

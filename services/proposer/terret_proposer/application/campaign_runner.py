@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
+from functools import partial
 
 from terret.errors import Invalid
 from terret_proposer import strategies
 from terret_proposer.application.batches import BatchLog
 from terret_proposer.application.capped_chat import CappedChat, campaign_cap
+from terret_proposer.application.coding_agent import run_coding_agent
 from terret_proposer.application.search_port import ServicePort
 from terret_proposer.application.service import ProposerService
 from terret_proposer.domain import campaign_stream
@@ -110,4 +112,7 @@ class CampaignRunner:
             strategies=strategies.load(self._plan.config.strategies),
             code="\n".join(sources),
             model=chat,
+            run_coding_agent=partial(run_coding_agent, trials, self._plan)
+            if self._plan.config.command
+            else None,
         )

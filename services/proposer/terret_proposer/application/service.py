@@ -151,7 +151,8 @@ class ProposerService:
                     warnings.append(
                         f"{config.model} has no `price`, so calls to your own server count as free."
                     )
-        usable = [name for name in strategies.load(config.strategies) if config.model or name != "reflection"]
+        needs = {"reflection": config.model, "command": config.command}
+        usable = [name for name in strategies.load(config.strategies) if needs.get(name, True)]
         return Preflight(
             cases=len(cases),
             strategies=usable,

@@ -12,6 +12,7 @@ from terret_trials.runs import Run
 from terret_trials.suites.cases import Case
 
 MAX_EXAMPLES = 5
+MAX_FEEDBACK = 3
 MAX_WEAKNESSES = 50
 FEWEST_OUTCOMES = 10
 WEAKER_BY = 0.1
@@ -45,6 +46,7 @@ def find(runs: Sequence[Run], cases: Mapping[str, Case], tasks: Mapping[str, Out
 
 def _weakness(kind: FailureKind, runs: Sequence[Run]) -> Weakness:
     example_by_case = {run.case: run_id(run) for run in runs}
+    feedback = Counter(clipped(run.feedback, 300) for run in runs if run.feedback)
     return Weakness(
         cause=kind.cause,
         title=kind.title,
@@ -53,6 +55,7 @@ def _weakness(kind: FailureKind, runs: Sequence[Run]) -> Weakness:
         cases=len(example_by_case),
         cost_usd=sum(run.cost_usd for run in runs),
         examples=tuple(example_by_case.values())[:MAX_EXAMPLES],
+        feedback=tuple(text for text, _ in feedback.most_common(MAX_FEEDBACK)),
     )
 
 

@@ -33,6 +33,9 @@ class Attempt(Model):
     parent: str
     reason: str = ""
     estimate: Estimate | None = None
+    fixed: tuple[str, ...] = ()
+    broke: tuple[str, ...] = ()
+    """Some dev cases that it seemed to turn, either way, in its last race."""
 
 
 class Outcomes(Model):

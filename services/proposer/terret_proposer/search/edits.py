@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import Any
 
-from terret.api.proposer import Change, Edit, Replace, SetValue
+from terret.api.proposer import AddFile, Change, Edit, Replace, SetValue
 from terret.errors import Invalid, Refused
 from terret_trials.surface import documents
 from terret_trials.surface.documents import Key, dotted, same
@@ -15,16 +15,19 @@ from terret_trials.surface.spelling import line_end_of
 
 def apply(edits: Iterable[Edit], files: Mapping[str, str]) -> dict[str, str]:
     """The files with these edits made. Raises Refused where one does not fit."""
-    changes_by_file: dict[str, list[Change]] = {}
+    edited = dict(files)
+    changes_by_file: dict[str, list[Replace | SetValue]] = {}
     for edit in edits:
         for change in edit.changes:
-            changes_by_file.setdefault(change.file, []).append(change)
-    edited = dict(files)
+            if not isinstance(change, AddFile):
+                changes_by_file.setdefault(change.file, []).append(change)
+            elif edited.setdefault(change.file, change.new) != change.new:
+                raise Refused(f"The harness already has a file {change.file!r}.")
     for path, changes in changes_by_file.items():
-        if path not in files:
+        if path not in edited:
             raise Refused(f"The harness has no file {path!r}.")
         try:
-            edited[path] = _edit_file(path, files[path], changes)
+            edited[path] = _edit_file(path, edited[path], changes)
         except Invalid as error:
             raise Refused(str(error)) from None
     return edited
@@ -48,9 +51,9 @@ def place(change: Change) -> str:
     return change.file if change.key is None else f"{change.file}: {dotted(change.key)}"
 
 
-def _edit_file(path: str, text: str, changes: list[Change]) -> str:
+def _edit_file(path: str, text: str, changes: list[Replace | SetValue]) -> str:
     """Changes to the whole text come first, and then those to values in it."""
-    keyed: list[tuple[Key, Change]] = []
+    keyed: list[tuple[Key, Replace | SetValue]] = []
     for change in changes:
         if change.key is not None:
             keyed.append((change.key, change))
@@ -108,7 +111,7 @@ def _append_lines(text: str, lines: str) -> str:
 def _overlap(first: Change, second: Change) -> bool:
     if (first.file, first.key) != (second.file, second.key):
         return False
-    if isinstance(first, SetValue) or isinstance(second, SetValue):
+    if not (isinstance(first, Replace) and isinstance(second, Replace)):
         return True
     if not (first.old and second.old):
         return False

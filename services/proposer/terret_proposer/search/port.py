@@ -1,6 +1,6 @@
 """What a search needs of the world. The service implements it; tests and benchmarks do so in memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,12 +9,16 @@ from terret_proposer.domain.values import Attempt, RoundContext, StepResult
 from terret_proposer.strategies.brief import Strategy
 from terret_trials.config import RunnerConfig
 from terret_trials.models import Chat
+from terret_trials.runners.editing import Assignment
 from terret_trials.runs import Run, RunRequest, Sharing
 from terret_trials.suites.cases import Case
 
 GATE_IS_CLOSED = (
     "The gate has spent its attempts or its budget, which a reviewer can renew, or the agent is retired."
 )
+
+RunCodingAgent = Callable[[str, Assignment, int, float], Awaitable[Run]]
+"""Takes a version's digest, what is asked, the round, and the dollars that may be spent."""
 
 
 class StopCampaign(Exception):
@@ -35,6 +39,7 @@ class SearchInputs:
     code: str = ""
     """The runner's, against which claims about tools are checked."""
     model: Chat | None = None
+    run_coding_agent: RunCodingAgent | None = None
 
 
 class SearchPort(Protocol):

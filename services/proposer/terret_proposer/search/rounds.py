@@ -13,6 +13,7 @@ from terret_proposer.domain.values import Ending, Fate, Plan, RoundContext
 from terret_proposer.search.critic import Critic, LeakFinder
 from terret_proposer.search.evaluator import DevEvaluator
 from terret_proposer.search.history import Drop, EditHistory
+from terret_proposer.search.metered_coding_agent import MeteredCodingAgent
 from terret_proposer.search.metered_model import MeteredModel
 from terret_proposer.search.port import GATE_IS_CLOSED, SearchInputs, SearchPort, StopCampaign
 from terret_proposer.search.selection import Selection
@@ -38,6 +39,9 @@ class Search:
         self._model = None
         if inputs.model:
             self._model = MeteredModel(inputs.model, self._budget, self._steps, self._progress)
+        self._coding_agent = None
+        if inputs.run_coding_agent:
+            self._coding_agent = MeteredCodingAgent(inputs.run_coding_agent, self._budget, self._steps)
         self._cases = {case.id: case for case in inputs.cases}
         self._leaks = LeakFinder(inputs.cases)
         self._survey: Sequence[Run] = ()
@@ -115,6 +119,7 @@ class Search:
             history=dict(history.attempts),
             preferences=context.preferences,
             model=self._model,
+            coding_agent=self._coding_agent,
         )
 
     async def _try_edits(self, brief: Brief) -> bool:
@@ -200,5 +205,9 @@ class Search:
             return "Every dev case that was run passes. Harder cases would give it something to find."
         if all(weakness.outside for weakness in brief.weaknesses):
             return "What still fails lies outside the harness. See `terret weaknesses`."
-        hint = "" if self._model else " With a model in [proposer], it could also rewrite text."
+        hint = (
+            ""
+            if self._model or self._coding_agent
+            else " With a model in [proposer], it could also rewrite text."
+        )
         return f"No strategy has anything left to try.{hint}"

@@ -6,15 +6,25 @@ A package adds one under the entry point group `terret.strategies`.
 from collections.abc import Mapping, Sequence
 from importlib.metadata import entry_points
 
-from terret.api.proposer import Edit, Replace, SetValue
+from terret.api.proposer import AddFile, Edit, Replace, SetValue
 from terret.errors import Invalid
-from terret_proposer.strategies import combining, examples, mining, preferences, pruning, reflection, settings
+from terret_proposer.strategies import (
+    combining,
+    command,
+    examples,
+    mining,
+    preferences,
+    pruning,
+    reflection,
+    settings,
+)
 from terret_proposer.strategies.brief import Brief, Strategy
 
-__all__ = ["Brief", "Edit", "Replace", "SetValue", "Strategy", "load"]
+__all__ = ["AddFile", "Brief", "Edit", "Replace", "SetValue", "Strategy", "load"]
 
 BUILT_IN: Mapping[str, Strategy] = {
     "combining": combining.propose,
+    "command": command.propose,
     "examples": examples.propose,
     "settings": settings.propose,
     "mining": mining.propose,

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from terret.api.proposer import Change, Edit, SharedPreference, Weakness
 from terret_proposer.domain.values import Attempt
+from terret_trials.runners.editing import Assignment, Outcome
 from terret_trials.runs import Run
 from terret_trials.suites.cases import Case
 from terret_trials.surface.rules import EditTarget
@@ -23,6 +24,13 @@ class LanguageModel(Protocol):
 
         Raises `BadReply`, whose cause is already on the record.
         """
+
+
+class CodingAgent(Protocol):
+    """The campaign's coding agent, as a strategy may use it."""
+
+    async def edit(self, files: Mapping[str, str], assignment: Assignment) -> Outcome:
+        """Have it edit a copy of the round's files, within its share of the budget."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +51,7 @@ class Brief:
     """Earlier edits by id, oldest first, with their fate."""
     preferences: Sequence[SharedPreference] = ()
     model: LanguageModel | None = None
+    coding_agent: CodingAgent | None = None
 
 
 class Strategy(Protocol):

@@ -22,7 +22,9 @@ def run_command(request: dict[str, Any]) -> bytes:
     """
     pipe = subprocess.PIPE
     try:
-        process = subprocess.Popen(request["argv"], stdin=pipe, stdout=pipe, process_group=0)
+        process = subprocess.Popen(
+            request["argv"], stdin=pipe, stdout=pipe, cwd=request["cwd"], process_group=0
+        )
     except OSError as error:
         return f"${error.errno}".encode()
     output = bytearray()
