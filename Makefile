@@ -43,7 +43,7 @@ test-clients: install ## Run real model clients and a coding CLI through the gat
 	$(BIN)/uv venv --quiet --allow-existing .venv/clients/venv
 	$(BIN)/uv pip install --quiet --python .venv/clients/venv/bin/python google-genai langchain-openai langgraph openai-agents
 	npm install --silent --prefix .venv/clients openai @anthropic-ai/claude-code
-	$(BIN)/pytest -q -m clients tests/trials/gateway
+	$(BIN)/pytest -q -m clients tests/trials/gateway tests/proposer/test_coding_agent.py
 
 test-deploy: install ## Install the chart on a real control plane, build an image, run the rendered services
 	tests/deploy/with_kubernetes.sh $(BIN)/pytest -q -m deploy --timeout 3600 tests/deploy

@@ -68,6 +68,24 @@ async def test_it_sees_earlier_edits_and_their_fate():
     assert (earlier["edit"], earlier["fate"]) == (RULE, "not accepted by the reviewer")
 
 
+async def test_it_sees_feedback_a_run_that_passed_and_what_earlier_edits_fixed_and_broke():
+    def agent(files, case, chance):
+        passing = {"c0", "c1"}
+        if RULE in files["prompt.md"]:
+            passing |= {"c2", "c3", "c4"}
+        if "Smile." in files["prompt.md"]:
+            passing -= {"c1"}
+        return {"score": 1.0} if case.id in passing else {"score": 0.0, "feedback": "Too quiet."}
+
+    _, _, asked = await campaign(model(suggesting(RULE, "Smile.")), agent=agent, rounds=2)
+    first, second = (json.loads(call.prompt) for call in asked if "earlier_edits" in call.prompt)
+    assert first["weakness"]["feedback"] == [first["runs"][0]["feedback"]] == ["Too quiet."]
+    assert first["passing_run"]["case"] in ("c0", "c1")
+    helpful, harmful = second["earlier_edits"]
+    assert (set(helpful["fixed"]), helpful.get("broke")) == ({"c2", "c3", "c4"}, None)
+    assert (harmful.get("fixed"), harmful["broke"]) == (None, {"c1": "shout word number 1"})
+
+
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from terret_proposer.search.effects import Floats
+from terret_proposer.search.evaluator import RunPair
 
 MAX_CASES = 4
 
@@ -28,12 +29,14 @@ class Attribution:
     def __init__(self) -> None:
         self._pairs: dict[str, list[tuple[Floats, float]]] = defaultdict(list)
 
-    def observe(self, case: str, design: Floats, gain: float) -> None:
-        """Note a pair of runs. `design` is 1 for the edits in its first version, and -1 for the second's."""
-        self._pairs[case].append((design, gain))
+    def observe(self, designs: Sequence[Floats], pairs: Sequence[RunPair | None]) -> None:
+        """Note pairs of runs. A design is 1 for the edits in the first version, and -1 for the second's."""
+        for design, pair in zip(designs, pairs, strict=True):
+            if pair:
+                self._pairs[pair.first.case].append((design, pair.first.score - pair.second.score))
 
     def changed_cases(self, effects: Floats) -> Sequence[ChangedCases]:
-        """For each edit. Where several would explain a case, it goes to the one whose effect fits best."""
+        """Those of each edit. Where several would explain a case, the one whose effect fits best gets it."""
         found: dict[tuple[int, int], list[str]] = defaultdict(list)
         for case in sorted(self._pairs, key=lambda case: -len(self._pairs[case])):
             directions = self._directions(case)

@@ -11,6 +11,7 @@ from terret.errors import Refused
 from terret.events.gate import Claim
 from terret_proposer.diagnosis.traces import clipped
 from terret_proposer.domain.values import Attempt, Estimate, Fate, Plan
+from terret_proposer.search.attribution import ChangedCases
 from terret_proposer.search.edits import apply, fits, place
 from terret_proposer.search.port import SearchPort
 
@@ -39,6 +40,7 @@ class EditHistory:
 
     def mark(self, edit: Edit, fate: Fate, reason: str = "", estimate: Estimate | None = None) -> None:
         """Set an edit's fate. Without a new estimate, it keeps its last."""
+        earlier = self.attempts.get(edit.id)
         attempt = Attempt(
             edit=edit,
             fate=fate,
@@ -46,9 +48,18 @@ class EditHistory:
             parent=self.parent,
             reason=reason,
             estimate=estimate or self.estimate(edit),
+            fixed=earlier.fixed if earlier else (),
+            broke=earlier.broke if earlier else (),
         )
         self.attempts[edit.id] = attempt
         self._changed[edit.id] = attempt
+
+    def note_cases(self, edit: Edit, cases: ChangedCases) -> None:
+        """Keep the cases that a marked edit seemed to fix and to break, if its race showed any."""
+        if any(cases):
+            attempt = self.attempts[edit.id].model_copy(update=cases._asdict())
+            self.attempts[edit.id] = attempt
+            self._changed[edit.id] = attempt
 
     def estimate(self, edit: Edit) -> Estimate | None:
         """What earlier runs said of an edit. Those on another version count half."""

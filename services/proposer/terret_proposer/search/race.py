@@ -15,6 +15,7 @@ from terret.api.proposer import Edit
 from terret.errors import Refused
 from terret_proposer.domain.values import Estimate, Plan
 from terret_proposer.search.allocation import CaseAllocation
+from terret_proposer.search.attribution import Attribution
 from terret_proposer.search.edits import apply, collide
 from terret_proposer.search.effects import EffectModel, Floats, regret
 from terret_proposer.search.evaluator import DevEvaluator, PairJob, RunPair
@@ -90,6 +91,7 @@ class Race:
         self._is_last = is_last
         self.edits = edits
         self.gains = EffectModel(earlier, plan.min_gain)
+        self.attribution = Attribution()
         self.met_blank_stage = False
         """Whether every run of some full stage scored 0, as when the agent catches an outage."""
         self._evaluator = evaluator
@@ -125,6 +127,7 @@ class Race:
             pairs = await self._run_stage(splits)
             if size >= SMALLEST_STAGE and is_blank(pairs):
                 self.met_blank_stage = True
+            self.attribution.observe([split.design for split in splits], pairs)
             spent_pairs += size
 
     def contenders(self) -> list[int]:

@@ -86,6 +86,8 @@ class Selection:
                     drops.append(
                         Drop([edit], "It did not help on the dev suite.", float(race.gains.mean[index]))
                     )
+        for edit, cases in zip(race.edits, race.attribution.changed_cases(race.gains.mean), strict=True):
+            self._history.note_cases(edit, cases)
         if race.met_blank_stage:
             note = "Every version scored 0 in a stretch of dev runs. `terret runs --failed` may show why."
             self._evaluator.steps.notes.append(note)
