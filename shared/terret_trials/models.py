@@ -32,6 +32,8 @@ T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
 PROTOCOLS = {"openai": ChatCompletions(), "anthropic": Messages()}
+ANTHROPIC_VERSION_WITH_SAMPLING = "2023-06-01"
+"""The later version of that API takes no temperature, so its client would leave it out."""
 MAX_TOKENS = 4_096
 REASONING_MAX_TOKENS = 32_000
 """A model that reasons spends much of its output before it answers."""
@@ -307,6 +309,8 @@ class Chat:
             from pydantic_ai.models.anthropic import AnthropicModel
             from pydantic_ai.providers.anthropic import AnthropicProvider
 
+            if self._settings.model_dump(include={"temperature", "top_p", "top_k"}, exclude_none=True):
+                options["default_headers"] = {"anthropic-version": ANTHROPIC_VERSION_WITH_SAMPLING}
             claude = anthropic.AsyncAnthropic(
                 http_client=anthropic.DefaultAsyncHttpxClient(**http), **options
             )

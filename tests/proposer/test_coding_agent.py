@@ -157,7 +157,6 @@ def test_a_small_cli_proposes_edits_and_a_skill_that_ship(tmp_path, provider):
         terminal.run("up", "--detach")
         result = terminal.json("improve", "--seed", 1)
         terminal.run("patch", "change.patch")
-        assert "Too quiet." in terminal.run("report").stdout + str(result["rounds"])
     patch = (terminal.folder / "change.patch").read_text()
     assert "+Use capitals." in patch
     assert "+++ b/harness/skills/odd/SKILL.md" in patch
@@ -165,6 +164,7 @@ def test_a_small_cli_proposes_edits_and_a_skill_that_ship(tmp_path, provider):
     assert "answer to dev case" in reasons
     assert "hooks.json is outside the editable surface" in reasons
     assert "DEV10" not in patch
+    assert result["rounds"][0]["weaknesses"][0]["feedback"] == ["Too quiet."]
     assert provider.asked[0].prompt.endswith("Too quiet.")
     assert result["cost_usd"] == pytest.approx(provider.bill_usd)
 
@@ -174,6 +174,7 @@ def test_a_small_cli_proposes_edits_and_a_skill_that_ship(tmp_path, provider):
 def test_claude_code_proposes_an_edit_that_ships(tmp_path, provider):
     steps = [
         Tool("Read", {"file_path": "terret-brief/weaknesses.json"}),
+        Tool("Read", {"file_path": "terret-brief/code/agent.py"}),
         Tool("Read", {"file_path": "prompt.md"}),
         Tool("Edit", {"file_path": "prompt.md", "old_string": "word.", "new_string": "word in capitals."}),
     ]
@@ -191,4 +192,5 @@ def test_claude_code_proposes_an_edit_that_ships(tmp_path, provider):
         terminal.run("patch", "change.patch")
     assert "+Repeat the word in capitals." in (terminal.folder / "change.patch").read_text()
     assert "Wrong answers" in provider.asked[-1].tool_results[0]
+    assert "def run(request)" in provider.asked[-1].tool_results[1]
     assert result["cost_usd"] == pytest.approx(0.01 * result["runs"] + provider.bill_usd)

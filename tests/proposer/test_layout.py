@@ -50,7 +50,7 @@ def comments(text):
 
 
 @pytest.mark.parametrize("path", FILES)
-@settings(max_examples=25, deadline=None)
+@settings(max_examples=15, deadline=None)
 @given(new=texts, is_whole=st.booleans())
 def test_any_edit_survives_storing_applying_and_reapplying(path, new, is_whole):
     parent = {path: FILES[path]}

@@ -81,7 +81,7 @@ class EditingInvoker(CommandInvoker):
         folder = Path(self.artifacts)
         harness.write(files, folder)
         harness.write(assignment.files | {"README.md": assignment.brief}, folder / BRIEF_FOLDER)
-        (folder / BRIEF_FOLDER / "code").symlink_to(self.code)
+        self.context.runner.unpack(folder / BRIEF_FOLDER / "code")
 
     def _arguments(self, request: Request, harness_folder: str) -> list[str]:
         words = [self._script_or_word(word) for word in self.program.command or ()]

@@ -187,6 +187,21 @@ def test_yaml_aliases_cannot_stand_for_endless_values():
 
 
 OPEN = [Editable(file="**")]
+
+
+def test_a_new_skill_may_have_its_folders_name_and_no_more():
+    surface = [Editable(file="skills/**")]
+    skill = "---\nname: refunds\ndescription: Refunds.\n---\nAsk first.\n"
+    check_change(surface, {}, {"skills/refunds/SKILL.md": skill})
+    for path, text in [
+        ("skills/other/SKILL.md", skill),
+        ("skills/refunds/agent.md", skill),
+        ("skills/refunds/SKILL.md", skill.replace("name:", "hooks: ls\nname:")),
+    ]:
+        with pytest.raises(Refused, match="is front matter"):
+            check_change(surface, {}, {path: text})
+
+
 SUBAGENT = "---\nname: scout\ndescription: Looks.\ntools: Read\n---\nLook around.\n"
 
 

@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 from typing import NamedTuple
+
+from rapidfuzz.distance import Indel
 
 from terret.api.proposer import AddFile, Change, Edit, Replace, SetValue
 from terret_proposer.diagnosis.traces import clipped
@@ -82,8 +83,7 @@ def _passages(path: str, key: Key | None, old: str, new: str) -> Iterator[Replac
     """A replacement for each stretch of changed lines, and one for each rule that is added at the end."""
     old_lines = old.splitlines(keepends=True)
     new_lines = new.splitlines(keepends=True)
-    opcodes = SequenceMatcher(None, old_lines, new_lines).get_opcodes()
-    hunks = [Hunk(*ends) for action, *ends in opcodes if action != "equal"]
+    hunks = list(_hunks(old_lines, new_lines))
     appended = ""
     if hunks and hunks[-1].start == len(old_lines):
         appended = "".join(new_lines[hunks.pop().first :])
@@ -93,6 +93,16 @@ def _passages(path: str, key: Key | None, old: str, new: str) -> Iterator[Replac
     rules = RULE.findall(appended)
     for text in rules if "".join(rules) == appended else [appended]:
         yield Replace(file=path, key=key, old="", new=text)
+
+
+def _hunks(old: Sequence[str], new: Sequence[str]) -> Iterator[Hunk]:
+    """The fewest lines that differ. difflib would pair a repeated line with its distant twin."""
+    start = first = 0
+    for same in Indel.opcodes(old, new).as_matching_blocks():
+        if (start, first) != (same.a, same.b):
+            yield Hunk(start, same.a, first, same.b)
+        start = same.a + same.size
+        first = same.b + same.size
 
 
 def _anchored(hunks: Sequence[Hunk], lines: Sequence[str]) -> list[Hunk]:
