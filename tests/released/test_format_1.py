@@ -13,13 +13,19 @@ from tests.support.servers import wait_for
 
 FORMAT = Path(__file__).with_name("format-1")
 USERS = "/preferences/v1/agents/support/users"
-# Worded afresh for each request, so they are no part of what was stored.
-REWORDED = {"/gate/v1/agents/other.canary.evidence.why"}
+# Worked out afresh for each request, so they are no part of what was stored. A choice's odds also
+# weigh the skills' descriptions; the stored habits are compared under `/skills`.
+NOT_STORED = (
+    "/gate/v1/agents/other.canary.evidence.why",
+    "/skills/choose.odds",
+    "/skills/choose.explanation",
+    "/skills/choose.receipt",
+)
 
 
 def differences(recorded, found, place):
     """Where `found` lacks or changes something that was recorded. It may have new fields."""
-    if place in REWORDED:
+    if place.endswith(NOT_STORED):
         return
     if isinstance(recorded, dict) and isinstance(found, dict):
         for key, value in recorded.items():
