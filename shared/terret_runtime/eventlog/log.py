@@ -36,7 +36,10 @@ class EventLog:
 
     @asynccontextmanager
     async def transaction(self, *, guarded: bool = True) -> AsyncIterator[Transaction]:
-        """A write transaction. Writers take turns across all replicas, so transactions must not nest."""
+        """A write transaction. Writers take turns across all replicas, so transactions must not nest.
+
+        It first awaits the service's `guard`, if there is one. `guarded=False` skips that.
+        """
         if self.guard and guarded:
             await self.guard()
         async with self.database.write() as sql:

@@ -1,4 +1,4 @@
-"""The gate's use cases, one module a topic. Each ends in `GateService.execute`."""
+"""The gate's use cases, one module a topic. An agent changes by `GateService.execute` or `execute_in`."""
 
 from collections.abc import Sequence
 

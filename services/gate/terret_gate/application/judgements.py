@@ -93,9 +93,8 @@ async def _start_judgement(service: GateService, name: str, agent: Agent, terms:
     question = await load_question(store, name, record)
     enough_left = _shortfall(question, terms, agent.left_usd) is None
     too_small = None if enough_left else _shortfall(question, terms, agent.policy.budget_usd)
-    for event in await service.execute(
-        StartJudgement(name, agent.queue_state, record, too_small, enough_left)
-    ):
+    command = StartJudgement(name, agent.queue_state, record, too_small, enough_left)
+    for event in await service.execute(command):
         if not isinstance(event, JudgementStarted):
             continue
         if event.resumes:
@@ -106,7 +105,10 @@ async def _start_judgement(service: GateService, name: str, agent: Agent, terms:
 
 
 def _seed(service: GateService, name: str, occasion: str) -> int:
-    """Nobody outside can know it, and a gate with the same secret and history draws the same cases."""
+    """A question's seed, derived from the gate's secret.
+
+    Nobody outside can know it, and a gate with the same secret and history draws the same cases.
+    """
     message = f"{name} {occasion}".encode()
     return int.from_bytes(hmac.digest(service.runtime.key("sampling"), message, "sha256")[:16])
 

@@ -52,7 +52,7 @@ class QuestionRecord(Model):
 
     terms: QuestionTerms
     number: int
-    """That of its first judgement."""
+    """The number of its first judgement."""
     attempt: int
     seed: int = Field(repr=False)
     reuses: list[int]

@@ -81,7 +81,7 @@ class JudgementRunner:
         return self._write_off(), end
 
     async def _judge_while_needed(self) -> Verdict | None:
-        """A decline, a rollback or a change of the controls stops the paying at once."""
+        """Judge, or give None as soon as a decline, a rollback or new controls make that needless."""
         if await self._is_unneeded():
             return None
         judging = asyncio.create_task(self._judge_within_budget())
@@ -103,7 +103,10 @@ class JudgementRunner:
         return not (agent.is_judging(self._started.judgement) and is_still_needed(agent, self._started))
 
     async def _judge_within_budget(self) -> Verdict | None:
-        """After a write-off the runs so far are replayed under the lower cap, as a recomputation would."""
+        """Judge, and start again with a lower cap whenever lost runs are written off.
+
+        The runs so far are then replayed under that cap, as a recomputation would replay them.
+        """
         while True:
             try:
                 return await self._judge(Budget(self._started.max_runs, self._max_usd))

@@ -100,7 +100,7 @@ class BaselineCheck:
         return all(run.output == output for _, run in probes if run.answered)
 
     async def _confirm_fall(self, earlier: Scores) -> bool:
-        """Only the probes count, since the pairs were picked for looking low."""
+        """Check a suspected fall on new probes alone, since the pairs were picked for looking low."""
         probes: list[tuple[str, Result]] = []
         for _ in range(PROBE_ROUNDS):
             probes += await self._probe(sorted(earlier))

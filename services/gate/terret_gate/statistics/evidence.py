@@ -12,7 +12,13 @@ from terret_gate.statistics.pairs import PairSource
 from terret_gate.statistics.pool import Pool
 from terret_gate.statistics.power import ENOUGH, Walk
 from terret_gate.statistics.question import Arm, Pair, Question
-from terret_gate.statistics.sampling import CaseEstimates, Distinct, Draw, Even, Reruns
+from terret_gate.statistics.sampling import (
+    CaseEstimates,
+    DistinctSampler,
+    Draw,
+    EvenSampler,
+    NoiseWeightedSampler,
+)
 
 SLICE_BETA = 0.05
 VETO_EDGE = 0.2
@@ -92,28 +98,30 @@ class Evidence:
         """What has ended the drawing, if anything has."""
         return self.meter.limit or self._limit
 
-    def sampler(self, name: str | None = None) -> Distinct | Reruns:
+    def sampler(self, name: str | None = None) -> DistinctSampler | NoiseWeightedSampler:
         """The sampler for a slice, or for the whole suite."""
         random = Random(f"{self.question.seed} {name!r}")
         if name is None and self.holds_for == "new cases":
-            return Distinct(self._distinct_cases(), random)
-        return Reruns(self.everything if name is None else self.members[name], random, self._estimates)
+            return DistinctSampler(self._distinct_cases(), random)
+        return NoiseWeightedSampler(
+            self.everything if name is None else self.members[name], random, self._estimates
+        )
 
-    def even_sampler(self) -> Distinct | Even:
+    def even_sampler(self) -> DistinctSampler | EvenSampler:
         """A sampler that draws every case of the suite alike."""
         random = Random(f"{self.question.seed} cost")
         if self.holds_for == "new cases":
-            return Distinct(self._distinct_cases(), random)
-        return Even(self.everything, random)
+            return DistinctSampler(self._distinct_cases(), random)
+        return EvenSampler(self.everything, random)
 
     def further_cases(self, count: int) -> list[int]:
         """An even sample of the suite. For new cases, it has only those that the test did not draw."""
         random = Random(f"{self.question.seed} interval")
         if self.holds_for == "this suite":
-            return Even(self.everything, random).draw(count, 1).cases
+            return EvenSampler(self.everything, random).draw(count, 1).cases
         used = {pair.case for pair, _ in self.sample}
         unused = [case for case in self._distinct_cases() if self.ids[case] not in used]
-        return Distinct(unused, random).draw(count, 1).cases
+        return DistinctSampler(unused, random).draw(count, 1).cases
 
     def _distinct_cases(self) -> list[int]:
         return [case for case in self.everything if self.ids[case] not in self.question.repeats]
@@ -153,7 +161,9 @@ class Evidence:
         """Whether a cache gave one of the pair's answers, so that it is no new evidence."""
         return (pair.baseline.cached or pair.candidate.cached) and not self.question.deterministic
 
-    async def advance(self, comparison: GuardedComparison, sampler: Distinct | Reruns) -> None:
+    async def advance(
+        self, comparison: GuardedComparison, sampler: DistinctSampler | NoiseWeightedSampler
+    ) -> None:
         """Draw one round, run it and bet on it."""
         self._learn_from_stored_runs()
         screening = comparison is self.suite and self._screens()
@@ -193,7 +203,9 @@ class Evidence:
                 return
             waiting = failed_again
 
-    async def advance_slices(self, samplers: Mapping[str, Distinct | Reruns], each: int) -> None:
+    async def advance_slices(
+        self, samplers: Mapping[str, DistinctSampler | NoiseWeightedSampler], each: int
+    ) -> None:
         """Draw some pairs from each of these slices, run them as one round and bet on them."""
         draws = {name: sampler.draw(each, self.slices[name].stake) for name, sampler in samplers.items()}
         cases = [case for draw in draws.values() for case in draw.cases]
@@ -260,7 +272,10 @@ class Evidence:
                 self._estimates.add_scores(index, scores)
 
     def _learn_from_stored_runs(self) -> None:
-        """Look at the stored runs, once. They give away the recordings, so not while those are read."""
+        """Use the baseline's stored scores, once, for early rejection and to steer the draws.
+
+        This waits while pairs start from recordings, since the scores would reveal how those end.
+        """
         if self._has_seen_stored_runs or self._pairs.reads_recordings:
             return
         self._has_seen_stored_runs = True

@@ -154,7 +154,7 @@ class Examination:
         return self.verdict(decision, why)
 
     async def _check_accept(self) -> Verdict:
-        """Each check can only hold the accept back, so none adds a false one."""
+        """Put an accept through the final checks. They can only hold it back, so add no false accept."""
         evidence = self._evidence
         if self._rests_on_empty_ties():
             return await self._withhold(NothingScores())
@@ -206,7 +206,7 @@ class Examination:
         return BaselineCheck(self._question, self._meter, self.pairs.made(self._question.against))
 
     async def _withhold(self, fault: NoEvidence) -> Verdict:
-        """Give no verdict. A replay starts afresh there, since the fault may have been mended since."""
+        """Raise the fault. A replay judges on new pairs instead, as the fault may have been mended."""
         if not self._meter.replaying:
             raise fault
         return await self._start_afresh(replace(self._question, stored={}))

@@ -165,7 +165,10 @@ class OutageMonitor:
         return any(probe.answered for probe in await self._probe("candidate", self._cases, 2))
 
     async def _nothing_scored(self, pairs: Sequence[Pair], arm: Arm) -> bool:
-        """With no score to go by, look for any. Finding one only late means that an outage has ended."""
+        """Whether a long stretch of zero scores was an outage, where the baseline has no usual score.
+
+        It probes until some run scores. If that takes many probes, an outage has just ended.
+        """
         for pair in pairs:
             self._silent_pairs += 1
             if pair.baseline.score or pair.candidate.score:

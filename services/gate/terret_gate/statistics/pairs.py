@@ -133,7 +133,10 @@ class Pairs:
         return _until_missing([done.get(index) for index in range(len(cases))])
 
     def _deserves_retry(self, pair: Pair, tries: int) -> bool:
-        """A second try cannot change a deterministic answer, and a lost case would skew an exact verdict."""
+        """Whether to run a failed pair again, which is done only for a deterministic runner.
+
+        A second try cannot change a deterministic answer, and a lost case would skew an exact verdict.
+        """
         return self._deterministic and tries < TRIES and (pair.void or pair.met_outage)
 
     def _forget_unconfirmed(self) -> None:
@@ -154,14 +157,17 @@ class Pairs:
         return await self._check_failures(pairs)
 
     def _note_recordings(self, pairs: Sequence[Pair]) -> None:
-        """A recording is one of the case's stored runs, which must not be read a second time."""
+        """Note the recordings that these pairs read, and set aside the stored runs of their cases.
+
+        A recording is one of the case's stored runs, which must not be read a second time.
+        """
         self._recordings.note(pairs)
         for pair in pairs:
             if pair.candidate.recorded:
                 self.stored_runs.unread.pop(pair.case, None)
 
     def _draw_order(self, against: Arm) -> Sequence[Arm]:
-        """Whichever run starts second may find a cache warm, or a rate limit spent."""
+        """The two arms in a random order, since the second may find a cache warm or a rate limit spent."""
         return [against, "candidate"] if self._order.random() < 0.5 else ["candidate", against]
 
     async def _check_failures(self, pairs: list[Pair]) -> list[Pair]:

@@ -80,7 +80,7 @@ class Pair(NamedTuple):
 
     @property
     def void(self) -> bool:
-        """Both runs failed, which says nothing about either version."""
+        """Whether both runs failed, which says nothing about either version."""
         return not (self.baseline.answered or self.candidate.answered)
 
     @property

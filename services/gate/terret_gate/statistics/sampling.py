@@ -84,7 +84,7 @@ def _noise(runs: int, passes: float, squares: float, guess: float) -> float:
     return sqrt(max(2 * variance * (runs + 0.5) / (runs + 1.5) - guess * guess / 2, 0) + 0.03 / (runs + 1))
 
 
-class Distinct:
+class DistinctSampler:
     """Draws each case once, in a random order: a sample of the cases that the suite stands for."""
 
     def __init__(self, scope: Sequence[int], random: Random) -> None:
@@ -103,7 +103,7 @@ class Distinct:
         return evenly(drawn)
 
 
-class Even:
+class EvenSampler:
     """Draws cases again and again, all alike."""
 
     def __init__(self, scope: Sequence[int], random: Random) -> None:
@@ -115,7 +115,7 @@ class Even:
         return evenly(self._random.choices(self._scope, k=count))
 
 
-class Clocks:
+class ExponentialClocks:
     """Independent weighted draws: each case has a random clock, which runs at the speed of its weight.
 
     Two questions with one seed then draw each case about as often, whatever their weights did on the way.
@@ -148,12 +148,12 @@ class Clocks:
         return self._waits[self._rung[case]][case]
 
 
-class Reruns:
+class NoiseWeightedSampler:
     """Draws cases again and again, the noisy ones most."""
 
     def __init__(self, scope: Sequence[int], random: Random, estimates: CaseEstimates) -> None:
         self._scope = np.array(scope)
-        self._clocks = Clocks(len(scope), random)
+        self._clocks = ExponentialClocks(len(scope), random)
         self._estimates = estimates
 
     def draw(self, count: int, stake: float) -> Draw:

@@ -1,4 +1,4 @@
-"""At its start, each replica checks its record before it writes to it."""
+"""At its start, each replica compares the gate's log with the ledger before it writes to the log."""
 
 from terret_gate.application import GateService
 from terret_gate.application.judgements import expire_outdated_verdicts
