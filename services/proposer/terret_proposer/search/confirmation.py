@@ -54,7 +54,11 @@ def _pairs_needed(max_pairs: int, expected: Estimate | None) -> int:
 
 
 def _pooled_gain(gain: float, variance: float, expected: Estimate) -> float:
-    """Edits may not add up, so the race counts for less the more it promised, and for nothing if belied."""
+    """The fresh runs' gain, averaged with the race's estimate by their precision.
+
+    Edits may not add up, so a larger estimate gets less weight. One that is three standard errors
+    from the fresh gain gets none.
+    """
     race_variance = expected.error**2 + (expected.gain / 4) ** 2
     if abs(gain - expected.gain) >= 3 * sqrt(variance + race_variance):
         return gain

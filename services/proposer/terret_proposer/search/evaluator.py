@@ -135,7 +135,7 @@ class DevEvaluator:
                 self._known_runs[Job(digest, run.case)] = run
 
     async def _run(self, jobs: Sequence[Job]) -> list[Run]:
-        """A deterministic agent runs each job once, unless that run fails."""
+        """A run for each job. A deterministic agent runs each job once, unless that run fails."""
         if not self.deterministic:
             return await self._run_with_tripwires(jobs)
         missing = [job for job in dict.fromkeys(jobs) if job not in self._known_runs]
@@ -164,7 +164,7 @@ class DevEvaluator:
         return await self._runner.run([Job(self._baseline, case) for case in cases])
 
     async def _wait_out_outage(self) -> bool:
-        """Whether there was an outage, which the unedited version meets too. Other failures stay, at 0."""
+        """Pause while the unedited version meets a provider's failure too. Returns whether it paused."""
         failures = 0
         pauses = 0
         while True:
@@ -179,7 +179,10 @@ class DevEvaluator:
                 pauses += 1
 
     async def _check_tripwires(self, runs: Sequence[Run]) -> None:
-        """An edit may well break the agent. It is the world that has broken if the unedited version fails."""
+        """Stop the campaign if recent runs are far worse than normal, and the unedited version's too.
+
+        An edit may well break the agent, so only the unedited version shows that its surroundings changed.
+        """
         self._recent_runs.extend(runs)
         if self._normal_health is None or len(self._recent_runs) < WINDOW:
             return

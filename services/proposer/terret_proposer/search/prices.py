@@ -42,5 +42,5 @@ class PriceCheck:
                     self._priced.add(part)
 
     def _unpriced(self, digest: str) -> frozenset[str]:
-        """A version that was not made from edits stands for itself."""
+        """A version's edits that have no price yet. A version with no known edits counts as one edit."""
         return self._edits.get(digest, frozenset([digest])) - self._priced

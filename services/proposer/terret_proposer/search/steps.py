@@ -29,7 +29,10 @@ class StepCache:
         self.notes = []
 
     async def once(self, name: str, result_type: Any, take_step: Callable[[], Awaitable[T]]) -> T:
-        """A step's result. Steps may nest, but not overlap: all that is spent meanwhile is this one's."""
+        """A step's result, saved or else worked out now.
+
+        Steps may nest but not overlap, since all that is spent during a step is charged to it.
+        """
         key = f"{self.round}/{name}"
         usd_before = self._budget.model_usd
         notes_before = len(self.notes)

@@ -64,7 +64,11 @@ def _name(path: str, key: Key, values: Mapping[Key, object]) -> str:
     name = values.get((*key[:-1], "name"))
     if isinstance(name, str):
         return name
-    return str(key[-2]) if len(key) > 1 else PurePosixPath(path).parent.name or PurePosixPath(path).stem
+    if len(key) > 1:
+        *_, parent_key, _ = key
+        return str(parent_key)
+    file = PurePosixPath(path)
+    return file.parent.name or file.stem
 
 
 def _mine(brief: Brief) -> list[Edit]:

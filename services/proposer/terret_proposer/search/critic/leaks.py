@@ -41,7 +41,7 @@ class LeakFinder:
 
     @cached_property
     def _personal_words(self) -> set[str]:
-        """An answer that several cases share is a label, whatever it looks like."""
+        """The words that may identify someone, but for labels: the answers that several cases share."""
         answer_counts = Counter(
             word for case in self._cases for word in words(" ".join(_texts(case.expected)))
         )
