@@ -1,4 +1,4 @@
-"""Records whatever the three feeds bring. What it means is decided later, when the entry is folded."""
+"""Appends every event from the other services to the chain. `domain/decide/` checks it afterwards."""
 
 from collections.abc import Sequence
 

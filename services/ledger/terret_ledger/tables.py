@@ -1,4 +1,4 @@
-"""The chain is the ledger's event log. Nothing that is read from it is used before it has been verified."""
+"""The tables of the chain, which is the ledger's event log. Rows are verified before they are used."""
 
 from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text, text
 

@@ -16,14 +16,19 @@ class Head(msgspec.Struct, frozen=True):
     """Where the log stands. It is stored in the transaction of each append, and signed only after it."""
 
     origins: tuple[str, ...] = ()
-    """One for each epoch."""
+    """The log's name in each epoch, oldest first. An epoch begins when a restore has lost signed entries."""
     size: int = 0
     peaks: tuple[bytes, ...] = ()
+    """The roots of the Merkle tree's complete subtrees."""
     previous: str = NO_PREVIOUS
+    """The hash of the last entry, which the next one links to."""
     time: str = ""
     tally: int = 0
+    """The number of governance entries, which are all but those from the preferences service."""
     keys: tuple[str, ...] = ()
+    """The public keys that the log last recorded as its signers."""
     witnessed: bool = False
+    """Whether the gate, as the log's witness, has ever answered for it."""
 
     @property
     def root(self) -> bytes:

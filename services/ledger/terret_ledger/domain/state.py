@@ -110,7 +110,7 @@ class Serving(NamedTuple):
     entry: int
     sequence: int
     at: str
-    """With `sequence`, where and when the gate said so. Both hold across epochs."""
+    """The time of the gate's event, and `sequence` its number in the feed. A new epoch changes neither."""
     digest: str
     canary: Canary | None = None
 

@@ -1,4 +1,4 @@
-"""Governance entries, folded. Each replica folds its own, so no edit of a shared table can reach it."""
+"""The governance state, which each replica builds in memory so that no edit of a table can change it."""
 
 from collections.abc import Iterable
 
