@@ -29,7 +29,10 @@ class Identity:
         return self._hash(f"event\0{agent}\0{len(source)}\0{source}{id}")
 
     def piece(self, task_id: str | None) -> str | None:
-        """What stands for one piece of work, whose id may be as personal as a user's."""
+        """The keyed hash of an agent's `task_id`, which names one piece of work.
+
+        The id may be as personal as a user's. A `task`, by contrast, is a kind of work, such as "email".
+        """
         if not task_id:
             return None
         return self._hash(f"piece\0{task_id}")[:PIECE_BYTES].hex()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from terret.feedback import Message
 from terret_preferences.domain.scope import Scope
-from terret_preferences.interpretation import key
+from terret_preferences.interpretation import normalize_name
 
 WORDINGS = Path(__file__).with_name("wordings.txt")
 
@@ -53,6 +53,7 @@ def _signal(label, message):
     aspect, _, value = wish.partition("=")
     task, _, setting = (place or ("./." if kind == "style" else "")).partition("/")
     scope = Scope(
-        key(message.task if task == "." else task), key(message.setting if setting == "." else setting)
+        normalize_name(message.task if task == "." else task),
+        normalize_name(message.setting if setting == "." else setting),
     )
     return kind, None if aspect == "latest" else aspect, value or None, scope

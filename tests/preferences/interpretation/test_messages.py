@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from terret.feedback import KINDS, MAX_TEXT
 from terret_preferences.domain.aspects import ASPECTS, OTHER
 from terret_preferences.domain.scope import Scope
-from terret_preferences.interpretation import NOTHING, Tag, key, read, read_wish, style_words
+from terret_preferences.interpretation import NOTHING, Tag, normalize_name, read, read_wish, style_words
 from tests.preferences.interpretation.labelled import said, wordings
 from tests.support.reference import reference
 
@@ -35,8 +35,8 @@ def test_the_shared_scenarios_give_just_the_evidence_that_they_need():
             fitting = {
                 "=".join(filter(None, (signal.aspect, signal.value)))
                 for signal in signals
-                if signal.scope.task in (None, key(expected["task"]))
-                and signal.scope.setting in (None, key(expected.get("setting")))
+                if signal.scope.task in (None, normalize_name(expected["task"]))
+                and signal.scope.setting in (None, normalize_name(expected.get("setting")))
             }
             assert set(expected["served"]) <= fitting, scenario["name"]
         stated = {signal.aspect for signal in signals if signal.kind == "standing"}
@@ -200,7 +200,7 @@ def test_only_the_user_is_heard(role):
 
 @pytest.mark.parametrize("name", ["Status Reports", "status_report", "status-reports", "StatusReport"])
 def test_a_task_has_one_key(name):
-    assert key(name) == key(key(name)) == "status report"
+    assert normalize_name(name) == normalize_name(normalize_name(name)) == "status report"
 
 
 def test_a_withdrawal_comes_before_what_replaces_it():

@@ -11,7 +11,7 @@ from terret_preferences.domain.events import QuestionAsked
 from terret_preferences.domain.scope import Scope
 from terret_preferences.domain.serving import serve, to_offer
 from terret_preferences.identity import Identity, User
-from terret_preferences.interpretation import key
+from terret_preferences.interpretation import normalize_name
 from terret_preferences.miner.settings import LiveMiner
 from terret_preferences.profiles.batch import open_profiles
 from terret_preferences.profiles.lookup import look_up_user
@@ -41,7 +41,7 @@ class ContextService:
         profile, words, _ = known
         at = now()
         miner = self.miner.current
-        scope = Scope(key(task), key(setting))
+        scope = Scope(normalize_name(task), normalize_name(setting))
         piece = self.identity.piece(task_id)
         relevance = await self.ranker.relevance(user.who, known, scope.task, query)
         serving = serve(profile, scope, piece, miner, relevance)

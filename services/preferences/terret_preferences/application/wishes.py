@@ -25,7 +25,14 @@ from terret_preferences.identity import Identity, User
 from terret_preferences.ingest import commands
 from terret_preferences.ingest.statements import as_signal, resolve_statement
 from terret_preferences.ingest.store import Decision, store_statement
-from terret_preferences.interpretation import Signal, check_words, key, read_wish, read_withdrawal, refusal_of
+from terret_preferences.interpretation import (
+    Signal,
+    check_words,
+    normalize_name,
+    read_wish,
+    read_withdrawal,
+    refusal_of,
+)
 from terret_preferences.miner.settings import LiveMiner
 from terret_preferences.profiles.batch import ProfileBatch, open_profiles
 from terret_preferences.profiles.words import Words
@@ -114,7 +121,9 @@ class WishService:
             if not wish.sure:
                 piece = self.identity.piece(wish.task_id)
                 miner = self.miner.current
-                command = commands.suggestion(user.agent, at, feedback, signal, piece, key(wish.task), miner)
+                command = commands.suggestion(
+                    user.agent, at, feedback, signal, piece, normalize_name(wish.task), miner
+                )
             profiles.handle(user.who, command)
         return wishes_in(profiles[user.who], profiles.words(user.who), feedback)
 
@@ -145,7 +154,7 @@ def _read_text(statement: Statement) -> Signal | None:
     """What a statement's text says. With the aspect `other`, it always stays in the user's words."""
     if statement.text is None or statement.value is not None:
         return None
-    said = read_wish(statement.text, key(statement.task), now())
+    said = read_wish(statement.text, normalize_name(statement.task), now())
     if statement.aspect == OTHER and said.aspect != OTHER:
         return Signal("standing", OTHER, None, words=check_words(statement.text), expires=said.expires)
     return said

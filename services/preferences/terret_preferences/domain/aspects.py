@@ -7,6 +7,8 @@ OTHER = "other"
 
 
 class Value(NamedTuple):
+    """The wording for one value of an aspect, such as `shorter`."""
+
     instruction: str
     """For a prompt. Each says what must stay, so that following it cannot cost correctness."""
     prediction: str
@@ -16,6 +18,8 @@ class Value(NamedTuple):
 
 
 class Aspect(NamedTuple):
+    """One dimension of style, such as length: the question that asks about it, and its values."""
+
     question: str
     values: dict[str, Value]
 

@@ -53,7 +53,10 @@ async def park_failures(sql: AsyncConnection, failures: Sequence[FailedFeedback]
 
 
 async def _still_pending(sql: AsyncConnection, ids: Sequence[int]) -> set[int]:
-    """While feedback was being read, its user may have been erased, or another replica have applied it."""
+    """Those of these ids that are still pending.
+
+    While feedback was being read, its user may have been erased, or another replica have applied it.
+    """
     return set(await sql.scalars(select(feedback.c.id).where(is_pending, feedback.c.id.in_(ids))))
 
 
@@ -63,7 +66,7 @@ async def _change_profiles(
     refused = []
     async with open_profiles(transaction, {item.who for item in batch}) as profiles:
         for item in batch:
-            await asyncio.sleep(0)  # give `context` its turn
+            await asyncio.sleep(0)  # let requests be served meanwhile
             previous = await _previous_feedback(transaction.sql, item)
             try:
                 for command in commands_for(item, miner, previous):

@@ -17,7 +17,7 @@ from terret_preferences.domain.events import Want
 from terret_preferences.domain.scope import Scope
 from terret_preferences.domain.settings import MinerSettings
 from terret_preferences.ingest.interpret import InterpretedFeedback
-from terret_preferences.interpretation import Signal, key
+from terret_preferences.interpretation import Signal, normalize_name
 
 
 def commands_for(
@@ -38,7 +38,7 @@ def commands_for(
         if signal.kind == "withdrawal"
     ]
     suggestions = [
-        suggestion(data.agent, item.at, item.id, signal, item.piece, key(data.task), miner)
+        suggestion(data.agent, item.at, item.id, signal, item.piece, normalize_name(data.task), miner)
         for signal in signals
         if _is_suggestion(signal)
     ]
@@ -143,7 +143,7 @@ def _weighing(item: InterpretedFeedback, miner: MinerSettings) -> WeighFeedback:
         at=item.at,
         feedback=item.id,
         kind="choice" if isinstance(data, wire.Choice) else item.label,
-        scope=Scope(key(data.task), key(data.setting)),
+        scope=Scope(normalize_name(data.task), normalize_name(data.setting)),
         piece=item.piece,
         wants=tuple(wants),
         score=data.score if isinstance(data, wire.Outcome | wire.Rating) else None,

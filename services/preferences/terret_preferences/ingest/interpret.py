@@ -46,6 +46,7 @@ class InterpretedFeedback:
     who: str
     at: datetime
     piece: str | None
+    """The keyed hash of its `task_id`."""
     data: wire.Feedback
     reading: Reading
 
@@ -131,7 +132,7 @@ class Interpreter:
         return self._readers.fault
 
     async def _interpret_one(self, pending: PendingFeedback) -> InterpretedFeedback:
-        await asyncio.sleep(0)  # reading an edit never waits, so give `context` its turn
+        await asyncio.sleep(0)  # reading an edit never waits, so let requests be served meanwhile
         data = msgspec.json.decode(pending.data, type=wire.KINDS[pending.type])
         if isinstance(data, wire.Message) and data.role == "user":
             user = User(agent=data.agent, who=pending.who)

@@ -10,7 +10,7 @@ from terret.events.gate import CanaryAnnounced
 from terret.events.preferences import CanaryScored, OutcomesCounted
 from terret.feedback import Outcome
 from terret.model import now
-from terret_preferences.interpretation import key
+from terret_preferences.interpretation import normalize_name
 from terret_preferences.tables import canaries, outcomes, scored
 from terret_runtime.database import insert
 from terret_runtime.eventlog.transaction import Transaction
@@ -51,7 +51,7 @@ async def track_canary(sql: AsyncConnection, announced: CanaryAnnounced) -> None
 
 
 def _task_of(outcome: Outcome) -> str:
-    return key(outcome.task) or NO_TASK
+    return normalize_name(outcome.task) or NO_TASK
 
 
 async def _add_to_totals(sql: AsyncConnection, new: UserOutcomes) -> None:

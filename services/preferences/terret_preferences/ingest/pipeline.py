@@ -57,7 +57,7 @@ class FeedbackPipeline:
         received = []
         for message in messages:
             received.append(decode(self._identity, message))
-            await asyncio.sleep(0)  # give `context` its turn
+            await asyncio.sleep(0)  # let requests be served meanwhile
         return received
 
     async def take(self, batch: Sequence[ReceivedFeedback]) -> list[Receipt]:

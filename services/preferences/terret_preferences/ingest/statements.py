@@ -4,7 +4,7 @@ from terret.api.preferences import Statement
 from terret.errors import Invalid
 from terret_preferences.domain.aspects import ASPECTS, OTHER
 from terret_preferences.domain.state import Preference
-from terret_preferences.interpretation import Signal, key
+from terret_preferences.interpretation import Signal, normalize_name
 
 
 def as_signal(preference: Preference, words: str | None) -> Signal:
@@ -37,9 +37,9 @@ def resolve_statement(statement: Statement, said: Signal | None, old: Signal | N
         _check_value(signal.aspect, signal.value)
     scope = signal.scope
     if "task" in statement.model_fields_set:
-        scope = scope._replace(task=key(statement.task))
+        scope = scope._replace(task=normalize_name(statement.task))
     if "setting" in statement.model_fields_set:
-        scope = scope._replace(setting=key(statement.setting))
+        scope = scope._replace(setting=normalize_name(statement.setting))
     expires = statement.expires_at if "expires_at" in statement.model_fields_set else signal.expires
     return signal._replace(scope=scope, expires=expires)
 

@@ -2,7 +2,7 @@
 
 from terret_preferences.interpretation.local import read
 from terret_preferences.interpretation.meaning import embedding_model, text_embedder
-from terret_preferences.interpretation.names import key
+from terret_preferences.interpretation.names import normalize_name
 from terret_preferences.interpretation.relations import Relation, relate, withdraws
 from terret_preferences.interpretation.result import NOTHING, Kind, Need, Reading, Refusal, Signal, Tag
 from terret_preferences.interpretation.wishes import read_wish, read_withdrawal
@@ -21,7 +21,7 @@ __all__ = [
     "check_words",
     "embedding_model",
     "instruction",
-    "key",
+    "normalize_name",
     "read",
     "read_wish",
     "read_withdrawal",

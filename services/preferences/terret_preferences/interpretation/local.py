@@ -15,7 +15,7 @@ from terret_preferences.interpretation.classifier import Probabilities, classifi
 from terret_preferences.interpretation.drafts import read_choice, read_edit
 from terret_preferences.interpretation.expiry import split_expiry
 from terret_preferences.interpretation.honesty import is_dishonest
-from terret_preferences.interpretation.names import key
+from terret_preferences.interpretation.names import normalize_name
 from terret_preferences.interpretation.result import NOTHING, Kind, Reading, Refusal, Signal, settled
 from terret_preferences.interpretation.sentences import Sentence, SplitMessage, split_message
 from terret_preferences.interpretation.style import read_style
@@ -99,7 +99,7 @@ class _Classified:
 
 def scope_of(feedback: Feedback) -> Scope:
     """The task and setting in which feedback was given."""
-    return Scope(key(feedback.task), key(feedback.setting))
+    return Scope(normalize_name(feedback.task), normalize_name(feedback.setting))
 
 
 def read(

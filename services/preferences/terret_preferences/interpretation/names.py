@@ -10,7 +10,7 @@ _SAME_IN_BOTH = frozenset({"news", "series", "species", "ios", "aws", "devops"})
 
 
 def singular(word: str) -> str:
-    """Only has to agree with itself: `movie` and `movies` may meet in any spelling."""
+    """A rough singular of an English word. It need only be the same for `movie` as for `movies`."""
     if word[-1:] != "s" or len(word) < 3 or word in _SAME_IN_BOTH or word.endswith(("ss", "us", "is")):
         return word
     if word.endswith("yses"):
@@ -23,7 +23,7 @@ def singular(word: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def key(name: str | None) -> str | None:
+def normalize_name(name: str | None) -> str | None:
     """One spelling for a task or a setting: "Status Reports" and "status_report" give "status report"."""
     if name is None:
         return None

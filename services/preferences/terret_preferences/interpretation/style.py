@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from terret_preferences.domain.scope import Scope
 from terret_preferences.interpretation import style_words
-from terret_preferences.interpretation.names import key, singular
+from terret_preferences.interpretation.names import normalize_name, singular
 from terret_preferences.interpretation.result import SignalKind, Tag
 
 MAX_CHARACTERS = 200
@@ -68,7 +68,7 @@ def read_style(sentence: str, here: Scope) -> Style | None:
     if kind is None or not found:
         return None
     wants = list(dict.fromkeys(tag for tag, _ in found))
-    writings = [key(term.phrase) for term in terms if term.role == "writing"]
+    writings = [normalize_name(term.phrase) for term in terms if term.role == "writing"]
     if len({tag.aspect for tag in wants}) < len(wants) or len(writings) > 1:
         return None
     scope = Scope(here.task if roles & {"task", "these"} else None, setting)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from terret.api.preferences import Evidence, PreferenceDetail, Question, UserExport
 from terret_preferences.domain.state import IN_FORCE
-from terret_preferences.interpretation import key
+from terret_preferences.interpretation import normalize_name
 
 Part = Literal["task", "setting"]
 PARTS: tuple[Part, ...] = ("task", "setting")
@@ -75,5 +75,5 @@ class UserView:
     def _note_names(self, data: Mapping[str, Any]) -> None:
         for part in PARTS:
             written = data.get(part) or ""
-            if name := key(written):
+            if name := normalize_name(written):
                 self._names[part][name] = written

@@ -43,7 +43,7 @@ async def look_up_user(log: EventLog, user: User) -> KnownUser:
 
 
 async def _profile(log: EventLog, who: str, snapshot: bytes | None) -> Profile:
-    """With no usable snapshot, as after an upgrade, the log replays the events and then stores a new one."""
+    """A user's profile, from its snapshot. With no usable one, as after an upgrade, from its events."""
     if snapshot:
         with suppress(ValueError):
             return PROFILE_SNAPSHOTS.decode(snapshot)
