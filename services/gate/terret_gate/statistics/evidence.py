@@ -103,9 +103,8 @@ class Evidence:
         random = Random(f"{self.question.seed} {name!r}")
         if name is None and self.holds_for == "new cases":
             return DistinctSampler(self._distinct_cases(), random)
-        return NoiseWeightedSampler(
-            self.everything if name is None else self.members[name], random, self._estimates
-        )
+        scope = self.everything if name is None else self.members[name]
+        return NoiseWeightedSampler(scope, random, self._estimates)
 
     def even_sampler(self) -> DistinctSampler | EvenSampler:
         """A sampler that draws every case of the suite alike."""

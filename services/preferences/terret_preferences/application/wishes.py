@@ -121,9 +121,8 @@ class WishService:
             if not wish.sure:
                 piece = self.identity.piece(wish.task_id)
                 miner = self.miner.current
-                command = commands.suggestion(
-                    user.agent, at, feedback, signal, piece, normalize_name(wish.task), miner
-                )
+                task = normalize_name(wish.task)
+                command = commands.suggestion(user.agent, at, feedback, signal, piece, task, miner)
             profiles.handle(user.who, command)
         return wishes_in(profiles[user.who], profiles.words(user.who), feedback)
 
