@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BENCHMARKS := $(patsubst tests/benchmarks/bench_%.py,bench-%,$(wildcard tests/benchmarks/bench_*.py))
 LOCK := $(BIN)/uv pip compile --quiet --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: help install demo test test-long test-model test-clients test-deploy chaos images lint format lock train-reader bench
+.PHONY: help install demo test test-long test-model test-clients test-deploy chaos images lint format docs lock train-reader bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -63,6 +63,9 @@ lint: install ## Check style, types and the boundaries between packages
 format: install ## Format the code
 	$(BIN)/ruff check --fix --exit-zero --quiet .
 	$(BIN)/ruff format .
+
+docs: install ## Write docs/reference/ from the code
+	$(BIN)/python -m docs.generator
 
 lock: | $(BIN)/uv ## Pin the dependencies of pyproject.toml, with hashes
 	$(LOCK) pyproject.toml --universal -o requirements.txt

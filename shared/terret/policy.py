@@ -22,7 +22,7 @@ class CanaryPolicy(Model):
     margin: Gap = 0.05
     """The loss in production that must be ruled out before everyone gets it."""
     max_users: int = Field(default=20_000, ge=1)
-    """A canary that this many of its users have not cleared is rolled back."""
+    """A canary is rolled back if it is undecided once its share comes to this many users."""
     # These two are written out only where they are set, so that a stored policy keeps its digest.
     late_s: float = Field(default=HOUR_S, ge=0, exclude_if=lambda value: value == HOUR_S)
     """How long the new version's outcomes may lag before its users are taken to have left."""
@@ -34,27 +34,30 @@ class Policy(Model):
     """The error rates, budgets, margins and approvals under which an agent's changes are judged."""
 
     min_gain: Gap = 0.05
-    """The smallest gain worth finding."""
+    """The smallest gain worth finding. Scores run from 0 to 1, so 0.05 is five points."""
     alpha: float = Field(default=0.05, gt=0, lt=0.5)
     """The chance of any false accept between two acceptances or renewals."""
     attempts: int = Field(default=10, ge=1, le=1000)
-    """How many candidates share that chance."""
+    """How many candidates share `alpha`. The first get the largest shares."""
     max_runs: int = Field(default=4000, ge=2, le=MAX_RUNS)
-    """For one candidate, both arms counted."""
+    """The most runs for one proposal, counting those of both versions."""
     budget_usd: float = Field(default=100, ge=0)
-    """For all the gate's runs, until a reviewer renews it."""
+    """The most that all the gate's runs may cost, until a reviewer renews it."""
     protected: dict[str, Gap] = Field(default_factory=dict)
-    """For each of these slices, the loss that must be ruled out."""
+    """For each slice named, the loss that must be ruled out. Any other vetoes once its harm is proven."""
     approvals: int = Field(default=1, ge=0)
-    """People other than the author. At 0 the gate's acceptance releases."""
+    """How many people other than its authors must approve a change. At 0 the gate's acceptance releases it,
+    but a version that was declined, rolled back or voided, or is built on one, waits for one approval."""
     margin: Gap = 0.05
-    """The loss that a claim of `no-worse` or `cheaper` must rule out."""
+    """The loss that `no-worse` and `cheaper` must rule out, from the last version accepted as better."""
     min_saving: Gap = 0.1
     """The smallest saving worth finding, as a share of the baseline's cost."""
     max_added_cost: float | None = Field(default=None, ge=0)
     """At 0.25, a candidate whose runs cost over 25% more than the baseline's is rejected."""
     max_added_latency: float | None = Field(default=None, ge=0)
+    """At 0.25, a candidate whose runs take over 25% longer than the baseline's is rejected."""
     canary: CanaryPolicy = CanaryPolicy()
+    """How an approved version is tried on a share of users first."""
 
     def alpha_for(self, attempt: int) -> float:
         """The share of alpha for attempt n, from 1: half for the first, the rest in proportion to 1/n."""

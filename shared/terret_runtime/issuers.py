@@ -25,25 +25,35 @@ class Issuer(Model):
     kind: Literal["people", "programs"]
     """Programs cannot approve, and their names begin with the issuer's."""
     issuer: str = Field(pattern=r"^(https://|http://(127\.0\.0\.1|localhost)[:/])")
+    """The token's `iss`."""
     audience: str
+    """The token's `aud`. The chart's default is `terret`."""
     require: dict[str, str] = {}
-    """Claims that a token must have, each with its value."""
+    """Claims that a token must have, each with its value. Where entries share an issuer, the strictest that
+    fits reads the token."""
     keys: dict[str, JsonValue] | None = None
-    """A JSON Web Key Set, for a provider whose own cannot be fetched."""
+    """A JSON Web Key Set, for a provider whose own cannot be fetched. Without it, keys are fetched every five
+    minutes, and when a token names a new one. Certificates in a header's `x5c` are ignored."""
     roles: dict[str, list[RoleGrant]]
     """The roles that each group has. In a group of programs, `*` stands for any text."""
     machine_groups: list[str] = []
     """Their members are programs, which cannot approve and are held to the editable surface."""
     groups_claim: str = "groups"
+    """The claim that holds the groups: a list, an object's keys, or one value. For programs the default is
+    `sub`. Dots lead into nested claims, and `scope` and `scp` are split at spaces."""
     name_claim: str = "email"
+    """The claim that says who the holder is. For programs the default is `sub`."""
     domains: list[str] = []
-    """Those whose people this provider may name."""
+    """The email domains whose people this provider may name."""
     client_id: str | None = None
-    """For signing in to the pages."""
+    """The client for signing in to the pages. The API refuses its tokens, since the proposer sees them
+    too."""
     client_secret: SecretStr | None = None
+    """That client's secret. In the chart, `clientSecret` names a Secret."""
     login_client_id: str | None = None
     """A public client, for `terret login`."""
     login_scopes: str = "openid email profile offline_access"
+    """The scopes that `terret login` asks for."""
 
     @model_validator(mode="before")
     @classmethod

@@ -17,19 +17,23 @@ class Settings(BaseSettings):
     )
 
     database_url: SecretStr
-    """`sqlite:///PATH` or `postgresql://USER:PASSWORD@HOST/NAME?sslmode=verify-full`."""
+    """`postgresql://USER:PASSWORD@HOST/NAME?sslmode=verify-full`, or `sqlite:///PATH` for one replica. Locks
+    belong to sessions, so use no transaction pooler."""
     database_password: SecretStr | None = None
-    """In place of the one in the URL, where it would need escaping."""
+    """The database's password, in place of one in the URL, where it would need escaping."""
     nats_url: str
     """One URL, or several with commas between."""
     nats_password: SecretStr
+    """The password of the NATS user that has the service's name."""
     nats_ca: Path | None = None
     """Certificates to trust for NATS. With them, a server without TLS is refused."""
     secret: SecretStr = Field(min_length=32)
-    """Known to this service alone, the same in all its replicas, and kept for as long as its data is."""
+    """32 characters or more, known to this service alone and the same in all its replicas. Keep it for as
+    long as the data: the service refuses to start under another."""
     data_dir: Path
     """A private folder for files that are not in the database."""
     tokens: list[Token] = []
+    """API tokens, each as its hash with its name and roles."""
     record_tokens: bool = True
     """Whether the ledger is told of `tokens`. It is not in the embedded stack, whose owner has them all."""
     tokens_file: Path | None = None
@@ -37,19 +41,24 @@ class Settings(BaseSettings):
     oidc: Oidc | None = None
     """One identity provider. It stands among the `issuers` under the name `oidc`."""
     issuers: dict[IssuerName, Issuer] = {}
+    """Identity providers, by a name of lower-case letters and digits."""
     sign_in_scopes: str = "openid email profile"
     """What the pages ask of the provider. Some name a person's groups only for the scope `groups`."""
     public_urls: dict[str, str] = {}
-    """Where browsers reach each service, such as `https://terret.example.com`. By default, where they did."""
+    """Where browsers reach each service, as in `{"gate": "https://terret.example.com"}`. By default, links
+    use the address of the request."""
     rate_per_s: float = Field(default=5_000, ge=0.5)
-    """Requests for each caller, at each replica."""
+    """Requests a second for each caller at each replica, with bursts of twice that. Past it, 429."""
     open_schema: bool = False
     """Serve openapi.json without a token."""
     host: str = "127.0.0.1"
+    """The address to listen on."""
     port: int = 8000
+    """The port to listen on."""
     migrate: bool = True
-    """Bring the database up to date at start. If false, wait for a job to do that."""
+    """Bring the database up to date at start. If false, wait for `terret migrate` to do that."""
     log_level: str = "INFO"
+    """The least severe level that is logged. The access log is always written."""
 
     @field_validator("issuers")
     @classmethod

@@ -45,48 +45,69 @@ class Columns(Model):
     """What a suite's file calls each part of a case, where that is not one of the usual names."""
 
     input: str | None = None
+    """The column that the runner gets."""
     expected: str | None = None
+    """The column that the scorer compares the output with."""
     id: str | None = None
+    """The column of the cases' unique names."""
     slices: str | None = None
+    """The column that names the groups which a case belongs to."""
 
 
 class Encodings(Model):
     """The encoding of each suite's file, where that is not Unicode."""
 
     dev: Encoding | None = None
+    """The dev file's encoding, such as `windows-1252`."""
     heldout: Encoding | None = None
+    """The held-out file's encoding."""
 
 
 class SuitesConfig(Model):
     """The `[suites]` table: the two files, and how to read them."""
 
     dev: str
+    """The file of cases that the proposer learns from."""
     heldout: str
+    """The file of cases that only the gate gets."""
     columns: Columns = Columns()
+    """The columns' names, where they are not the usual ones."""
     encodings: Encodings = Encodings()
+    """The files' encodings, where they are not Unicode."""
 
 
 class Price(Model):
     """What a model costs, in dollars for a million tokens."""
 
     input: float = Field(ge=0)
+    """Dollars for a million tokens sent."""
     output: float = Field(ge=0)
+    """Dollars for a million tokens received."""
 
 
 class ModelSettings(Model):
     """How a model is asked. What is left out is left to the provider, but for the limit on output."""
 
     max_tokens: int | None = Field(None, ge=1)
+    """The longest reply. By default 4,096 tokens, and 32,000 for a model that reasons."""
     temperature: float | None = Field(None, ge=0)
+    """The sampling temperature."""
     top_p: float | None = Field(None, ge=0, le=1)
+    """Sample from the likeliest tokens that have this much probability together."""
     top_k: int | None = Field(None, ge=1)
+    """Sample from this many of the likeliest tokens."""
     seed: int | None = None
+    """The provider's random seed."""
     presence_penalty: float | None = None
+    """The penalty on a token that has appeared."""
     frequency_penalty: float | None = None
+    """The penalty on a token for each time that it has appeared."""
     stop_sequences: tuple[str, ...] | None = None
+    """Texts at which a reply ends."""
     thinking: bool | Literal["minimal", "low", "medium", "high", "xhigh", "max"] | None = Field(
         None, validation_alias=AliasChoices("thinking", "reasoning_effort")
     )
+    """Whether the model reasons, or with how much effort. It may also be written `reasoning_effort`."""
     extra_body: dict[str, JsonValue] | None = None
     """More fields for each request, in the provider's own words."""
 
@@ -95,20 +116,31 @@ class Program(Model):
     """The user's code, as a runner or a scorer: how it is called, and all that it may reach."""
 
     python: Function | None = None
+    """A Python function to call, as `module:function`."""
     command: Command | None = None
+    """A program and its arguments, started for each run with no shell."""
     url: Url | None = None
+    """An address to POST each request to."""
     headers: dict[str, str] = Field(default_factory=dict)
     """Sent to `url`. `${NAME}` stands for a variable in `env`."""
     timeout_s: Seconds = 600
+    """The time limit of one run, in seconds. Loading a Python module is not counted."""
     env: tuple[Variable, ...] = ()
+    """The variables that it gets from the worker or from `.env`. Besides them it has only `PATH`, `LANG`, its
+    own `HOME` and `TMPDIR`, and Python's settings for bytecode and hashing."""
     reads: tuple[str, ...] = ()
+    """More paths that it may read, relative to the project."""
     writes: tuple[str, ...] = ()
+    """More paths that it may write. Terret does not clear them between runs."""
     sockets: tuple[str, ...] = ()
+    """Unix sockets that it may connect to."""
     gateway: bool = True
-    """Whether its model calls pass through the gateway, where `env` lists a provider's key."""
+    """Whether its model calls pass through the gateway, where `env` lists a provider's key. If so, it never
+    holds that key."""
     network: bool = True
     """Whether it may reach more of the network than the gateway."""
     price: Price | None = None
+    """What its model calls cost, in place of the published price."""
 
     @property
     def name(self) -> str:
@@ -140,10 +172,15 @@ class Judge(Model):
     """The model that the `judge` scorer asks."""
 
     model: str
+    """`openai:NAME` or `anthropic:NAME`."""
     base_url: Url | None = None
+    """The address of another server that speaks the provider's API."""
     price: Price | None = None
+    """What the model costs, in place of the published price."""
     settings: ModelSettings | None = None
+    """How the model is asked."""
     rubric: str = ""
+    """Your own instructions on what counts as right."""
 
 
 Scorer = Annotated[
@@ -188,8 +225,11 @@ class RunnerConfig(Program):
     """The `[runner]` table: how runs are made and scored."""
 
     model: str | None = None
+    """A model to call as the whole agent: `openai:NAME` or `anthropic:NAME`."""
     base_url: Url | None = None
+    """The address of another server that speaks the API of `model`."""
     settings: ModelSettings | None = None
+    """How `model` is asked."""
     prompt: str | None = None
     """The harness file that the `model` runner sends. By default, every Markdown and text file."""
     plain: bool = False
@@ -197,17 +237,25 @@ class RunnerConfig(Program):
     output: str | None = None
     """The attribute or key that holds the output, where a plain runner gives more than that."""
     scorer: Scorer = "exact"
+    """A built-in scorer's name, or a table for your own."""
     judge: Judge | None = None
+    """The model that the `judge` scorer asks. By default, the runner's `model`."""
     environment: str = ""
+    """Any text that names what Terret cannot see, such as an image. Change it to set stored runs aside."""
     concurrency: Concurrency = 8
+    """How many runs each worker makes at once."""
     deterministic: bool = False
+    """A rerun would give the same answer. A Python runner then keeps a process for each version."""
     pinned: bool = False
+    """The model and the environment do not drift, so the baseline's stored runs may be reused."""
     share_replies: bool = True
     """Whether runs that are compared get the same reply to the same request."""
     files: tuple[str, ...] = ()
     """Patterns, in the manner of .gitignore, that add files to the snapshot or, after `!`, take them out."""
     dev: Overrides | None = None
+    """What differs for dev runs: any of these keys but `files` and `prompt`."""
     heldout: Overrides | None = None
+    """What differs for held-out runs, in the same way."""
 
     @property
     def name(self) -> str:
@@ -245,19 +293,28 @@ class ProposerConfig(Model):
     """The `[proposer]` table."""
 
     model: str | None = None
-    """Writes and criticises edits. Without it, only the strategies that need no model run."""
+    """The model that writes and reviews edits, as `openai:NAME` or `anthropic:NAME`. Without it, only the
+    strategies that need no model run."""
     base_url: Url | None = None
+    """The address of another server that speaks the API of `model`."""
     price: Price | None = None
+    """What `model` costs, in place of the published price."""
     settings: ModelSettings | None = None
+    """How `model` is asked."""
     command: Command | None = None
     """A coding agent that edits a copy of the harness. The next four keys are for it."""
     env: tuple[Variable, ...] = ()
+    """More variables that `command` gets."""
     reads: tuple[str, ...] = ()
+    """More paths that `command` may read."""
     network: bool = False
+    """Whether `command` may reach more of the network than the gateway."""
     timeout_s: Seconds = 1_800
+    """The time limit of `command` in one round, in seconds."""
     rounds: int = Field(8, ge=1, le=1_000)
+    """The most rounds in a campaign. Each sends the gate at most one proposal."""
     edits: int = Field(48, ge=1, le=100)
-    """The most new edits in one round."""
+    """The most new edits in one round. Many cost hardly more runs than a few."""
     budget_usd: float = Field(150, gt=0)
     """A campaign's cap on model calls and dev runs."""
     max_runs: int | None = Field(None, ge=1)
@@ -265,4 +322,4 @@ class ProposerConfig(Model):
     patience: int = Field(3, ge=1)
     """A campaign stalls after this many rounds in a row that find nothing."""
     strategies: tuple[str, ...] | None = Field(None, min_length=1)
-    """By default, all that are installed."""
+    """The strategies that write edits. By default, all that are installed."""

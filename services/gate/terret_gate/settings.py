@@ -17,8 +17,9 @@ class GateSettings(Settings):
     longest_crashing_s: float = Field(default=20, gt=0)
     """The same, while every version's runs crash. Their cause is unknown, and may well need a person."""
     webhook_url: AnyHttpUrl | None = None
+    """Where to post a notice when a change awaits review or a version is rolled back."""
     webhook_secret: SecretStr | None = Field(default=None, min_length=24, validate_default=True)
-    """Any text, or `whsec_` and a key in base64."""
+    """Signs those notices: any text of 24 characters or more, or `whsec_` and a key in base64."""
 
     @field_validator("webhook_secret")
     @classmethod

@@ -27,12 +27,19 @@ class Project(Model):
     """A folder's terret.toml."""
 
     agent: AgentName
+    """The agent's name: letters, digits, `-` and `_`."""
     harness: HarnessSetting = "harness"
+    """The folder of the files that Terret versions, or a list of patterns for files in the project."""
     editable: list[Editable] = []
+    """What the proposer may change in the harness."""
     suites: SuitesConfig
+    """The files of dev and held-out cases."""
     runner: RunnerConfig
+    """How the agent is run and scored."""
     gate: Policy = Policy()
+    """What a change must show before it is released."""
     proposer: ProposerConfig = ProposerConfig()
+    """How edits are searched for, and what that may cost."""
 
     _folder: Path = PrivateAttr()
 

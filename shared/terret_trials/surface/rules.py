@@ -32,11 +32,17 @@ class Editable(Model):
     """One `[[editable]]` table. In `file` and `key`, `*` stands for one step and `**` for any number."""
 
     file: str = Field(min_length=1)
+    """The path of a file in the harness, or a pattern: `*` is one step of a path, and `**` any number."""
     key: str | None = Field(None, min_length=1)
+    """A dotted path or pattern in JSON, YAML, TOML or front matter. Without it, the whole file is open."""
     max_chars: int | None = Field(None, ge=1)
+    """The most characters that the file or the value may have."""
     choices: tuple[Scalar, ...] | None = Field(None, min_length=1)
+    """The values that the setting at `key` may take."""
     min: int | float | None = None
+    """The least value of the setting at `key`. It needs `max`."""
     max: int | float | None = None
+    """The greatest value of the setting at `key`. It needs `min`."""
     examples: int | None = Field(None, ge=1, le=MAX_EXAMPLES, exclude_if=lambda value: value is None)
     """The file is a list of up to this many examples, which may be dev cases."""
 

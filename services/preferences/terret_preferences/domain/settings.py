@@ -38,5 +38,8 @@ class MinerSettings(Model):
     complaints: tuple[Literal["frustration", "fact", "request"], ...] = ("frustration",)
     """Messages that name no aspect, and still count against the work in a trial."""
     question_gap_days: float = Field(default=7, ge=0, le=36_500)
+    """The least time between two questions to one user."""
     max_instructions: int = Field(default=10, ge=1, le=200)
+    """How many instructions a user's context has room for."""
     reader: ReaderSettings = ReaderSettings()
+    """How messages are read."""

@@ -84,7 +84,10 @@ def exceptions(agent: AgentOption = None, since: Since = None, until: Until = No
 
 
 @command(app)
-def show(id: str, agent: AgentOption = None) -> Answer:
+def show(
+    id: Annotated[str, typer.Argument(help="A change, as `terret ledger changes` lists it.")],
+    agent: AgentOption = None,
+) -> Answer:
     """Trace one change: who proposed it, what was claimed and measured, who approved it, and its diff."""
     from terret_cli.render.history import describe_change
 

@@ -44,7 +44,7 @@ def verify(
 
 @command(app)
 def export(
-    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write.")],
     start: Annotated[
         int, typer.Option(min=0, help="Resume from this entry: the `size` of the last export.")
     ] = 0,
@@ -59,7 +59,7 @@ def export(
 
 @command(app)
 def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write.")],
     agent: AgentOption = None,
     since: Since = None,
     until: Until = None,

@@ -80,7 +80,7 @@ def provision(
 
 @command(app, panel=PANEL)
 def secrets(
-    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write.")],
     values: Annotated[Path | None, typer.Option(help="The chart's values, which declare the agents.")] = None,
     agent: Annotated[list[str] | None, typer.Option(help="Another agent. Repeatable.")] = None,
     namespace: Annotated[str, typer.Option(help="Where NATS runs, for its certificate.")] = "terret",

@@ -57,7 +57,10 @@ def list_tokens(file: FileOption = None) -> Answer:
 
 
 @command(app)
-def revoke(which: Annotated[str, typer.Argument(metavar="ID|NAME")], file: FileOption = None) -> Answer:
+def revoke(
+    which: Annotated[str, typer.Argument(metavar="ID|NAME", help="From `terret token list`.")],
+    file: FileOption = None,
+) -> Answer:
     """Revoke one token, or all of one holder's."""
     with _editing(file) as tokens:
         revoked = [token for token in tokens if which.lower() in (token.id, token.name)]

@@ -24,7 +24,10 @@ SET_SERVICE = (
 
 
 @command(app)
-def miner(folder: Annotated[Path, typer.Argument(metavar="DIR")], agent: AgentOption = None) -> Answer:
+def miner(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write.")],
+    agent: AgentOption = None,
+) -> Answer:
     """Write a project that improves the miner, with suites from this agent's users."""
     import tomlkit
 

@@ -54,7 +54,9 @@ def state(
 
 @command(app)
 def confirm(
-    user: UserArgument, id: Annotated[str, typer.Argument(metavar="ID")], agent: AgentOption = None
+    user: UserArgument,
+    id: Annotated[str, typer.Argument(metavar="ID", help="From `terret preferences list`.")],
+    agent: AgentOption = None,
 ) -> Answer:
     """Put a suggestion in force, or bring back a preference that has ended."""
     from terret_cli.render.preferences import preference_table
@@ -66,7 +68,9 @@ def confirm(
 
 @command(app)
 def remove(
-    user: UserArgument, id: Annotated[str, typer.Argument(metavar="ID")], agent: AgentOption = None
+    user: UserArgument,
+    id: Annotated[str, typer.Argument(metavar="ID", help="From `terret preferences list`.")],
+    agent: AgentOption = None,
 ) -> Answer:
     """Remove one preference, or turn down a suggestion."""
     with connect(agent) as session:

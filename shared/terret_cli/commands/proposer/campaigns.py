@@ -83,7 +83,7 @@ def cancel(campaign: CampaignArgument = "latest", agent: AgentOption = None) -> 
 
 @command(app, panel=PANEL)
 def patch(
-    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write the patch.")],
     campaign: Annotated[str, typer.Option(help="By default, the newest.")] = "latest",
     proposal: Annotated[str | None, typer.Option(help="This one alone, accepted or not.")] = None,
     agent: AgentOption = None,

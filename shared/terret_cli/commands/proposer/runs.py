@@ -30,8 +30,8 @@ def runs(
     version: Annotated[str | None, typer.Option(help="The start of its digest. By default, best.")] = None,
     case: Annotated[str | None, typer.Option(help="Only this case's.")] = None,
     failed: Annotated[bool, typer.Option("--failed", help="Only those that scored below 1.")] = False,
-    limit: Annotated[int, typer.Option(min=1, max=1_000)] = 50,
-    offset: Annotated[int, typer.Option(min=0)] = 0,
+    limit: Annotated[int, typer.Option(min=1, max=1_000, help="At most this many.")] = 50,
+    offset: Annotated[int, typer.Option(min=0, help="Skip this many.")] = 0,
     agent: AgentOption = None,
 ) -> Answer:
     """List a version's dev runs."""

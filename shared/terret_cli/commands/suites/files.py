@@ -73,7 +73,7 @@ def split(
     group_by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Keep cases that agree in this column on one side.")
     ] = None,
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(help="Another seed draws another split.")] = 0,
     force: Annotated[
         bool, typer.Option("--force", help="Replace the files. A case stays on the side that it is on.")
     ] = False,
