@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from terret.api.gate.agents import ControlsOutline
+from terret.api.gate.agents import ControlsComparison, ControlsOutline
 from terret.projects import FILE
 from terret_cli.api import Api
 from terret_cli.project.config import Project
@@ -34,15 +34,15 @@ def find_stale_code(api: Api, project: Project | None) -> StaleCode | None:
         harness_patterns=project.harness_source.patterns,
     )
     comparison = api.gate.compare_controls(tables)
-    changed = _differences(project, comparison.in_force)
+    changed = _differences(project, comparison.in_force, comparison)
     pending = comparison.pending
-    if pending and not _differences(project, pending):
+    if pending and not _differences(project, pending, comparison):
         # This finds the new files that only cases name, which no look at the project alone can.
         added = _files(pending).keys() - _files(comparison.in_force).keys()
         changed = changed or [f"{name} (new)" for name in sorted(added)]
         remedy = f"The change is applied and awaits review: run `terret approve {pending.change}` first."
     else:
-        remedy = _remedy_for_unapplied(project, comparison.declined)
+        remedy = _remedy_for_unapplied(project, comparison)
     if not changed:
         return None
     names = ", ".join(changed[:NAMES_LISTED])
@@ -51,8 +51,9 @@ def find_stale_code(api: Api, project: Project | None) -> StaleCode | None:
     return StaleCode(changed, f"This project differs from what the gate judges with, in {names}.", remedy)
 
 
-def _remedy_for_unapplied(project: Project, declined: ControlsOutline | None) -> str:
-    if declined and not _differences(project, declined):
+def _remedy_for_unapplied(project: Project, comparison: ControlsComparison) -> str:
+    declined = comparison.declined
+    if declined and not _differences(project, declined, comparison):
         return (
             f"The change was declined ({declined.change}). "
             "Undo it, or ask once more with `terret apply --again`."
@@ -63,7 +64,7 @@ def _remedy_for_unapplied(project: Project, declined: ControlsOutline | None) ->
     )
 
 
-def _differences(project: Project, outline: ControlsOutline) -> list[str]:
+def _differences(project: Project, outline: ControlsOutline, comparison: ControlsComparison) -> list[str]:
     """How the project differs from one set of controls, as far as the gate's outline of them shows."""
     cache = SuiteCache(project)
     changed = [f"{table} of {FILE}" for table in outline.differing_tables]
@@ -79,7 +80,8 @@ def _differences(project: Project, outline: ControlsOutline) -> list[str]:
         return changed
     added = [name for name in _runner_files(project) if name not in held]
     changed += [f"{name} (new)" for name in cache.without_leaks(added)]
-    if cache.digest() != outline.suite:
+    suite = cache.digest()
+    if comparison.reduced_suites.get(suite, suite) != outline.suite:
         changed.append(f"the held-out suite ({project.suites.heldout}, less what {project.suites.dev} has)")
     return changed
 

@@ -83,6 +83,32 @@ async def test_cases_that_repeat_dev_cases_are_reported_and_left_out(gate, agent
     assert "3" not in {case for _, case, _ in agent.asked}
 
 
+async def test_a_case_that_was_ever_a_dev_case_is_left_out_unless_that_project_was_refused(gate, agent):
+    inputs = [fingerprint(case["input"]) for case in cases()]
+    with pytest.raises(Invalid, match="Every held-out case repeats"):
+        await gate.apply(dev=inputs)
+    await gate.apply(dev=[inputs[3]])
+    applied = await gate.apply(dev=[])
+    assert (applied["state"], applied["repeats"]) == ("unchanged", ["3"])
+    await gate.propose(version(0.5))
+    assert {case for _, case, _ in agent.asked} == {case["id"] for case in cases()} - {"3"}
+
+
+async def test_the_count_of_a_suites_verdicts_outlasts_a_few_new_cases_but_not_a_new_suite(gate, monkeypatch):
+    monkeypatch.setattr("terret_gate.queries.suites.LOWEST_LIMIT", 2)
+    await gate.apply()
+    await gate.propose(version(0.1))
+    assert (await gate.get())["suite"] == {"cases": 12, "verdicts": 1, "limit": 2, "needs_fresh_cases": False}
+    await gate.amend(suite=[*cases(), {"id": "new", "input": f"{SECRET} 0 of 1"}])
+    await gate.propose(version(0.1))
+    assert (await gate.get())["suite"] == {"cases": 13, "verdicts": 2, "limit": 2, "needs_fresh_cases": True}
+    assert (await gate.get(token="author"))["suite"] is None
+    await gate.amend(suite=cases(16))
+    assert (await gate.get())["suite"]["verdicts"] == 0
+    await gate.amend()
+    assert (await gate.get())["suite"]["verdicts"] == 2
+
+
 async def test_controls_that_could_never_give_a_verdict_are_refused_with_the_cause(gate):
     with pytest.raises(Invalid, match="protects the slice 'frseh'"):
         await gate.apply(protected={"frseh": 0.2})

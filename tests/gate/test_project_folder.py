@@ -98,6 +98,14 @@ def test_what_would_not_change_the_controls_is_not_stale_and_suites_are_read_onc
     terminal.run("status")
 
 
+def test_a_former_dev_case_in_the_held_out_file_is_left_out_and_the_project_is_not_stale(terminal):
+    terminal.edit("dev.csv", "a question for the proposer to see", "another question")
+    terminal.edit("heldout.csv", "zebra.txt,ok\n", "zebra.txt,ok\na question for the proposer to see,ok\n")
+    applied = terminal.json("apply")
+    assert (applied["state"], len(applied["repeats"])) == ("unchanged", 1)
+    assert "The held-out suite of 2 cases" in terminal.run("status").stdout
+
+
 def test_an_author_in_a_checkout_without_the_suite_is_told_of_code_alone(terminal, tmp_path):
     checkout = Quick(tmp_path)
     harness.write({name: FILES[name] for name in ("terret.toml", "agent.py", "harness/prompt.md")}, tmp_path)

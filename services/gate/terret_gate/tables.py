@@ -59,6 +59,23 @@ results = Table(
 )
 """A question's scores as they stood when a judgement ended. Later questions reuse them, so none changes."""
 
+dev_inputs = Table(
+    "dev_inputs",
+    metadata,
+    Column("agent", Text, primary_key=True),
+    Column("fingerprint", Text, primary_key=True),
+)
+"""The input of every case that has ever been in an agent's dev suite."""
+
+applied_suites = Table(
+    "applied_suites",
+    metadata,
+    Column("agent", Text, primary_key=True),
+    Column("applied", Text, primary_key=True),
+    Column("kept", Text, nullable=False),
+)
+"""The digest of each held-out suite as its project knows it, and as it is without earlier dev cases."""
+
 witnessed = Table(
     "witnessed",
     metadata,

@@ -21,7 +21,7 @@ class Findings(Model):
     key: str
     """A hash of both suites' files and of `[suites]`. The rest holds for as long as this is the same."""
     digest: str
-    """Of the held-out cases that the gate judges with."""
+    """Of the held-out cases that repeat no dev case."""
     leaks: dict[str, bool]
     """By a file's SHA-256, whether it holds a held-out case."""
 
@@ -41,7 +41,7 @@ class SuiteCache:
         return self._dev.is_file() and self._heldout.is_file()
 
     def digest(self) -> str:
-        """The name that the gate would give the project's held-out suite."""
+        """The name that the gate gives the project's held-out suite, unless that holds former dev cases."""
         return self._findings.digest
 
     def without_leaks(self, names: Collection[str]) -> list[str]:

@@ -27,6 +27,13 @@ def describe_status(status: Status) -> Iterator[RenderableType]:
             f"The gate has used {allowance.attempts_used} of {allowance.attempts} attempts, "
             f"and ${allowance.spent_usd:,.2f} of ${allowance.budget_usd:,.2f}."
         )
+    if suite := status.suite:
+        yield f"The held-out suite of {suite.cases:,} cases has given {suite.verdicts:,} verdict(s)."
+        if suite.needs_fresh_cases:
+            yield (
+                f"It needs fresh cases: from {suite.limit:,} verdicts on, changes may fit it better than new "
+                "tasks. Add cases with `terret suite add`, until over half of it is new."
+            )
     if not status.open:
         yield "It is closed until a reviewer runs `terret renew`, or the held-out suite is replaced."
     if status.queued:

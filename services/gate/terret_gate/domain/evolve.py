@@ -68,6 +68,10 @@ def _allowance(agent: Agent, event: Event) -> Agent:
             return replace(agent, attempts=attempts, spent_usd=agent.spent_usd + event.cost_usd)
         case private.BudgetSpent():
             return replace(agent, out_of_budget=True)
+        case public.ProposalJudged() if event.evidence:
+            suite = agent.controls.suite
+            verdicts = agent.verdicts_by_suite.get(suite, 0) + 1
+            return replace(agent, verdicts_by_suite={**agent.verdicts_by_suite, suite: verdicts})
     return agent
 
 

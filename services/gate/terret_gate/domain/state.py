@@ -182,6 +182,8 @@ class Agent:
     """How many judgements there had been when the attempts last started again."""
     spent_usd: float = 0.0
     out_of_budget: bool = False
+    verdicts_by_suite: Mapping[str, int] = field(default_factory=dict)
+    """How many verdicts on proposals each held-out suite has given. No renewal resets it."""
 
     @property
     def registered(self) -> bool:

@@ -9,6 +9,7 @@ from terret_gate.domain.state import Agent, ids
 from terret_gate.judging.canary import weigh_canary
 from terret_gate.projections.versions import is_recorded
 from terret_gate.queries.review import changes_in_states, in_review
+from terret_gate.queries.suites import suite_use
 from terret_gate.queries.visibility import sees_controls, sees_evidence
 from terret_gate.store import GateStore, progress_key
 from terret_runtime.principals import Principal
@@ -49,6 +50,7 @@ async def get_status(store: GateStore, name: str, caller: Principal, digest: str
         queued=ids(agent.queue),
         canary=await _canary_status(store, name, agent, caller),
         allowance=allowance if sees_controls(caller) else None,
+        suite=await suite_use(store, agent) if sees_controls(caller) else None,
         known=known,
     )
 

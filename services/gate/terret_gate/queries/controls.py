@@ -4,6 +4,8 @@ import asyncio
 import hashlib
 from pathlib import PurePosixPath
 
+from sqlalchemy import select
+
 from terret.api.gate.agents import ControlsComparison, ControlsOutline
 from terret.events.gate import Controls
 from terret.model import read_settings
@@ -11,6 +13,7 @@ from terret.policy import Policy
 from terret_gate.domain.state import ControlsChange
 from terret_gate.queries.visibility import sees_controls
 from terret_gate.store import GateStore
+from terret_gate.tables import applied_suites
 from terret_runtime.principals import Principal
 from terret_trials.gate_api import ProjectTables
 from terret_trials.project_files import CODE
@@ -33,7 +36,15 @@ async def compare_controls(
         in_force=await _outline(store, agent.controls, None, tables, caller),
         pending=await outline_of(agent.pending_controls),
         declined=await outline_of(agent.declined_controls),
+        reduced_suites=await _reduced_suites(store, name) if sees_controls(caller) else {},
     )
+
+
+async def _reduced_suites(store: GateStore, name: str) -> dict[str, str]:
+    suites = applied_suites.c
+    query = select(suites.applied, suites.kept).where(suites.agent == name, suites.applied != suites.kept)
+    async with store.database.read() as sql:
+        return {row.applied: row.kept for row in await sql.execute(query)}
 
 
 async def _outline(

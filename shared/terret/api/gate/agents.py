@@ -18,7 +18,7 @@ class Applied(Model):
     declined: str | None
     """The change that asked for these controls, if it was declined."""
     repeats: list[str]
-    """The held-out cases that repeat dev cases. They are left out."""
+    """The held-out cases that repeat dev cases, past or present. They are left out."""
     duplicates: int
     """How many held-out cases repeat the input of an earlier one."""
     best: str
@@ -32,6 +32,17 @@ class Allowance(Model):
     attempts_used: int
     budget_usd: float
     spent_usd: float
+
+
+class SuiteUse(Model):
+    """How often the held-out suite has been used."""
+
+    cases: int
+    verdicts: int
+    """On proposals. Those of an earlier suite count if it had at least half of this one's cases."""
+    limit: int
+    """The number of verdicts from which it needs fresh cases."""
+    needs_fresh_cases: bool
 
 
 class CanaryStatus(Model):
@@ -62,6 +73,8 @@ class Status(Model):
     queued: list[str]
     canary: CanaryStatus | None
     allowance: Allowance | None
+    suite: SuiteUse | None = None
+    """Only for those who may see the controls."""
     known: bool | None
     """Whether the digest that was asked about is that of a recorded version."""
 
@@ -86,6 +99,8 @@ class ControlsComparison(Model):
     in_force: ControlsOutline
     pending: ControlsOutline | None
     declined: ControlsOutline | None
+    reduced_suites: dict[str, str] = {}
+    """For each applied suite that held former dev cases, its digest without them. An author gets none."""
 
 
 class FileHashes(Model):

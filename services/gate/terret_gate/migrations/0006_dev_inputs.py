@@ -1,0 +1,21 @@
+"""Add the tables in which the gate remembers dev cases, and what they left of each held-out suite."""
+
+from alembic import op
+from sqlalchemy import Column, Text
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "dev_inputs",
+        Column("agent", Text, primary_key=True),
+        Column("fingerprint", Text, primary_key=True),
+    )
+    op.create_table(
+        "applied_suites",
+        Column("agent", Text, primary_key=True),
+        Column("applied", Text, primary_key=True),
+        Column("kept", Text, nullable=False),
+    )
