@@ -4,16 +4,16 @@ A route is named by its template, since a path or a query may hold a user's id.
 """
 
 import logging
-import time
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 
 from fastapi.routing import iter_route_contexts
 from starlette.routing import BaseRoute, Match
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from terret.model import is_agent_name
 from terret_runtime.principals import Principal
+from terret_runtime.web.recorder import ResponseRecorder
 
 logger = logging.getLogger("terret.access")
 
@@ -36,18 +36,11 @@ class AccessLogMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not logger.isEnabledFor(logging.INFO):
             return await self._app(scope, receive, send)
-        began = time.perf_counter()
-        status = 500
-
-        async def noting_status(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
-
+        response = ResponseRecorder(send)
         try:
-            await self._app(scope, receive, noting_status)
+            await self._app(scope, receive, response)
         finally:
-            _log(scope, self._templates, status, time.perf_counter() - began)
+            _log(scope, self._templates, response.status, response.seconds)
 
 
 def _log(scope: Scope, templates: Mapping[int, str | None], status: int, seconds: float) -> None:

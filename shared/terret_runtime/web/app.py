@@ -1,6 +1,5 @@
 """The HTTP face of a service: tokens, traces, and errors as RFC 9457 problems."""
 
-import time
 from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 
@@ -24,6 +23,7 @@ from terret_runtime.web.auth import Authenticator
 from terret_runtime.web.limits import MAX_BODY_BYTES, refuse_nul
 from terret_runtime.web.pages import sign_in
 from terret_runtime.web.pages.site import Pages
+from terret_runtime.web.recorder import ResponseRecorder
 
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
@@ -93,24 +93,17 @@ class AuthMiddleware:
         if scope["type"] != "http" or not scope["path"].startswith(self._guarded):
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
-        began = time.perf_counter()
-        status = 500
-
-        async def noting_status(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
-
+        response = ResponseRecorder(send)
         with span("request", headers.get("traceparent"), SpanKind.SERVER) as current:
             scope["trace_id"] = format_trace_id(current.get_span_context().trace_id)
             try:
                 respond = await self._authenticate(scope, headers)
-                await respond(scope, receive, noting_status)
+                await respond(scope, receive, response)
             finally:
                 route = f"{scope['method']} {scope['route'].path}" if "route" in scope else "no route"
                 current.update_name(route)
-                current.set_attribute("http.response.status_code", status)
-                REQUESTS.labels(route, status).observe(time.perf_counter() - began)
+                current.set_attribute("http.response.status_code", response.status)
+                REQUESTS.labels(route, response.status).observe(response.seconds)
 
     async def _authenticate(self, scope: Scope, headers: Headers) -> ASGIApp:
         """The app, with the caller in the scope, or else the refusal."""

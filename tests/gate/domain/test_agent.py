@@ -171,3 +171,9 @@ def test_a_snapshot_keeps_each_kind_of_change_in_the_queue():
     scenario.when(commands.RequestRecheck("support", "again", BOB, None, "better")).then(
         private.RecheckRequested
     )
+
+
+def test_a_freeze_is_set_once():
+    freeze = commands.SetFreeze("support", ANN, "An incident", frozen=True)
+    [frozen] = given(AGENT, registered()).when(freeze).then(public.FreezeSet)
+    given(AGENT, registered(), frozen).when(freeze).then()
