@@ -37,5 +37,5 @@ async def test_reports_show_each_version_and_each_reading_and_older_verdicts_wit
 
     page = await sqlite_stage.text("/report")
     assert page.count("<dt>Baseline</dt>") == 1
-    for text in ("50.0 in 40 runs, of which 3 failed", "6 fixed, 2 broken", "&lt;b&gt;", "runs inspected"):
+    for text in ("50.0 in 40 runs, of which 3 failed", "6 fixed, 2 broken", "&lt;b&gt;", "Runs inspected"):
         assert text in page

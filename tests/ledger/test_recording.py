@@ -75,7 +75,7 @@ async def test_every_services_discard_is_recorded_and_so_is_the_ledgers_own(stag
     assert own["body"].items() >= {"source": "gate", "sequence": 3, "reason": "Unreadable."}.items()
     [loss] = (await stage.get("/exceptions"))["exceptions"]
     assert loss["what"] == "Events 3 to 3 from the gate are parked or lost."
-    assert "message discarded" in await stage.text("/report")
+    assert "Message discarded" in await stage.text("/report")
     assert (await stage.verify()).ok
 
 

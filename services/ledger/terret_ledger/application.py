@@ -205,7 +205,7 @@ class LedgerService:
             case "html":
                 target.write(await render_page(self.chain, report))
             case "csv":
-                target.write(changes_csv(report))
+                target.write(changes_csv(report.changes, report.state))
             case "zip":
                 await write_pack(self.chain, self.signer, report, target)
 

@@ -24,6 +24,8 @@ ChangeState = Literal[
     "rolled back",
 ]
 """A rollback that took effect is `applied`, and the changes that it undid are `rolled back`."""
+ChangeOutcome = Literal[ChangeState, "refused"]
+"""A state that a change came to. `refused` is any of `dropped`, `rejected`, `inconclusive` and `declined`."""
 ChangeFlag = Literal["rolled_back", "emergency", "unreviewed", "single_operator", "breach", "erased"]
 
 
@@ -58,6 +60,34 @@ class LivePeriod(Model):
     canary: str | None
 
 
+class EntryDescription(Model):
+    """What an entry says, in words for people. The wording may change, so programs should read the body."""
+
+    title: str
+    people: list[str]
+    details: list[str]
+    change: str | None
+    """The change that it is mainly about."""
+    intervention: bool
+    """Whether it is outside the usual way from a proposal to its release, as a rollback or a freeze is."""
+
+
+class Fact(Model):
+    """One labelled line about a change."""
+
+    label: str
+    text: str
+
+
+class ChangeDescription(Model):
+    """What a change is, in words for people. The wording may change."""
+
+    title: str
+    outcome: str
+    """What last became of it: by whom, when and why."""
+    facts: list[Fact]
+
+
 class ListedEntry(Model):
     """An entry of the log. One that was erased has no body."""
 
@@ -68,6 +98,7 @@ class ListedEntry(Model):
     source: str
     body: dict[str, Any] | None
     erased_by: int | None
+    description: EntryDescription
 
 
 class ListedApproval(Model):
@@ -93,6 +124,7 @@ class Measurement(Model):
     fixed: Any = None
     broken: Any = None
     uncovered: Any = None
+    sharing: Any = None
 
 
 class ListedChange(Model):
@@ -123,6 +155,7 @@ class ListedChange(Model):
     flags: list[ChangeFlag]
     entries: list[int]
     diff_entry: int | None
+    description: ChangeDescription
 
 
 class ChangeTrace(ListedChange):
@@ -148,7 +181,7 @@ class Page(Model):
     next: int | None
     """The `after` of the following page, if there may be one."""
     alarm: str | None
-    """Set while the chain is broken. A reply then ends at the break."""
+    """Set while the chain is broken. A reply may then end early, and lacks what could not be verified."""
 
 
 class EntryPage(Page):

@@ -161,6 +161,8 @@ class CanaryEnded(Event, name="gate.canary.ended", reader="ledger"):
     reason: str
     evidence: dict[str, JsonValue] | None = None
     voided: list[str]
+    actor: Actor | None = None
+    """The person who ended it, unless its outcomes did."""
 
 
 class ControlsProposed(Event, name="gate.controls.proposed", reader="ledger"):

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Self
 
 from terret.api.gate.verdicts import ArmTotals, Finding, Sharing, SliceFinding
-from terret.events import Actor
 from terret.model import Model
 
 
@@ -40,20 +39,3 @@ class Evidence(Finding, VersionResults):
     added_cost: float | None = None
     pooled: bool = False
     """It includes the runs of an earlier judgement of the same version."""
-
-
-class EntryBody(Payload):
-    """The `body` of a ledger entry, of any type."""
-
-    authors: list[Actor] = []
-    actor: Actor | None = None
-    started_by: Actor | None = None
-    proposal: str | None = None
-    change: str | None = None
-    digest: str | None = None
-    decision: str | None = None
-    summary: str | None = None
-    reason: str | None = None
-    ref: str | None = None
-    cases: int | None = None
-    evidence: VersionResults | None = None

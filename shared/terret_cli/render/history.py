@@ -14,9 +14,9 @@ from terret.api.ledger import (
     VersionDiff,
 )
 from terret.events import Actor
-from terret_cli.api.payloads import EntryBody, VersionResults
 from terret_cli.console import points, short, table
-from terret_cli.render.changes import describe_versions
+
+LABEL_WIDTH = 17
 
 
 def entry_table(entries: Sequence[ListedEntry]) -> RenderableType:
@@ -52,18 +52,19 @@ def describe_page_end(page: Page) -> Iterator[str]:
 
 def describe_change(change: ChangeTrace) -> Iterator[RenderableType]:
     """A change from proposal to release, with its entries and its diff."""
-    for label, fact in _facts(change).items():
-        if fact:
-            yield f"{label:<12}{fact}"
-    if change.measured:
-        yield from describe_versions(VersionResults.read(change.measured.model_dump()))
+    said = change.description
+    yield said.title
+    yield said.outcome
+    for fact in said.facts:
+        text = fact.text.replace("\n", "\n" + " " * LABEL_WIDTH)
+        yield f"{fact.label:<{LABEL_WIDTH}}{text}"
     yield entry_table(change.history)
     yield change.diff or ""
 
 
 def describe_live(live: LiveVersion) -> Iterator[str]:
     """A live version, with the text of its files."""
-    yield f"Version {live.digest}, served from {_time(live.since)} UTC (entry {live.entry})."
+    yield f"Version {live.digest}, served from {live.since} (entry {live.entry})."
     if live.canary:
         yield f"{live.canary.share:.0%} of users had the canary {live.canary.digest}."
     for path, text in live.files.items():
@@ -80,57 +81,19 @@ def describe_unreviewed(unreviewed: VersionDiff) -> Iterator[RenderableType]:
     yield unreviewed.diff or ""
 
 
-def _facts(change: ListedChange) -> dict[str, str | None]:
-    facts: dict[str, str | None] = {
-        "Change": f"{change.id}, {change.kind} for {change.agent}: {change.summary}",
-        "State": ", ".join([change.state, *change.flags]),
-        "Proposed": f"{_time(change.proposed_at)} by {_names(change.authors)}",
-        "Ticket": change.ref,
-        "Commit": change.commit,
-    }
-    if change.digest:
-        facts["Versions"] = f"{short(change.parent)} → {short(change.digest)}"
-    if change.claim:
-        facts["Claimed"] = f"{change.claim}, {points(change.claimed_gain)}"
-    if measured := change.measured:
-        suite = short(measured.suite)
-        facts["Measured"] = f"{points(measured.gain)} in {measured.runs} runs on the suite {suite}"
-    if change.decision:
-        facts["Verdict"] = f"{change.decision}. {change.reason}"
-    facts["Approved by"] = _approvers(change)
-    if change.released_at:
-        facts["In effect"] = f"{_time(change.released_at)}, with {change.released_with}"
-    return facts
-
-
 def _entry_row(entry: ListedEntry) -> tuple[str, ...]:
-    erased = EntryBody(reason=f"(erased by entry {entry.erased_by})")
-    body = EntryBody.read(entry.body) if entry.body else erased
-    people = body.authors or [actor for actor in (body.actor, body.started_by) if actor]
-    words = entry.type.split(".")[2:-1]  # between `terret.OWNER` and the version
-    what = " ".join(words).replace("_", " ")
-    change = body.proposal or body.change or ""
-    return str(entry.index), _time(entry.time), what, change, _names(people), _entry_detail(entry, body)
-
-
-def _entry_detail(entry: ListedEntry, body: EntryBody) -> str:
-    details = [text for text in (body.decision, body.summary, body.reason, body.ref) if text]
-    if "inspected" in entry.type and body.cases is not None:
-        details.insert(0, f"held-out cases read: {body.cases:,}")
-    if body.evidence:
-        details += describe_versions(body.evidence)
-    if not details and body.digest:
-        return short(body.digest)
-    return " · ".join(details)
+    said = entry.description
+    people = ", ".join(said.people)
+    return str(entry.index), _time(entry.time), said.title, said.change or "", people, "\n".join(said.details)
 
 
 def _change_row(change: ListedChange) -> tuple[str, ...]:
     flags = [flag for flag in change.flags if flag != change.state.replace(" ", "_")]
     return (
         change.id,
-        change.summary,
+        f"{change.description.title}\n{change.description.outcome}",
         _names(change.authors),
-        points(change.claimed_gain),
+        change.claim if change.claim and change.claimed_gain is None else points(change.claimed_gain),
         points(change.measured.gain if change.measured else None),
         _approvers(change),
         ", ".join([change.state, *flags]),

@@ -3,9 +3,7 @@
 from fastapi import APIRouter
 
 from terret.api.ledger import (
-    ChangeFlag,
     ChangePage,
-    ChangeState,
     ChangeTrace,
     EntryPage,
     ExceptionPage,
@@ -21,7 +19,8 @@ from terret_ledger.api.schemas import (
     Limit,
     ReadableAgent,
     ReadableScope,
-    TextFilter,
+    WantedChanges,
+    WantedEntries,
 )
 from terret_ledger.application import LedgerService
 
@@ -34,26 +33,22 @@ def router(service: LedgerService) -> APIRouter:
     @routes.get("/entries")
     async def entries(
         scope: ReadableScope,
-        type: TextFilter = None,
-        actor: TextFilter = None,
-        proposal: TextFilter = None,
-        preferences: bool = False,
+        wanted: WantedEntries,
         after: After = -1,
         limit: Limit = 100,
     ) -> EntryPage:
         """Entries, oldest first. Preference entries only if `preferences` or `type` asks for them."""
-        return await queries.list_entries(chain, scope, type, actor, proposal, preferences, after, limit)
+        return await queries.list_entries(chain, scope, wanted, after, limit)
 
     @routes.get("/changes")
     async def changes(
         scope: ReadableScope,
-        state: ChangeState | None = None,
-        flag: ChangeFlag | None = None,
+        wanted: WantedChanges,
         after: After = -1,
         limit: Limit = 100,
     ) -> ChangePage:
         """Each change that took any step in the period, as it stands now."""
-        return await queries.list_changes(chain, scope, state, flag, after, limit)
+        return await queries.list_changes(chain, scope, wanted, after, limit)
 
     @routes.get("/changes/{id}")
     async def change(id: str, agent: ReadableAgent) -> ChangeTrace:

@@ -1,5 +1,6 @@
 """The route of a period's report."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from tempfile import SpooledTemporaryFile
@@ -9,6 +10,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from terret.ledger.pack import Scope
+from terret.model import now
 from terret_ledger.api.auth import CanSearchHistory
 from terret_ledger.api.schemas import ReadableScope
 from terret_ledger.application import LedgerService, ReportFormat
@@ -44,8 +46,16 @@ async def report_response(
     except BaseException:
         file.close()
         raise
-    headers = {"Content-Disposition": f'inline; filename="evidence.{format}"'}
+    headers = download_headers("evidence", scope, format)
     return StreamingResponse(_read_and_close(file), headers=headers, media_type=MEDIA_TYPES[format])
+
+
+def download_headers(subject: str, scope: Scope, format: ReportFormat) -> dict[str, str]:
+    """Headers that name a file by its agents and period, as `evidence-support-2027-01-01-to-2027-02-01.zip`."""
+    agents = re.sub(r"[^\w-]+", "_", scope.agent or "all-agents", flags=re.ASCII)[:64]
+    since = scope.since[:10] if scope.since else "start"
+    until = scope.until[:10] if scope.until else now().date()
+    return {"Content-Disposition": f'inline; filename="{subject}-{agents}-{since}-to-{until}.{format}"'}
 
 
 def _read_and_close(file: IO[bytes]) -> Iterator[bytes]:

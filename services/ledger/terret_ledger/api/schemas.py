@@ -6,11 +6,13 @@ from typing import Annotated
 from fastapi import Depends, Path, Query
 from pydantic import AfterValidator
 
+from terret.api.ledger import ChangeFlag, ChangeKind, ChangeOutcome, ChangeState
 from terret.errors import Invalid
 from terret.ledger.entry import timestamp
 from terret.ledger.pack import Scope
 from terret.model import AGENT_PATTERN
 from terret_ledger.api.auth import CanSearchHistory
+from terret_ledger.queries.filters import ChangeFilter, EntryFilter
 
 MAX_INDEX = 2**62
 
@@ -54,3 +56,27 @@ async def _readable_scope(
 
 ReadableScope = Annotated[Scope, Depends(_readable_scope)]
 """A `ReadableAgent` and a period."""
+
+
+async def _change_filter(
+    state: ChangeState | None = None,
+    flag: ChangeFlag | None = None,
+    actor: TextFilter = None,
+    kind: ChangeKind | None = None,
+    outcome: ChangeOutcome | None = None,
+) -> ChangeFilter:
+    return ChangeFilter(state, flag, actor.strip() if actor else None, kind, outcome)
+
+
+async def _entry_filter(
+    type: TextFilter = None,
+    actor: TextFilter = None,
+    proposal: TextFilter = None,
+    preferences: bool = False,
+    interventions: bool = False,
+) -> EntryFilter:
+    return EntryFilter(type, actor.strip() if actor else None, proposal, preferences, interventions)
+
+
+WantedChanges = Annotated[ChangeFilter, Depends(_change_filter)]
+WantedEntries = Annotated[EntryFilter, Depends(_entry_filter)]

@@ -2,27 +2,32 @@
 
 import time
 
-from terret.ledger.entry import UNTALLIED, Leaf
+from terret.ledger.entry import UNTALLIED, Leaf, timestamp
 from terret.ledger.verify import Broken, Verifier
+from terret.model import now
 from terret_ledger import metrics
 from terret_ledger.chain.store import EntryRow, read_all
-from terret_ledger.chain.view import Chain
+from terret_ledger.chain.view import Chain, FullCheck
 
 
 async def scan(chain: Chain) -> None:
     """Set the chain's alarm if any entry fails to verify, and clear it if none does."""
     alarm_at_start = chain.alarm
+    began_at = timestamp(now())
     try:
-        await _verify_all(chain)
+        size = await _verify_all(chain)
     except Broken as alarm:
         chain.reader.set_alarm(alarm)
+        chain.last_check = FullCheck(began_at, chain.head.size, str(alarm))
     else:
+        chain.last_check = FullCheck(began_at, size, None)
         if chain.alarm is alarm_at_start:  # a newer one may concern an entry that the scan had passed
             await chain.clear_alarm()
     metrics.scanned.set(time.time())
 
 
-async def _verify_all(chain: Chain) -> None:
+async def _verify_all(chain: Chain) -> int:
+    """Raise `Broken` at the first fault. Gives how many entries there are."""
     await chain.refresh()
     last_row = await chain.store.last_row()  # first, since an append in between only moves the head on
     head = await chain.store.head()
@@ -40,6 +45,7 @@ async def _verify_all(chain: Chain) -> None:
         raise Broken(first_mismatch, cause)
     if last_row and last_row.position >= head.size:
         raise Broken(head.size, "is past the sealed head.")
+    return head.size
 
 
 def _columns_match(row: EntryRow, leaf: Leaf) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext, suppress
+from typing import NamedTuple
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -28,6 +29,15 @@ FOLD_ROWS = 200
 """How many entries are verified and folded before the event loop gets a turn."""
 
 
+class FullCheck(NamedTuple):
+    """How a check of all history ended."""
+
+    time: str
+    """When it began. What was altered later is for the next check to find."""
+    size: int
+    error: str | None
+
+
 class Chain:
     """The head, and the governance state that the entries up to it prove.
 
@@ -44,6 +54,8 @@ class Chain:
         """Where the log stood before the database went back under this replica."""
         self.last_written: Head | None = None
         """What this replica committed last, which needs no consistency proof."""
+        self.last_check: FullCheck | None = None
+        """The last that this replica made."""
         self._projection = GovernanceProjection(self.redactor)
         self._lock = asyncio.Lock()
         self._refreshes = 0

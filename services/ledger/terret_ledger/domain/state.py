@@ -40,6 +40,17 @@ class Approval:
 
 
 @dataclass(frozen=True, slots=True)
+class Step:
+    """A state that a change came to: by which entry, when, by whom and why."""
+
+    entry: int
+    time: str
+    state: ChangeState
+    people: list[Actor]
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
 class Change:
     """A registration, a proposal, an emergency release, a change of the controls or a rollback."""
 
@@ -69,11 +80,28 @@ class Change:
     flags: list[ChangeFlag] = field(default_factory=list)
     entries: list[int] = field(default_factory=list)
     diff_entry: int | None = None
+    steps: list[Step] = field(default_factory=list)
+    replaces: Controls | None = None
+    """For a change of the controls, those that were in force before its last step."""
 
     @property
     def is_open(self) -> bool:
         """Whether it can still be rebased or judged."""
         return self.state in ("proposed", "accepted", "rejected", "inconclusive", "canary")
+
+    def states_reached(self, period: range) -> set[ChangeState]:
+        """The states that it came to by these entries."""
+        return {step.state for step in self.steps if step.entry in period}
+
+    def state_before(self, entry: int) -> ChangeState | None:
+        """The state that it was in just before an entry."""
+        return next((step.state for step in reversed(self.steps) if step.entry < entry), None)
+
+    def involves(self, name: str) -> bool:
+        """Whether someone proposed, approved or moved it. Letter case makes no difference."""
+        people = [*self.authors, *(approval.actor for approval in self.approvals)]
+        people += [person for step in self.steps for person in step.people]
+        return any(person.name.casefold() == name.casefold() for person in people)
 
     def flagged(self, flag: ChangeFlag) -> Self:
         """The change with this flag."""
@@ -115,6 +143,17 @@ class Serving(NamedTuple):
     canary: Canary | None = None
 
 
+class VersionLabel(NamedTuple):
+    """What people know a version by."""
+
+    number: int | None
+    """Its place among the versions that went live, from 1. A return to a version gives it no new number."""
+    time: str
+    """When it first went live, or else when it was proposed."""
+    title: str
+    change: str
+
+
 @dataclass(frozen=True, eq=False)
 class Release:
     """A version that went live, the changes that it added, and the release that it was built on."""
@@ -149,6 +188,9 @@ class Agent:
     """Every version that was ever live, by its digest."""
     versions: HashTrieMap[str, list[int]] = field(default_factory=HashTrieMap)
     """The entries that have a version's files, by its digest."""
+    labels: HashTrieMap[str, VersionLabel] = field(default_factory=HashTrieMap)
+    controls_changes: list[tuple[int, str]] = field(default_factory=list)
+    """The entry and the time at which each change of the controls took effect."""
     timeline: list[Serving] = field(default_factory=list)
     open_emergencies: list[ChangeKey] = field(default_factory=list)
     canary_changes: list[ChangeKey] = field(default_factory=list)
@@ -174,6 +216,16 @@ class Agent:
             if release.digest == digest:
                 return release
         return self.releases.get(digest)
+
+    def labelled(self, digest: str, label: VersionLabel) -> Self:
+        """The agent with this label for a version, unless the version has its number already."""
+        known = self.labels.get(digest)
+        return self if known and known.number else replace(self, labels=self.labels.insert(digest, label))
+
+    def restored_by_rollback(self, target: Release) -> list[ChangeKey]:
+        """The target's changes that are no part of the live version."""
+        live = set(self.release.all_changes())
+        return [key for key in target.all_changes() if key not in live]
 
     def undone_by_rollback(self, target: Release) -> list[ChangeKey]:
         """The live and canary changes that are no part of the target."""

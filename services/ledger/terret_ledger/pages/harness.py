@@ -4,12 +4,14 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from terret.api.ledger import LiveVersion
+from terret.errors import Invalid, NotFound, Unavailable
 from terret.model import now
 from terret_ledger import queries
 from terret_ledger.api.auth import CanReadHistory
-from terret_ledger.api.schemas import AgentPath, DigestPrefix, Time
+from terret_ledger.api.schemas import AgentPath, DigestPrefix, TextFilter
 from terret_ledger.application import LedgerService
 from terret_ledger.pages.layout import render
+from terret_ledger.pages.times import end_of
 from terret_runtime.web.pages.routing import staff_pages
 
 
@@ -19,18 +21,27 @@ def router(service: LedgerService) -> APIRouter:
 
     @routes.get("/agents/{agent}")
     async def harness(
-        request: Request, _: CanReadHistory, agent: AgentPath, at: Time | None = None
+        request: Request, _: CanReadHistory, agent: AgentPath, at: TextFilter = None
     ) -> Response:
-        live = await service.live.get(agent, at or now())
+        served = fault = None
+        try:
+            live = await service.live.get(agent, end_of(at) if at else now())
+            served = LiveVersion.model_validate_json(bytes(live.document))
+        except (Invalid, NotFound, Unavailable) as error:  # the form and the releases are still of use
+            fault = str(error)
+        periods = await queries.served_periods(service.chain, agent)
+        versions = await queries.named_versions(service.chain, agent)
+        scores = [versions[period.serving.digest].score for period in periods]
         return render(
             service,
             request,
             "harness.html",
             agent=agent,
-            retired_since=service.live.retired_since(agent, at),
-            served=LiveVersion.model_validate_json(bytes(live.document)),
-            timeline=await queries.timeline(service.chain, agent),
-            versions=await queries.version_digests(service.chain, agent),
+            served=served,
+            fault=fault,
+            periods=periods,
+            versions=versions,
+            scores=[(number, 100 * score) for number, score in enumerate(scores, 1) if score is not None],
         )
 
     @routes.get("/agents/{agent}/diff")
@@ -45,6 +56,7 @@ def router(service: LedgerService) -> APIRouter:
         found = await queries.compare(service.chain, agent, old, new)
         if plain:
             return PlainTextResponse(found.diff)
-        return render(service, request, "diff.html", agent=agent, found=found)
+        versions = await queries.named_versions(service.chain, agent)
+        return render(service, request, "diff.html", agent=agent, found=found, versions=versions)
 
     return routes

@@ -31,12 +31,15 @@ def router(service: LedgerService) -> APIRouter:
             checkpoint=signed.note,
             key=service.signer.keys[-1],
             breaches=breaches.exceptions,
+            check=service.chain.last_check,
+            losses=service.chain.state.epochs,
+            erasures=len(service.chain.state.erasures),
         )
 
     @routes.post("/verification")
     async def verify(_: CanVerify) -> Response:
         await service.verify()
-        return redirect("/ledger/verification?checked=yes")
+        return redirect("/ledger/verification")
 
     @routes.get("/evidence")
     async def evidence(

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from terret_ledger.descriptions.entries import describe_entry
 from terret_ledger.domain import governance
 from terret_ledger.domain.commands import CheckEntry
 from terret_ledger.domain.erasure import Redactor
-from terret_ledger.domain.events import EntryChecked
+from terret_ledger.domain.events import BreachFound, EntryChecked
 from terret_ledger.domain.state import GovernanceEntry
 from terret_ledger.projections.catalog import Catalog
 
@@ -24,7 +25,10 @@ class GovernanceProjection:
         checked = []
         for entry in entries:
             findings = self._decider.decide(state, CheckEntry.of(entry))
-            state = self._decider.fold(state, findings)
-            checked += [finding for finding in findings if isinstance(finding, EntryChecked)]
+            after = self._decider.fold(state, findings)
+            faults = [finding.breach.what for finding in findings if isinstance(finding, BreachFound)]
+            description = describe_entry(entry, state, after, faults)
+            checked += [(finding, description) for finding in findings if isinstance(finding, EntryChecked)]
+            state = after
         self.catalog.add(checked)
         self.state = state

@@ -3,6 +3,7 @@
 It is a temporary SQLite file with no name. This process alone can reach it, and it ends with the process.
 """
 
+import json
 import weakref
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 from sqlalchemy import (
     JSON,
+    Boolean,
     Column,
     ColumnElement,
     Integer,
@@ -24,11 +26,13 @@ from sqlalchemy import (
     select,
 )
 
+from terret.api.ledger import EntryDescription
 from terret.events import Actor
 from terret.events.proposer import ProposalDropped
 from terret.ledger.pack import Scope
 from terret_ledger.domain.events import EntryApplied, EntryChecked
-from terret_ledger.domain.state import Change, GovernanceEntry
+from terret_ledger.domain.people import people_in
+from terret_ledger.domain.state import Change, GovernanceEntry, Step
 from terret_runtime.tables import among_agents
 
 TEMPORARY_FILE = "sqlite:///file:?uri=true"
@@ -45,6 +49,9 @@ _summaries = Table(
     Column("agent", Text),
     Column("actors", JSON),
     Column("changes", JSON),
+    Column("title", Text),
+    Column("intervention", Boolean),
+    Column("description", Text),
 )
 _dropped = Table(
     "dropped",
@@ -58,18 +65,16 @@ _change_json = TypeAdapter(Change)
 
 
 class EntrySummary(NamedTuple):
-    """What a governance entry can be found by."""
+    """A governance entry without its body."""
 
     entry: int
     time: str
-    type: str
     agent: str | None
-    actors: list[str]
-    changes: list[str]
+    description: EntryDescription
 
 
 class Catalog:
-    """Finds governance entries by period, type, actor and change."""
+    """Finds governance entries by period, type, title, actor and change, and keeps their descriptions."""
 
     def __init__(self) -> None:
         options = {"check_same_thread": False}  # it may be collected in any thread
@@ -79,11 +84,11 @@ class Catalog:
         self._sql.exec_driver_sql("PRAGMA journal_mode = OFF")
         _metadata.create_all(self._sql)
 
-    def add(self, checked: Sequence[EntryChecked]) -> None:
+    def add(self, checked: Sequence[tuple[EntryChecked, EntryDescription]]) -> None:
         """Index these entries."""
-        summaries = [_summarise(finding)._asdict() for finding in checked]
+        summaries = [_summary_row(finding, description) for finding, description in checked]
         dropped = []
-        for finding in checked:
+        for finding, _ in checked:
             event = finding.entry.event
             if isinstance(finding, EntryApplied) and isinstance(event, ProposalDropped):
                 change = _dropped_change(finding.entry, event)
@@ -99,6 +104,15 @@ class Catalog:
     def has(self, index: int) -> bool:
         """Whether this entry is indexed."""
         return self._sql.scalar(select(_summaries.c.entry).filter_by(entry=index)) is not None
+
+    def descriptions(self, indexes: Collection[int]) -> dict[int, EntryDescription]:
+        """The descriptions of those of these entries that are indexed."""
+        wanted = func.json_each(json.dumps(list(indexes))).table_valued(
+            "value"
+        )  # one parameter for any number
+        columns = _summaries.c
+        query = select(columns.entry, columns.description).where(columns.entry.in_(select(wanted.c.value)))
+        return {entry: EntryDescription.model_validate_json(text) for entry, text in self._sql.execute(query)}
 
     def period(self, scope: Scope, after: int = -1) -> range:
         """The indexes among which the period's governance entries lie."""
@@ -123,17 +137,28 @@ class Catalog:
         actor: str | None = None,
         change: str | None = None,
         limit: int | None = None,
+        titles: Collection[str] = (),
+        interventions: bool = False,
     ) -> list[EntrySummary]:
         """The entries that match, oldest first."""
         conditions = self._within(_summaries, scope, after)
         if types:
             conditions.append(_summaries.c.type.in_(types))
+        if titles:
+            conditions.append(_summaries.c.title.in_(titles))
+        if interventions:
+            conditions.append(_summaries.c.intervention)
         if actor:
-            conditions.append(_list_has(_summaries.c.actors, actor))
+            conditions.append(_list_has(_summaries.c.actors, actor.casefold()))
         if change:
             conditions.append(_list_has(_summaries.c.changes, change))
         query = select(_summaries).where(*conditions).order_by(_summaries.c.entry).limit(limit)
-        return [EntrySummary(*row) for row in self._sql.execute(query)]
+        return [
+            EntrySummary(
+                row.entry, row.time, row.agent, EntryDescription.model_validate_json(row.description)
+            )
+            for row in self._sql.execute(query)
+        ]
 
     def dropped(self, scope: Scope, after: int = -1, newest_first: bool = False) -> Iterator[Change]:
         """The period's dropped proposals, read as they are needed."""
@@ -165,14 +190,19 @@ def _list_has(column: ColumnElement[Any], value: str) -> ColumnElement[bool]:
     return exists().where(items.c.value == value)
 
 
-def _summarise(checked: EntryChecked) -> EntrySummary:
+def _summary_row(checked: EntryChecked, description: EntryDescription) -> dict[str, object]:
     leaf = checked.entry.leaf
-    event = checked.entry.event
-    actors = []
-    for value in vars(event).values() if event else ():
-        items = value if isinstance(value, list) else [value]
-        actors += [item.name for item in items if isinstance(item, Actor)]
-    return EntrySummary(leaf.index, leaf.time, leaf.type, leaf.agent, actors, checked.change_ids)
+    return {
+        "entry": leaf.index,
+        "time": leaf.time,
+        "type": leaf.type,
+        "agent": leaf.agent,
+        "actors": [person.name.casefold() for person in people_in(checked.entry.event)],
+        "changes": checked.change_ids,
+        "title": description.title,
+        "intervention": description.intervention,
+        "description": description.model_dump_json(),
+    }
 
 
 def _dropped_change(entry: GovernanceEntry, event: ProposalDropped) -> Change:
@@ -193,4 +223,5 @@ def _dropped_change(entry: GovernanceEntry, event: ProposalDropped) -> Change:
         flags=["erased"] if entry.erased else [],
         entries=[entry.leaf.index],
         diff_entry=entry.leaf.index,
+        steps=[Step(entry.leaf.index, entry.leaf.time, "dropped", [PROPOSER], event.reason)],
     )

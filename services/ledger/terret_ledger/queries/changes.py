@@ -1,50 +1,59 @@
 """Finds changes, and breaches of the controls."""
 
 import heapq
-import sys
 from collections.abc import Iterator
 from itertools import islice
 
 from terret.api.ledger import (
-    ChangeFlag,
     ChangePage,
-    ChangeState,
     ChangeTrace,
     ExceptionPage,
     ListedBreach,
     ListedChange,
+    VersionDiff,
 )
 from terret.errors import Invalid, NotFound
 from terret.ledger.pack import Scope
 from terret.model import covers
 from terret_ledger.chain.view import Chain
+from terret_ledger.descriptions.changes import describe_change
 from terret_ledger.domain.state import Change
-from terret_ledger.queries.entries import alarm_text, listed_entry
-from terret_ledger.queries.versions import diff_versions
+from terret_ledger.queries.entries import alarm_text, listed_entries
+from terret_ledger.queries.filters import ChangeFilter
+from terret_ledger.queries.versions import diff_versions, find_agent
 
 
 async def list_changes(
-    chain: Chain,
-    scope: Scope,
-    state: ChangeState | None = None,
-    flag: ChangeFlag | None = None,
-    after: int = -1,
-    limit: int = 100,
+    chain: Chain, scope: Scope, wanted: ChangeFilter, after: int = -1, limit: int = 100
 ) -> ChangePage:
     """A page of the changes that took any step in the period, oldest first."""
     await chain.refresh()
-    found = list(islice(changes_in(chain, scope, state, flag, after), limit + 1))
-    page = found[:limit]
-    last = page[-1].key if len(found) > limit else None
-    return ChangePage(next=last, alarm=alarm_text(chain), changes=[_listed(change) for change in page])
+    found = list(islice(changes_in(chain, scope, wanted, after), limit + 1))
+    page = [listed_change(chain, change) for change in found[:limit]]
+    last = found[limit - 1].key if len(found) > limit else None
+    return ChangePage(next=last, alarm=alarm_text(chain), changes=page)
 
 
 async def newest_changes(
-    chain: Chain, scope: Scope, state: ChangeState | None, flag: ChangeFlag | None, count: int
-) -> list[Change]:
-    """The last `count` changes that took any step in the period, newest first."""
+    chain: Chain, scope: Scope, wanted: ChangeFilter, skip: int, count: int
+) -> list[ListedChange]:
+    """Some of the changes that took any step in the period, newest first."""
     await chain.refresh()
-    return list(islice(changes_in(chain, scope, state, flag, newest_first=True), min(count, sys.maxsize)))
+    found = changes_in(chain, scope, wanted, newest_first=True)
+    return [listed_change(chain, change) for change in islice(found, skip, skip + count)]
+
+
+async def since_review(chain: Chain, agent: str) -> VersionDiff:
+    """All that has gone live since an independent person last approved a release."""
+    known = await find_agent(chain, agent)
+    keys: list[int] = []
+    for release in known.release.lineage():
+        if release.reviewed:  # the first version always is
+            break
+        keys = [*release.changes, *keys]
+    changes = [listed_change(chain, chain.state.changes[key]) for key in keys]
+    diff = await diff_versions(chain, agent, release.digest, known.live)
+    return VersionDiff(old=release.digest, new=known.live, diff=diff, changes=changes)
 
 
 async def list_exceptions(chain: Chain, scope: Scope, after: int = -1, limit: int = 100) -> ExceptionPage:
@@ -69,8 +78,10 @@ async def trace_change(chain: Chain, id: str, agent: str | None) -> ChangeTrace:
         raise Invalid(f"Several agents have a change {id}. Name the agent.")
     change = found[0]  # the gate's, if it has one
     async with chain.database.read() as sql:
-        history = [listed_entry(entry) for entry in await chain.reader.read(sql, chain.head, change.entries)]
-    return ChangeTrace(**dict(_listed(change)), diff=await diff_of(chain, change), history=history)
+        history = listed_entries(chain, await chain.reader.read(sql, chain.head, change.entries))
+    return ChangeTrace(
+        **dict(listed_change(chain, change)), diff=await diff_of(chain, change), history=history
+    )
 
 
 async def diff_of(chain: Chain, change: Change) -> str | None:
@@ -83,12 +94,7 @@ async def diff_of(chain: Chain, change: Change) -> str | None:
 
 
 def changes_in(
-    chain: Chain,
-    scope: Scope,
-    state: ChangeState | None = None,
-    flag: ChangeFlag | None = None,
-    after: int = -1,
-    newest_first: bool = False,
+    chain: Chain, scope: Scope, wanted: ChangeFilter, after: int = -1, newest_first: bool = False
 ) -> Iterator[Change]:
     """The changes of which any step falls in the scope, in the order in which they were proposed."""
     period = chain.catalog.period(scope)
@@ -96,17 +102,17 @@ def changes_in(
     def is_in_scope(change: Change) -> bool:
         return covers(scope.agent, change.agent) and any(index in period for index in change.entries)
 
-    def passes_filters(change: Change) -> bool:
-        return state in (None, change.state) and (flag is None or flag in change.flags)
-
     changes = chain.state.changes
     keys = sorted((key for key in changes if key > after), reverse=newest_first)
     sources: list[Iterator[Change]] = [filter(is_in_scope, (changes[key] for key in keys))]
-    if state in (None, "dropped") and flag in (None, "erased"):
+    if wanted.may_pass_dropped:
         sources.append(chain.catalog.dropped(scope, after, newest_first))
     merged = heapq.merge(*sources, key=lambda change: change.key, reverse=newest_first)
-    return filter(passes_filters, merged)
+    return (change for change in merged if wanted.passes(change, period))
 
 
-def _listed(change: Change) -> ListedChange:
-    return ListedChange.model_validate(change, from_attributes=True)
+def listed_change(chain: Chain, change: Change) -> ListedChange:
+    """A change as the API shows it."""
+    fields = {name: getattr(change, name) for name in ListedChange.model_fields if name != "description"}
+    fields["description"] = describe_change(change, chain.state)
+    return ListedChange.model_validate(fields, from_attributes=True)

@@ -1,11 +1,11 @@
 """Finds entries of the log."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from terret.api.ledger import ChainHealth, EntryPage, ListedEntry
-from terret.errors import Invalid
-from terret.events import TYPES
+from terret.api.ledger import ChainHealth, EntryDescription, EntryPage, ListedEntry
 from terret.ledger.entry import UNTALLIED
 from terret.ledger.pack import Scope
 from terret_ledger.chain import store
@@ -13,7 +13,9 @@ from terret_ledger.chain.head import Head
 from terret_ledger.chain.reader import Entry
 from terret_ledger.chain.store import EntryRow
 from terret_ledger.chain.view import Chain
-from terret_ledger.domain.records import RECORD_TYPES
+from terret_ledger.descriptions.entries import describe_entry
+from terret_ledger.domain.state import GovernanceEntry
+from terret_ledger.queries.filters import EntryFilter, types_matching
 from terret_ledger.tables import entries
 from terret_runtime.tables import among_agents
 
@@ -30,31 +32,29 @@ def alarm_text(chain: Chain) -> str | None:
 
 
 async def list_entries(
-    chain: Chain,
-    scope: Scope,
-    type: str | None = None,
-    actor: str | None = None,
-    proposal: str | None = None,
-    preferences: bool = False,
-    after: int = -1,
-    limit: int = 100,
+    chain: Chain, scope: Scope, wanted: EntryFilter, after: int = -1, limit: int = 100
 ) -> EntryPage:
-    """A page of entries. Those of the preferences service only if `preferences` or the type asks for them."""
+    """A page of entries. Those of the preferences service only if the filter asks for them."""
     head = await chain.refresh()
-    types = _types_matching(type) if type else set()
-    with_preferences = preferences or any(f".{UNTALLIED}." in name for name in types)
+    types, titles = types_matching(wanted.type) if wanted.type else (set(), set())
+    with_preferences = wanted.preferences or any(f".{UNTALLIED}." in name for name in types)
 
     async with chain.database.read() as sql:
-        if with_preferences and not (actor or proposal):
+        if with_preferences and not (wanted.actor or wanted.proposal or wanted.interventions):
             rows = await _search_table(sql, head, scope, types, after, limit + 1)
             has_more = len(rows) > limit or sum(len(row.body or b"") for row in rows) >= store.PAGE_BYTES
         else:
-            summaries = chain.catalog.search(scope, after, types, actor, proposal, limit + 1)
+            summaries = chain.catalog.search(
+                scope, after, types, wanted.actor, wanted.proposal, limit + 1, titles, wanted.interventions
+            )
             rows = await chain.reader.first_rows(sql, [summary.entry for summary in summaries[:limit]])
             has_more = len(summaries) > len(rows)
         verified, alarm = await chain.reader.verify_rows(sql, chain.head, rows[:limit])
     last = verified[-1].leaf.index if has_more and verified and not alarm else None
-    listed = [listed_entry(entry) for entry in verified if scope.has(entry.leaf.agent, entry.leaf.time)]
+    in_scope = [entry for entry in verified if scope.has(entry.leaf.agent, entry.leaf.time)]
+    listed = [
+        entry for entry in listed_entries(chain, in_scope) if not titles or entry.description.title in titles
+    ]
     return EntryPage(next=last, alarm=alarm_text(chain), entries=listed)
 
 
@@ -77,18 +77,28 @@ async def find_event(chain: Chain, source: str, sequence: int) -> Entry | None:
     return entry if (entry.leaf.source, entry.leaf.sequence) == (source, sequence) else None
 
 
-def listed_entry(entry: Entry) -> ListedEntry:
-    """An entry as the API shows it."""
-    leaf = entry.leaf
-    return ListedEntry(
-        index=leaf.index,
-        time=leaf.time,
-        type=leaf.type,
-        agent=leaf.agent,
-        source=leaf.source,
-        body=entry.body(),
-        erased_by=entry.line.erased_by,
-    )
+def listed_entries(chain: Chain, found: Sequence[Entry]) -> list[ListedEntry]:
+    """Entries as the API shows them."""
+    descriptions = chain.catalog.descriptions([entry.leaf.index for entry in found])
+    return [
+        ListedEntry(
+            index=entry.leaf.index,
+            time=entry.leaf.time,
+            type=entry.leaf.type,
+            agent=entry.leaf.agent,
+            source=entry.leaf.source,
+            body=entry.body(),
+            erased_by=entry.line.erased_by,
+            description=descriptions.get(entry.leaf.index) or _describe_unindexed(chain, entry),
+        )
+        for entry in found
+    ]
+
+
+def _describe_unindexed(chain: Chain, entry: Entry) -> EntryDescription:
+    """Describe an entry about preferences, or one past a break in the chain."""
+    parsed = GovernanceEntry(entry.leaf, entry.event(), erased=entry.line.erased_by is not None)
+    return describe_entry(parsed, chain.state, chain.state)
 
 
 async def _search_table(
@@ -111,16 +121,3 @@ async def _first_at(sql: AsyncConnection, head: Head, time: str) -> int:
     query = select(columns.position).where(columns.time >= time).order_by(columns.time, columns.position)
     index: int | None = await sql.scalar(query.limit(1))
     return head.size if index is None else index
-
-
-def _types_matching(words: str) -> set[str]:
-    """The types that are these words or have them as dotted parts, as in `released` or `gate.proposal`."""
-    known = set(RECORD_TYPES)
-    for kind in TYPES.values():
-        if kind.reader == "ledger":
-            newest = int(kind.type.removeprefix(f"{kind.subject}.v"))
-            known.update(f"{kind.subject}.v{version}" for version in range(1, newest + 1))
-    if matching := {name for name in known if f".{words}." in f".{name}."}:
-        return matching
-    short_names = sorted({".".join(name.split(".")[2:-1]) for name in known})
-    raise Invalid(f"No entry has the type {words!r}. The types are {', '.join(short_names)}.")

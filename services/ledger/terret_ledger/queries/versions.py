@@ -3,7 +3,7 @@
 import asyncio
 
 from terret import harness
-from terret.api.ledger import ListedChange, LivePeriod, VersionDiff
+from terret.api.ledger import LivePeriod, VersionDiff
 from terret.errors import NotFound
 from terret_ledger.chain.view import Chain
 from terret_ledger.domain.state import Agent
@@ -16,7 +16,7 @@ def agent_names(chain: Chain) -> list[str]:
 
 async def timeline(chain: Chain, agent: str) -> list[LivePeriod]:
     """What was served, from when."""
-    known = await _find_agent(chain, agent)
+    known = await find_agent(chain, agent)
     return [
         LivePeriod(
             since=serving.since,
@@ -28,31 +28,12 @@ async def timeline(chain: Chain, agent: str) -> list[LivePeriod]:
     ]
 
 
-async def version_digests(chain: Chain, agent: str) -> list[str]:
-    """Every recorded version, oldest first."""
-    known = await _find_agent(chain, agent)
-    return sorted(known.versions, key=lambda digest: known.versions[digest][0])
-
-
 async def compare(chain: Chain, agent: str, old_prefix: str, new_prefix: str) -> VersionDiff:
     """The diff of any two recorded versions, each named by the start of its digest."""
-    known = await _find_agent(chain, agent)
+    known = await find_agent(chain, agent)
     old = _complete_digest(known, old_prefix)
     new = _complete_digest(known, new_prefix)
     return VersionDiff(old=old, new=new, diff=await diff_versions(chain, agent, old, new), changes=[])
-
-
-async def since_review(chain: Chain, agent: str) -> VersionDiff:
-    """All that has gone live since an independent person last approved a release."""
-    known = await _find_agent(chain, agent)
-    keys: list[int] = []
-    for release in known.release.lineage():
-        if release.reviewed:  # the first version always is
-            break
-        keys = [*release.changes, *keys]
-    changes = [ListedChange.model_validate(chain.state.changes[key], from_attributes=True) for key in keys]
-    diff = await diff_versions(chain, agent, release.digest, known.live)
-    return VersionDiff(old=release.digest, new=known.live, diff=diff, changes=changes)
 
 
 async def diff_versions(chain: Chain, agent: str, old: str, new: str) -> str | None:
@@ -63,7 +44,8 @@ async def diff_versions(chain: Chain, agent: str, old: str, new: str) -> str | N
     return await asyncio.to_thread(harness.diff, before, after) if before and after else None
 
 
-async def _find_agent(chain: Chain, agent: str) -> Agent:
+async def find_agent(chain: Chain, agent: str) -> Agent:
+    """A registered agent. A broken chain gives none."""
     await chain.refresh()
     if chain.alarm:
         raise chain.alarm

@@ -3,8 +3,6 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 
-from terret.events import subject_of
-from terret.events.gate import RunsInspected
 from terret.ledger.entry import timestamp
 from terret.ledger.notes import Note
 from terret.ledger.pack import Scope
@@ -12,9 +10,10 @@ from terret.model import covers, now
 from terret_ledger.chain.checkpoints import CheckpointSigner
 from terret_ledger.chain.head import Head
 from terret_ledger.chain.view import Chain
-from terret_ledger.domain.state import Breach, Change, Serving
+from terret_ledger.domain.state import Breach, Change, GovernanceState, Serving
 from terret_ledger.projections.catalog import EntrySummary
 from terret_ledger.queries.changes import changes_in
+from terret_ledger.queries.filters import ChangeFilter
 from terret_runtime.messaging.parked import count_parked
 
 
@@ -27,11 +26,13 @@ class Report:
     head: Head
     checkpoint: Note
     key: str
+    state: GovernanceState
     changes: list[Change]
+    counts: dict[str, int]
+    """How many changes each of these things happened to in the period."""
     exceptions: list[Breach]
     served: dict[str, list[Serving]]
-    acts: list[EntrySummary]
-    """Entries that are no step of a change, such as a freeze, an erasure or a reading of held-out runs."""
+    entries: list[EntrySummary]
     parked: int
     """How many messages reached the ledger and are not recorded yet."""
     whole_entries: set[int]
@@ -51,9 +52,10 @@ async def gather_report(
     await signer.publish()
     async with chain.held_at_head() as head:
         state = chain.state
-        changes = list(changes_in(chain, scope))
+        changes = list(changes_in(chain, scope, ChangeFilter()))
         summaries = chain.catalog.search(scope)
-        leaf_entries = set(chain.catalog.entries_around(chain.catalog.period(scope)))
+        period = chain.catalog.period(scope)
+        leaf_entries = set(chain.catalog.entries_around(period))
     if head.size:
         leaf_entries.add(head.size - 1)
     whole_entries = {summary.entry for summary in summaries}
@@ -68,10 +70,12 @@ async def gather_report(
         head=head,
         checkpoint=await signer.sign_head(head),
         key=signer.keys[-1],
+        state=state,
         changes=changes,
+        counts=_count(changes, period),
         exceptions=[breach for breach in state.breaches if scope.has(breach.agent, breach.time)],
         served={name: _served_during(state.agents[name].timeline, scope) for name in agents},
-        acts=[summary for summary in summaries if _is_act(summary)],
+        entries=summaries,
         parked=parked,
         whole_entries=whole_entries,
         leaf_entries=leaf_entries if shows_others else set(),
@@ -85,7 +89,15 @@ def _served_during(timeline: list[Serving], scope: Scope) -> list[Serving]:
     return [serving for serving in from_start if scope.until is None or serving.since < scope.until]
 
 
-def _is_act(summary: EntrySummary) -> bool:
-    if subject_of(summary.type) == RunsInspected.subject:
-        return True
-    return not summary.changes and ".campaign." not in summary.type
+def _count(changes: list[Change], period: range) -> dict[str, int]:
+    def reaching(*states: str) -> list[Change]:
+        return [change for change in changes if not change.states_reached(period).isdisjoint(states)]
+
+    served = reaching("released", "canary")
+    return {
+        "changes": len(changes),
+        "took effect": len(reaching("released", "applied")),
+        "rolled back": len(reaching("rolled back")),
+        "emergencies": sum("emergency" in change.flags for change in served),
+        "without independent approval": sum("unreviewed" in change.flags for change in served),
+    }

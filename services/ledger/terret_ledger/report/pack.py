@@ -19,7 +19,7 @@ async def write_pack(chain: Chain, signer: CheckpointSigner, report: Report, tar
     """Write the pack, which `terret ledger verify` checks once it is unpacked."""
     files = {
         "report.html": await render_page(chain, report),
-        "changes.csv": changes_csv(report),
+        "changes.csv": changes_csv(report.changes, report.state),
         "exceptions.csv": exceptions_csv(report),
     }
     hashes = {name: sha256(data).hexdigest() for name, data in files.items()}

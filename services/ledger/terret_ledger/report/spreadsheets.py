@@ -1,4 +1,4 @@
-"""A report's changes and exceptions as CSV."""
+"""Changes, entries and exceptions as CSV."""
 
 import csv
 import io
@@ -7,7 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter
 from typing import TypeVar
 
-from terret_ledger.domain.state import Breach, Change
+from terret.api.ledger import ListedEntry
+from terret_ledger.descriptions.changes import in_effect_text, outcome_text
+from terret_ledger.descriptions.phrases import version_name
+from terret_ledger.domain.state import Breach, Change, GovernanceState
 from terret_ledger.report.contents import Report
 
 T = TypeVar("T")
@@ -67,15 +70,39 @@ CHANGE_COLUMNS: Mapping[str, Cell] = {
     "fixed": _measured("fixed"),
     "broken": _measured("broken"),
     "uncovered": lambda change: _joined(change.measured and change.measured.uncovered),
+    "outcome": outcome_text,
+    "outcome_at": lambda change: change.steps[-1].time,
+    "outcome_by": lambda change: _joined([person.name for person in change.steps[-1].people]),
+    "outcome_reason": lambda change: change.steps[-1].reason,
+}
+ENTRY_COLUMNS: Mapping[str, Callable[[ListedEntry], object]] = {
+    "entry": attrgetter("index"),
+    "time": attrgetter("time"),
+    "agent": attrgetter("agent"),
+    "type": attrgetter("type"),
+    "what": attrgetter("description.title"),
+    "change": attrgetter("description.change"),
+    "who": lambda entry: _joined(entry.description.people),
+    "details": lambda entry: "\n".join(entry.description.details),
 }
 EXCEPTION_COLUMNS: Mapping[str, Callable[[Breach], object]] = {
     name: attrgetter(name) for name in ("entry", "time", "agent", "change", "what")
 }
 
 
-def changes_csv(report: Report) -> bytes:
+def changes_csv(changes: Iterable[Change], state: GovernanceState) -> bytes:
     """One row for each change."""
-    return _to_csv(CHANGE_COLUMNS, report.changes)
+    agent = state.agents.get
+    from_state: dict[str, Cell] = {
+        "in_effect": lambda change: in_effect_text(change, agent(change.agent)),
+        "version": lambda change: change.digest and version_name(agent(change.agent), change.digest),
+    }
+    return _to_csv({**CHANGE_COLUMNS, **from_state}, changes)
+
+
+def entries_csv(entries: Iterable[ListedEntry]) -> bytes:
+    """One row for each entry."""
+    return _to_csv(ENTRY_COLUMNS, entries)
 
 
 def exceptions_csv(report: Report) -> bytes:

@@ -11,18 +11,24 @@ from terret_cli.session import connect
 app = typer.Typer()
 
 After = Annotated[int | None, typer.Option(help="Go on from the `next` of an earlier answer.")]
+Person = Annotated[str | None, typer.Option(help="A person or program, in any letter case.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="At most this many.")]
 
 
 @command(app)
 def log(
     agent: AgentOption = None,
-    type: Annotated[str | None, typer.Option(help="A type or part of one, such as `released`.")] = None,
-    actor: Annotated[str | None, typer.Option(help="A person or program.")] = None,
+    type: Annotated[
+        str | None, typer.Option(help="Part of a type or a title, such as `rolled back`.")
+    ] = None,
+    actor: Person = None,
     proposal: Annotated[str | None, typer.Option(help="The id of a change.")] = None,
     since: Since = None,
     until: Until = None,
     preferences: Annotated[bool, typer.Option("--preferences", help="List preference entries too.")] = False,
+    interventions: Annotated[
+        bool, typer.Option("--interventions", help="Only rollbacks, freezes, emergencies and the like.")
+    ] = False,
     after: After = None,
     limit: Limit = None,
 ) -> Answer:
@@ -40,6 +46,7 @@ def log(
             actor=actor,
             proposal=proposal,
             preferences=preferences,
+            interventions=interventions,
         )
     return Answer(page, [entry_table(page.entries), *describe_page_end(page)], yes=not page.alarm)
 
@@ -49,7 +56,14 @@ def changes(
     agent: AgentOption = None,
     since: Since = None,
     until: Until = None,
-    state: Annotated[str | None, typer.Option(help="Such as `released`, `rejected` or `dropped`.")] = None,
+    actor: Person = None,
+    kind: Annotated[
+        str | None, typer.Option(help="`proposal`, `emergency`, `controls`, `rollback` or `registration`.")
+    ] = None,
+    outcome: Annotated[
+        str | None, typer.Option(help="What happened in the period, such as `released` or `refused`.")
+    ] = None,
+    state: Annotated[str | None, typer.Option(help="At the period's end, such as `released`.")] = None,
     flag: Annotated[
         str | None,
         typer.Option(
@@ -64,10 +78,20 @@ def changes(
 
     # `rolled back` is a state and `rolled_back` a flag. Either spelling will do for both.
     state = state and state.replace("_", " ")
+    outcome = outcome and outcome.replace("_", " ")
     flag = flag and flag.replace(" ", "_")
     with connect(audit=True) as session:
         page = session.api.ledger.changes(
-            after, limit, agent=agent, since=since, until=until, state=state, flag=flag
+            after,
+            limit,
+            agent=agent,
+            since=since,
+            until=until,
+            actor=actor,
+            kind=kind,
+            outcome=outcome,
+            state=state,
+            flag=flag,
         )
     return Answer(page, [change_table(page.changes), *describe_page_end(page)], yes=not page.alarm)
 

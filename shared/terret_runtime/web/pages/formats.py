@@ -26,6 +26,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
 
 
+def percent(share: float) -> str:
+    """A share, as in "12.5%"."""
+    return f"{100 * share:.4g}%"
+
+
 def sentence(text: str) -> Markup:
     """One of our own messages, which name commands between backticks."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
@@ -44,7 +49,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "pretty": pretty,
     "number": "{:,}".format,
     "usd": "${:,.2f}".format,
-    "percent": lambda share: f"{100 * share:.4g}%",
+    "percent": percent,
     "short": lambda digest: (digest or "none")[:12],
     "names": lambda actors: " and ".join(actor.name for actor in actors),
 }

@@ -4,7 +4,7 @@ from pydantic import JsonValue
 
 from terret import harness
 from terret.errors import Refused
-from terret.events import Event
+from terret.events import Actor, Event
 from terret.events.gate import (
     CanaryEnded,
     CanaryStarted,
@@ -67,7 +67,12 @@ def conclude_canary(agent: Agent, command: ConcludeCanary) -> list[Event]:
 
 
 def roll_back_canary(
-    agent: Agent, canary: Canary, stamp: Stamp, reason: str, evidence: dict[str, JsonValue] | None = None
+    agent: Agent,
+    canary: Canary,
+    stamp: Stamp,
+    reason: str,
+    evidence: dict[str, JsonValue] | None = None,
+    actor: Actor | None = None,
 ) -> CanaryEnded:
     """The event that ends a canary with no release, and voids every other unreleased proposal."""
     return CanaryEnded(
@@ -78,6 +83,7 @@ def roll_back_canary(
         reason=reason,
         evidence=evidence,
         voided=[change for change in ids(agent.unreleased) if change != canary.change],
+        actor=actor,
     )
 
 
@@ -95,7 +101,7 @@ def roll_back(agent: Agent, command: RollBack) -> list[Event]:
     events: list[Event] = []
     if agent.canary:
         reason = f"{command.actor.name} rolled it back. {command.reason}".strip()
-        events.append(roll_back_canary(agent, agent.canary, command.stamp, reason))
+        events.append(roll_back_canary(agent, agent.canary, command.stamp, reason, actor=command.actor))
     if target is None:
         return events
     if agent.frozen and target not in agent.history():

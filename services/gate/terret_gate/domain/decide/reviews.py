@@ -51,7 +51,7 @@ def decline_change(agent: Agent, command: DeclineChange) -> list[Event]:
             return _decline_queued(queued, command, declined)
     if agent.canary and change in ids(agent.canary.proposals):
         reason = f"{command.actor.name} declined {change}."
-        return [roll_back_canary(agent, agent.canary, command.stamp, reason), declined]
+        return [roll_back_canary(agent, agent.canary, command.stamp, reason, actor=command.actor), declined]
     accepted = ids(agent.accepted)
     if change in accepted:
         built_on_it = accepted[accepted.index(change) + 1 :]

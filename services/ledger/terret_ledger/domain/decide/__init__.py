@@ -76,8 +76,8 @@ def _check_gate_event(state: GovernanceState, command: CheckEntry, event: Event)
     stores_version = version is not None and _files_match(command, *version)
     if version and not stores_version:
         findings.append(_breach(command, WRONG_DIGEST, change_id))
-    undone = _undone_ids(state, agent, event)
-    return [*findings, _applied(command, change, undone, stores_version=stores_version)]
+    moved = _moved_by_rollback(state, agent, event)
+    return [*findings, _applied(command, change, moved, stores_version=stores_version)]
 
 
 def _version_in(state: GovernanceState, agent: Agent, event: Event) -> tuple[str, dict[str, str]] | None:
@@ -94,18 +94,19 @@ def _version_in(state: GovernanceState, agent: Agent, event: Event) -> tuple[str
             return None
 
 
-def _undone_ids(state: GovernanceState, agent: Agent, event: Event) -> list[str]:
+def _moved_by_rollback(state: GovernanceState, agent: Agent, event: Event) -> list[str]:
     target = agent.find_release(event.digest) if isinstance(event, gate.VersionRolledBack) else None
-    return [state.changes[key].id for key in agent.undone_by_rollback(target)] if target else []
+    keys = [*agent.undone_by_rollback(target), *agent.restored_by_rollback(target)] if target else []
+    return [state.changes[key].id for key in keys]
 
 
 def _files_match(command: CheckEntry, digest: str, files: dict[str, str]) -> bool:
     return command.entry.erased or harness.digest(files) == digest
 
 
-def _change_ids(command: CheckEntry, opened: Change | None, undone: Iterable[str] = ()) -> list[str]:
+def _change_ids(command: CheckEntry, opened: Change | None, moved: Iterable[str] = ()) -> list[str]:
     opened_ids = [opened.id] if opened else []
-    return list(dict.fromkeys([*change_ids_in(command.entry.event), *opened_ids, *undone]))
+    return list(dict.fromkeys([*change_ids_in(command.entry.event), *opened_ids, *moved]))
 
 
 def _opened(command: CheckEntry, change: Change | None) -> list[Event]:
@@ -120,10 +121,10 @@ def _breach(command: CheckEntry, what: str, change_id: str | None = None) -> Bre
 def _applied(
     command: CheckEntry,
     opened: Change | None = None,
-    undone: Iterable[str] = (),
+    moved: Iterable[str] = (),
     stores_version: bool = False,
 ) -> EntryApplied:
-    ids = _change_ids(command, opened, undone)
+    ids = _change_ids(command, opened, moved)
     return EntryApplied(**command.stamp, entry=command.entry, change_ids=ids, stores_version=stores_version)
 
 

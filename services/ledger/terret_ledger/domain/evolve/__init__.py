@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from terret.events import Event, gate
 from terret.ledger.entry import Leaf
+from terret_ledger.domain.decide.changes import change_ids_in
 from terret_ledger.domain.events import BreachFound, ChangeOpened, EntryApplied, EntryChecked, GapFound
 from terret_ledger.domain.evolve import releases, reviews
+from terret_ledger.domain.evolve.steps import record_steps
 from terret_ledger.domain.records import BodyErased, EpochStarted
-from terret_ledger.domain.state import Breach, Change, FeedProgress, GovernanceState
+from terret_ledger.domain.state import Breach, Change, FeedProgress, GovernanceState, VersionLabel
 
 
 def evolve(state: GovernanceState, event: Event) -> GovernanceState:
@@ -20,9 +22,9 @@ def evolve(state: GovernanceState, event: Event) -> GovernanceState:
         case BreachFound():
             return _add_breach(state, event.breach)
         case EntryApplied():
-            return _count_entry(_apply_entry(state, event), event)
+            return record_steps(state, _count_entry(_apply_entry(state, event), event), event)
         case EntryChecked():
-            return _count_entry(state, event)
+            return record_steps(state, _count_entry(state, event), event)
         case _:
             return state
 
@@ -65,6 +67,8 @@ def _apply_entry(state: GovernanceState, applied: EntryApplied) -> GovernanceSta
 def _store_version(state: GovernanceState, leaf: Leaf, event: Event) -> GovernanceState:
     agent = state.agents[event.agent]
     digest = vars(event)["digest"]
+    for change in state.find_requests(agent.name, change_ids_in(event)[:1]):
+        agent = agent.labelled(digest, VersionLabel(None, leaf.time, change.summary, change.id))
     indexes = [*(agent.versions.get(digest) or ()), leaf.index]
     return state.with_agent(replace(agent, versions=agent.versions.insert(digest, indexes)))
 

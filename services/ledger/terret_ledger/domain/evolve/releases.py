@@ -9,7 +9,17 @@ from terret.api.ledger import ChangeState
 from terret.events import Event, gate
 from terret.ledger.entry import Leaf, timestamp
 from terret_ledger.domain.evolve.reviews import close_changes
-from terret_ledger.domain.state import Agent, Canary, Change, ChangeKey, GovernanceState, Release, Serving
+from terret_ledger.domain.records import LedgerRecord
+from terret_ledger.domain.state import (
+    Agent,
+    Canary,
+    Change,
+    ChangeKey,
+    GovernanceState,
+    Release,
+    Serving,
+    VersionLabel,
+)
 
 
 def apply_event(state: GovernanceState, leaf: Leaf, event: Event) -> GovernanceState:
@@ -88,7 +98,9 @@ def _roll_back(state: GovernanceState, leaf: Leaf, event: gate.VersionRolledBack
 
 def _change_controls(state: GovernanceState, leaf: Leaf, event: gate.ControlsChanged) -> GovernanceState:
     stack = state.find_requests(event.agent, [event.change])
-    state = state.with_agent(replace(state.agents[event.agent], controls=event.controls))
+    agent = state.agents[event.agent]
+    changes = [*agent.controls_changes, (leaf.index, effective_time(state, leaf, event))]
+    state = state.with_agent(replace(agent, controls=event.controls, controls_changes=changes))
     state = _record_review(state, stack)
     state = _put_into_effect(state, leaf, event, _keys(stack))
     return _reopen_stale(state, event.agent, event.stale)
@@ -101,13 +113,16 @@ def _make_live(state: GovernanceState, leaf: Leaf, event: Event, release: Releas
     outdated = [change.id for change in emergencies if change.parent != release.digest]
     state = close_changes(state, agent.name, outdated, "voided")
     still_open = [key for key in agent.open_emergencies if state.changes[key].state == "proposed"]
+    change = state.changes[release.changes[-1]]
+    label = VersionLabel(len(agent.releases), effective_time(state, leaf, event), change.summary, change.id)
+    agent = agent.labelled(release.digest, label)
     state = state.with_agent(replace(agent, release=release, canary_changes=[], open_emergencies=still_open))
     return _serve(state, leaf, event)
 
 
 def _serve(state: GovernanceState, leaf: Leaf, event: Event, canary: Canary | None = None) -> GovernanceState:
     agent = state.agents[event.agent]
-    since = _effective_time(state, leaf, event)
+    since = effective_time(state, leaf, event)
     if agent.timeline:
         since = max(since, agent.timeline[-1].since)
     serving = Serving(since, leaf.index, leaf.sequence or 0, timestamp(event.at), agent.live, canary)
@@ -117,7 +132,7 @@ def _serve(state: GovernanceState, leaf: Leaf, event: Event, canary: Canary | No
 def _put_into_effect(
     state: GovernanceState, leaf: Leaf, event: Event, keys: Sequence[ChangeKey]
 ) -> GovernanceState:
-    time = _effective_time(state, leaf, event)
+    time = effective_time(state, leaf, event)
     last = state.changes[keys[-1]]
     for key in keys:
         change = state.changes[key]
@@ -126,7 +141,7 @@ def _put_into_effect(
     return state
 
 
-def _effective_time(state: GovernanceState, leaf: Leaf, event: Event) -> str:
+def effective_time(state: GovernanceState, leaf: Leaf, event: Event | LedgerRecord) -> str:
     """When it was recorded, unless it is recorded again after a loss: then it took effect long before."""
     happened = timestamp(event.at)
     return happened if happened < state.epoch_started_at else leaf.time

@@ -8,7 +8,7 @@ from terret.events import Event, gate
 from terret.ledger.entry import Leaf
 from terret_ledger.domain.state import Approval, GovernanceState
 
-HEADLINE = ("gain", "low", "high", "runs", "baseline", "candidate", "fixed", "broken", "uncovered")
+HEADLINE = [name for name in Measurement.model_fields if name != "suite"]
 
 
 def apply_event(state: GovernanceState, leaf: Leaf, event: Event) -> GovernanceState:
