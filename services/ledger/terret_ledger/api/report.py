@@ -51,7 +51,7 @@ async def report_response(
 
 
 def download_headers(subject: str, scope: Scope, format: ReportFormat) -> dict[str, str]:
-    """Headers that name a file by its agents and period, as `evidence-support-2027-01-01-to-2027-02-01.zip`."""
+    """Name a file by its agents and period, as `evidence-support-2027-01-01-to-2027-02-01.zip`."""
     agents = re.sub(r"[^\w-]+", "_", scope.agent or "all-agents", flags=re.ASCII)[:64]
     since = scope.since[:10] if scope.since else "start"
     until = scope.until[:10] if scope.until else now().date()

@@ -60,7 +60,7 @@ def in_effect_text(change: Change, agent: Agent | None) -> str:
     if change.kind == "rollback":
         return f"At {time_text(change.released_at)}" if change.released_at else ""
     ends: list[str | None] = [step.time for step in change.steps[1:]]
-    ends.append(_replaced_at(change, agent))
+    ends.append(agent and (_replaced_at(change, agent) or agent.retired_since()))
     stretches = []
     for step, end in zip(change.steps, ends, strict=True):
         if step.state in ("canary", "released"):
@@ -69,9 +69,9 @@ def in_effect_text(change: Change, agent: Agent | None) -> str:
     return " ".join(stretches)
 
 
-def _replaced_at(change: Change, agent: Agent | None) -> str | None:
+def _replaced_at(change: Change, agent: Agent) -> str | None:
     """When later controls took the place of this change's."""
-    if change.kind != "controls" or agent is None:
+    if change.kind != "controls":
         return None
     return next((time for entry, time in agent.controls_changes if entry > change.steps[-1].entry), None)
 
@@ -109,6 +109,5 @@ def _review(change: Change, agent: Agent | None) -> list[Fact]:
     if change.released_with not in (None, change.id):
         facts.append(Fact(label="Released with", text=f"{change.released_with}, which was built on it"))
     facts.append(Fact(label="In effect", text=in_effect_text(change, agent)))
-    for flag in change.flags:
-        facts.append(Fact(label=flag.replace("_", " ").capitalize(), text=FLAG_MEANINGS.get(flag, "")))
-    return facts
+    flags = {flag.replace("_", " ").capitalize(): FLAG_MEANINGS.get(flag, "") for flag in change.flags}
+    return facts + [Fact(label=label, text=meaning) for label, meaning in flags.items()]

@@ -1,6 +1,7 @@
 """Describes an entry. One of a type that has no wording here is described by its name and its reason."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from terret.api.ledger import EntryDescription
@@ -31,6 +32,8 @@ TWO_TITLES = {
     gate.VersionReleased.subject: Titles("emergency", "Emergency version released", "Version released"),
 }
 INTERVENTIONS = (
+    gate.AgentReinstated,
+    gate.AgentRetired,
     gate.AllowanceRenewed,
     gate.ChangeDeclined,
     gate.ControlsChanged,
@@ -41,7 +44,10 @@ INTERVENTIONS = (
     gate.RunsInspected,
     gate.VersionRolledBack,
     MessageDiscarded,
-    records.LedgerRecord,
+    records.BodyErased,
+    records.EpochStarted,
+    records.KeysChanged,
+    records.LedgerMessageDiscarded,
 )
 """What is outside the usual way from a proposal to its release."""
 
@@ -57,8 +63,13 @@ def describe_entry(
     elif event is None:
         details = ["This version of Terret does not know this type of entry. Its body is kept whole."]
     else:
-        agent = leaf.agent or ""
-        details = _details(event, before.agents.get(agent), after.agents.get(agent)) + _common_details(event)
+        agent = after.agents.get(leaf.agent or "")
+        details = [
+            *_proposal_details(event, agent),
+            *_release_details(event, before.agents.get(leaf.agent or ""), agent),
+            *_other_details(event),
+            *_common_details(event),
+        ]
     if not isinstance(event, records.EpochStarted):  # its fault is all that it tells of
         details = [f"Exception: {fault}" for fault in faults] + details
     return EntryDescription(
@@ -103,34 +114,15 @@ def _change_id(leaf: Leaf, event: Body | None, state: GovernanceState) -> str | 
     return named[0].id if named else None
 
 
-def _details(event: Body, before: Agent | None, after: Agent | None) -> list[str]:
-    controls = before.controls if before else None
+def _proposal_details(event: Body, agent: Agent | None) -> list[str]:
     match event:
-        case gate.AgentRegistered():
-            return [
-                f"It starts with {version_name(after, event.digest)}.",
-                *controls_lines(None, event.controls),
-            ]
         case gate.ProposalReceived():
-            built_on = f"Built on {version_name(after, event.parent)}."
+            built_on = f"Built on {version_name(agent, event.parent)}."
             return [event.summary, built_on, f"Claimed: {claim_text(event.claim, event.claimed_gain)}."]
         case gate.ProposalRebased():
-            return [f"Its edits were applied to {version_name(after, event.parent)}."]
+            return [f"Its edits were applied to {version_name(agent, event.parent)}."]
         case gate.ProposalJudged():
             return _verdict(event)
-        case gate.VersionRechecked():
-            versions = f"{version_name(after, event.digest)} against {version_name(after, event.against)}"
-            return [f"It compared {versions}.", *_verdict(event)]
-        case gate.EmergencyRequested():
-            return [f"It asks to release {version_name(after, event.digest)} with no test."]
-        case gate.VersionReleased() | gate.VersionRolledBack():
-            return [f"From {version_name(after, event.previous)} to {version_name(after, event.digest)}."]
-        case gate.CanaryStarted():
-            return [f"For {percent(event.share)} of users: {version_name(after, event.digest)}."]
-        case gate.CanaryEnded():
-            return [f"It tried {version_name(after, event.digest)}."]
-        case gate.ControlsProposed() | gate.ControlsChanged():
-            return controls_lines(controls, event.controls)
         case gate.RunsInspected():
             return [f"Read {counted(event.cases, 'held-out case')}."]
         case proposer.ProposalDropped():
@@ -140,6 +132,31 @@ def _details(event: Body, before: Agent | None, after: Agent | None) -> list[str
         case proposer.CampaignFinished():
             spent = f"{counted(event.runs, 'run')} for ${event.cost_usd:,.2f}"
             return [f"Campaign {event.campaign} stopped ({event.stopped}) after {spent}."]
+    return []
+
+
+def _release_details(event: Body, before: Agent | None, after: Agent | None) -> list[str]:
+    name = partial(version_name, after)
+    match event:
+        case gate.AgentRegistered():
+            return [f"It starts with {name(event.digest)}.", *controls_lines(None, event.controls)]
+        case gate.VersionRechecked():
+            return [f"It compared {name(event.digest)} with {name(event.against)}.", *_verdict(event)]
+        case gate.EmergencyRequested():
+            return [f"It asks to release {name(event.digest)} with no test."]
+        case gate.VersionReleased() | gate.VersionRolledBack():
+            return [f"From {name(event.previous)} to {name(event.digest)}."]
+        case gate.CanaryStarted():
+            return [f"For {percent(event.share)} of users: {name(event.digest)}."]
+        case gate.CanaryEnded():
+            return [f"It tried {name(event.digest)}."]
+        case gate.ControlsProposed() | gate.ControlsChanged():
+            return controls_lines(before.controls if before else None, event.controls)
+    return []
+
+
+def _other_details(event: Body) -> list[str]:
+    match event:
         case preferences.PreferenceChanged():
             return [f"A preference about {event.aspect} of the user {event.pseudonym} is now {event.state}."]
         case MessageDiscarded() | records.LedgerMessageDiscarded():
@@ -151,8 +168,9 @@ def _details(event: Body, before: Agent | None, after: Agent | None) -> list[str
             return [f"Entries {first} to {last} were signed for and then lost."]
         case records.KeysChanged():
             return [f"Checkpoints are now signed with {counted(len(event.keys), 'key')}."]
-        case _:
-            return []
+        case records.RoleGranted():  # or revoked
+            return [event.summary]
+    return []
 
 
 def _verdict(event: gate.ProposalJudged | gate.VersionRechecked) -> list[str]:

@@ -23,9 +23,10 @@ def router(service: LedgerService) -> APIRouter:
     async def harness(
         request: Request, _: CanReadHistory, agent: AgentPath, at: TextFilter = None
     ) -> Response:
-        served = fault = None
+        served = fault = time = None
         try:
-            live = await service.live.get(agent, end_of(at) if at else now())
+            time = end_of(at) if at else None
+            live = await service.live.get(agent, time or now())
             served = LiveVersion.model_validate_json(bytes(live.document))
         except (Invalid, NotFound, Unavailable) as error:  # the form and the releases are still of use
             fault = str(error)
@@ -39,6 +40,8 @@ def router(service: LedgerService) -> APIRouter:
             agent=agent,
             served=served,
             fault=fault,
+            retired_since=service.live.retired_since(agent, time),
+            retired_now=service.live.retired_since(agent),
             periods=periods,
             versions=versions,
             scores=[(number, 100 * score) for number, score in enumerate(scores, 1) if score is not None],
