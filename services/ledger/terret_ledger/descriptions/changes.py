@@ -60,7 +60,7 @@ def in_effect_text(change: Change, agent: Agent | None) -> str:
     if change.kind == "rollback":
         return f"At {time_text(change.released_at)}" if change.released_at else ""
     ends: list[str | None] = [step.time for step in change.steps[1:]]
-    ends.append(agent and (_replaced_at(change, agent) or agent.retired_since()))
+    ends.append((_replaced_at(change, agent) or agent.retired_since()) if agent else None)
     stretches = []
     for step, end in zip(change.steps, ends, strict=True):
         if step.state in ("canary", "released"):
