@@ -15,17 +15,26 @@ def apply_project(
     api: Api, project: Project, *, deployed: bool, again: bool = False, files: dict[str, str] | None = None
 ) -> Applied:
     """Read and check the whole project, and then send it. `files` stand in for the harness on disk."""
-    parts = read_parts(project, deployed=deployed, first_version=files)
-    show(err, *(f"{name} holds held-out cases, so runs do not get it." for name in parts.withheld))
+    parts = read_project(project, deployed=deployed, files=files)
     applied = send_parts(api, parts, again=again)
     if not deployed:
         keep_as_applied(project)
     return applied
 
 
+def read_project(project: Project, *, deployed: bool, files: dict[str, str] | None = None) -> ProjectParts:
+    """Read and check the whole project, and say which of its files runs do not get."""
+    parts = read_parts(project, deployed=deployed, first_version=files)
+    show(err, *(f"{name} holds held-out cases, so runs do not get it." for name in parts.withheld))
+    return parts
+
+
 def send_parts(api: Api, parts: ProjectParts, *, again: bool) -> Applied:
     """Send the parts, and wait until every service knows of them. `again` asks for declined controls anew."""
     applied = api.gate.apply(parts.gate, again=again)
+    if applied.with_code:
+        show(err, f"This code is proposed in {applied.change}. The proposer gets it once that is released.")
+        return applied
     api.proposer.configure(parts.proposer)
     for reader in ("ledger", "proposer"):
         api.operations.wait_for_delivery("gate", to=reader, role="operator")

@@ -12,6 +12,7 @@ from terret_trials.gate_api import ProjectTables
 from terret_trials.project_files import runner_files
 
 NAMES_LISTED = 5
+WITH_CODE = "To have new code judged first, an operator runs `terret propose --with-code`."
 
 
 class StaleCode(NamedTuple):
@@ -41,6 +42,8 @@ def find_stale_code(api: Api, project: Project | None) -> StaleCode | None:
         added = _files(pending).keys() - _files(comparison.in_force).keys()
         changed = changed or [f"{name} (new)" for name in sorted(added)]
         remedy = f"The change is applied and awaits review: run `terret approve {pending.change}` first."
+        if not pending.is_judged:
+            remedy += f" {WITH_CODE}"
     else:
         remedy = _remedy_for_unapplied(project, comparison)
     if not changed:
@@ -60,7 +63,7 @@ def _remedy_for_unapplied(project: Project, comparison: ControlsComparison) -> s
         )
     return (
         "Run `terret apply`, and approve the change of the controls that it asks for. "
-        "Or undo the edit, or update a checkout that is behind."
+        f"Or undo the edit, or update a checkout that is behind. {WITH_CODE}"
     )
 
 

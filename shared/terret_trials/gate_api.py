@@ -1,5 +1,6 @@
-"""The two bodies of the gate's API that hold suites and runners. The rest are in `terret.api.gate`."""
+"""The bodies of the gate's API that hold suites and runners. The rest are in `terret.api.gate`."""
 
+from terret.api.gate.changes import Submission
 from terret.harness import Files
 from terret.model import Model
 from terret.policy import Policy
@@ -18,6 +19,14 @@ class Application(Model):
     dev_fingerprints: list[str]
     runner: Runner
     policy: Policy
+
+
+class CodeSubmission(Model):
+    """A harness that an operator proposes together with the project's runner."""
+
+    project: Application
+    """All its controls but the runner must be those in force."""
+    submission: Submission
 
 
 class ProjectTables(Model):

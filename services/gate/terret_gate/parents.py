@@ -33,14 +33,13 @@ class HistoryStep(NamedTuple):
 
 
 async def find_parent(
-    store: GateStore, name: str, files: dict[str, str], stated: str | None, author: str
+    store: GateStore, name: str, agent: Agent, files: dict[str, str], stated: str | None, author: str
 ) -> str:
     """The harness's parent: the stated version, or else best, against which it is then judged whole.
 
     A harness that holds a rolled-back edit has that version as its parent, so that the edit does not return.
     One that is behind best is refused.
     """
-    agent = await store.agent(name)
     if stated in ("best", "live"):
         return agent.best if stated == "best" else agent.live
     if stated:

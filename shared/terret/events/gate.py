@@ -45,6 +45,9 @@ class ProposalReceived(Event, name="gate.proposal.received", reader="ledger"):
     campaign: str | None = None
     commit: str | None = None
     ref: str | None = None
+    controls: Controls | None = None
+    """For a proposal with code: the controls with its runner, which are released with it."""
+    replaces: Controls | None = None
 
 
 class ProposalRebased(Event, name="gate.proposal.rebased", reader="ledger"):
@@ -98,7 +101,9 @@ class VersionReleased(Event, name="gate.version.released", reader="ledger"):
     """The chain from `previous` to `digest`, oldest first. The approvals are those of `change`, its last."""
     emergency: bool = False
     stale: list[str] = Field(default_factory=list)
-    """Accepted proposals that an emergency release went ahead of. They are applied and judged again."""
+    """Accepted proposals that an emergency or new code went ahead of. They are applied and judged again."""
+    controls: Controls | None = None
+    """For a proposal with code: the controls that come into force with the version."""
 
 
 class VersionRolledBack(Event, name="gate.version.rolled_back", reader="ledger"):
@@ -175,7 +180,7 @@ class ControlsProposed(Event, name="gate.controls.proposed", reader="ledger"):
 
 
 class ControlsChanged(Event, name="gate.controls.changed", reader="ledger"):
-    """A change of the controls got its approvals, and took effect."""
+    """A change of the controls, or a proposal of code alone, got its approvals and took effect."""
 
     change: str
     controls: Controls

@@ -76,6 +76,11 @@ class GateApi:
         """Queue a harness to be judged."""
         return self._transport.post("author", f"{AGENT}/proposals", ChangeInReview, body)
 
+    def propose_with_code(self, project: bytes, submission: Submission) -> ChangeInReview:
+        """Queue a harness to be judged with a project's runner. `project` is the gate's part, as JSON."""
+        body = b'{"project":%b,"submission":%b}' % (project, submission.model_dump_json().encode())
+        return self._transport.post("operator", f"{AGENT}/code-proposals", ChangeInReview, body)
+
     def recheck(self, body: RecheckRequest) -> ChangeInReview:
         """Queue the live version to be judged against an earlier one."""
         return self._transport.post("reviewer", f"{AGENT}/rechecks", ChangeInReview, body)

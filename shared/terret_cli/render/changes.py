@@ -20,6 +20,8 @@ def describe(change: ChangeInReview) -> Iterator[RenderableType]:
     """Who made a change, its verdict and where it stands."""
     authors = " and ".join(author.name for author in change.authors)
     yield f"{change.id}, by {authors}: {change.summary}"
+    if change.kind == "proposal" and change.controls:
+        yield "It comes with code. Both are released together with no canary, and a rollback leaves the code."
     if change.rebased:
         yield (
             "It was made from a version that is no longer best, or was rolled back, "

@@ -16,6 +16,7 @@ def describe_status(status: Status) -> Iterator[RenderableType]:
         yield f"{status.agent} is retired. `terret reinstate` would serve {short(status.live)} again."
         return
     yield f"{status.agent}: {short(status.live)} is live, and {short(status.best)} is best."
+    yield from describe_code_ahead(status)
     if status.frozen:
         yield "Releases are frozen."
     if canary := status.canary:
@@ -41,6 +42,15 @@ def describe_status(status: Status) -> Iterator[RenderableType]:
         more = f", and {len(waiting):,} more wait" if waiting else ""
         yield f"It is judging {judged}{more}."
     yield from describe_awaiting(status)
+
+
+def describe_code_ahead(status: Status) -> Iterator[str]:
+    """What a rollback has left undone, where it went back past a release of code."""
+    if status.code_ahead:
+        yield (
+            f"The code of {status.code_ahead} was not rolled back, and is newer than the live harness. "
+            "To take it back, deploy the earlier code, run `terret apply` in its checkout, and approve that."
+        )
 
 
 def describe_plan(plan: Plan) -> Iterator[str]:

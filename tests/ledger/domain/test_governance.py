@@ -81,7 +81,21 @@ def when_told(history, told, sequence=None):
     return scenario.when(check(scenario.state, told, sequence))
 
 
+NEW_CODE = CONTROLS.model_copy(update={"runner": "7" * 64})
+BOTH_RUNNERS = {"gain": 0.1, "low": 0.02, "high": 0.2, "runs": 80} | {
+    "runner": CONTROLS.runner,
+    "candidate_runner": NEW_CODE.runner,
+}
+WITH_CODE = [proposed(1, controls=NEW_CODE), judged(1, evidence=BOTH_RUNNERS), approved("p1")]
+CODE_ALONE = [
+    proposed(0, parent=0, controls=NEW_CODE),
+    judged(0, parent=0, evidence=BOTH_RUNNERS),
+    approved("p0"),
+    event(gate.ControlsChanged, change="p0", controls=NEW_CODE),
+]
 SOUND = {
+    "a release with code": ([*WITH_CODE, released(1, controls=NEW_CODE)], 1),
+    "a release of code alone": (CODE_ALONE, 0),
     "a release": (shipped(1), 1),
     "a stack": ([*ACCEPTED, proposed(2), judged(2), approved("p2"), released(2, 0)], 2),
     "a rollback": ([*shipped(1), rolled_back(0, 1)], 0),
@@ -104,6 +118,16 @@ SOUND = {
     ),
 }
 UNSOUND = {
+    "a harness without its code": ([*WITH_CODE, released(1)], "code that is not released"),
+    "code that was never proposed": (
+        [*shipped(1)[:3], released(1, controls=NEW_CODE)],
+        "no proposal p1 with code",
+    ),
+    "other code than was judged": (
+        [*WITH_CODE, released(1, controls=CONTROLS)],
+        "not the one that was judged",
+    ),
+    "code with no approval": ([*WITH_CODE[:2], released(1, controls=NEW_CODE)], "0 of 1"),
     "no proposal": ([released(1)], "not on record"),
     "no verdict": ([proposed(1), approved("p1"), released(1)], "no standing acceptance"),
     "a rejection": ([proposed(1), judged(1, "rejected"), approved("p1"), released(1)], "it is rejected"),

@@ -9,7 +9,7 @@ from terret.model import new_id
 from terret_gate.application import GateService
 from terret_gate.application.suites import held_out_suite, remember_suites
 from terret_gate.domain.commands import ApplyControls
-from terret_gate.domain.decide.controls import same_controls
+from terret_gate.domain.decide.controls import proposal_with, same_controls
 from terret_gate.judging.questions import repeated_cases
 from terret_trials.gate_api import Application
 
@@ -20,12 +20,10 @@ async def apply(
     """Store the project's suite and runner, and ask for its controls."""
     store = service.store
     suite = await held_out_suite(store, name, application)
-    controls = Controls(
-        approvals=application.policy.approvals,
-        policy=application.policy.model_dump(mode="json"),
-        editable=[rule.model_dump(mode="json", exclude_none=True) for rule in application.editable],
-        suite=await store.trials.save_suite(suite.cases),
-        runner=await store.trials.save_runner(application.runner),
+    controls = controls_of(
+        application,
+        await store.trials.save_suite(suite.cases),
+        await store.trials.save_runner(application.runner),
     )
     command = ApplyControls(name, new_id(), actor, application.files, controls, again)
     recorded = {type(event) for event in await service.execute(command)}
@@ -35,7 +33,11 @@ async def apply(
     agent = await store.agent(name)
     state: Literal["registered", "unchanged", "pending"] = "unchanged"
     change = command.change if ControlsProposed in recorded else None
-    if agent.pending_controls:
+    with_code = proposal_with(agent, controls)
+    if with_code:
+        state = "pending"
+        change = with_code.id
+    elif agent.pending_controls:
         state = "pending"
         change = agent.pending_controls.id
     elif recorded & {AgentRegistered, ControlsProposed}:
@@ -47,6 +49,18 @@ async def apply(
         declined=declined.id if declined and same_controls(declined.controls, controls) else None,
         repeats=suite.dev_repeats,
         duplicates=len(await repeated_cases(controls.suite, suite.cases)),
+        with_code=with_code is not None,
         best=agent.best,
         live=agent.live,
+    )
+
+
+def controls_of(application: Application, suite: str, runner: str) -> Controls:
+    """A project's controls, given the digests of its suite and its runner."""
+    return Controls(
+        approvals=application.policy.approvals,
+        policy=application.policy.model_dump(mode="json"),
+        editable=[rule.model_dump(mode="json", exclude_none=True) for rule in application.editable],
+        suite=suite,
+        runner=runner,
     )

@@ -29,7 +29,7 @@ async def advance_queue(service: GateService, name: str, agent: Agent) -> None:
         await resume_judgement(service, agent.judging)
         return
     head = agent.queue[0]
-    if isinstance(head, Proposal):
+    if isinstance(head, Proposal) and not head.controls:
         command = await _rebase_or_drop(service.store, name, agent, head)
         if command:
             await service.execute(command)
@@ -41,7 +41,8 @@ async def advance_queue(service: GateService, name: str, agent: Agent) -> None:
 async def resume_judgement(service: GateService, started: JudgementStarted) -> None:
     """Go on with a judgement that a restart cut short."""
     runs = await QuestionRuns.load(service.store, started.agent, started.asked)
-    if not meters_agent(await service.store.trials.config(runs.setup.runner)):
+    configs = [await service.store.trials.config(runs.setup_of(arm).runner) for arm in runs.arms]
+    if not all(map(meters_agent, configs)):
         runs.lost = runs.question.concurrency  # a worker may have stopped with the gate
     await _run_judgement(service, started, runs)
 

@@ -24,24 +24,32 @@ PATHS_IN_SUMMARY = 3
 async def propose_by_hand(service: GateService, name: str, author: Actor, submission: Submission) -> str:
     """Queue a harness that someone has edited, and return the proposal's id."""
     files = submission.files
-    parent = await find_parent(service.store, name, files, submission.parent, author.name)
+    agent = await service.store.agent(name)
+    parent = await find_parent(service.store, name, agent, files, submission.parent, author.name)
     edited = harness.changed(await service.store.files(name, parent), files)
-    received = ProposalReceived(
+    received = new_proposal(name, author, submission, parent, edited)
+    await service.execute(SubmitProposal(name, received))
+    return received.proposal
+
+
+def new_proposal(
+    name: str, author: Actor, submission: Submission, parent: str, edited: list[str]
+) -> ProposalReceived:
+    """The event for a submission. Without a summary of its own, it names what was `edited`."""
+    return ProposalReceived(
         agent=name,
         at=now(),
         proposal=new_id(),
         authors=[author],
         parent=parent,
-        digest=harness.digest(files),
-        files=files,
+        digest=harness.digest(submission.files),
+        files=submission.files,
         summary=submission.summary or _default_summary(edited),
         claim=submission.claim,
         claimed_gain=submission.claimed_gain,
         commit=submission.commit,
         ref=submission.ref,
     )
-    await service.execute(SubmitProposal(name, received))
-    return received.proposal
 
 
 async def propose_for_campaign(transaction: Transaction, submitted: ProposalSubmitted) -> None:

@@ -65,6 +65,7 @@ def _screened_against(agent: Agent) -> tuple[object, ...]:
         agent.controls,
         agent.pending_controls,
         agent.declined_controls,
+        agent.code_proposals,
         agent.best,
         agent.live,
         _versions_in_play(agent),
@@ -111,6 +112,8 @@ async def _scanner_for(sql: AsyncConnection, agent: Agent) -> Scanner:
 async def _screen_proposal(sql: AsyncConnection, agent: Agent, command: SubmitProposal) -> Command:
     """Telling an author of a leak costs an attempt. With none to take, nothing is looked at or recorded."""
     proposal = command.proposal
+    if proposal.controls:
+        await _check_runner(sql, await _scanner_for(sql, agent), proposal.controls)
     best = await read_files(sql, command.agent, agent.best)
     if reason := closed_reason(agent):
         # A recorded version may resume its evidence, which takes no attempt.

@@ -87,7 +87,7 @@ def _announce_canary(agent: Agent, stamp: Stamp, *, running: bool) -> list[Event
 
 
 def _review_notice(agent: Agent, change: str, stamp: Stamp) -> NoticeRaised:
-    proposals = {proposal.id: proposal for proposal in agent.accepted}
+    proposals = {proposal.id: proposal for proposal in (*agent.accepted, *agent.accepted_code)}
     if change in agent.emergencies:
         digest = agent.emergencies[change].digest
         summary = f"An emergency release. {agent.emergencies[change].reason}"

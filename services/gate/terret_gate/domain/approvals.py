@@ -2,7 +2,7 @@
 
 import hashlib
 
-from terret_gate.domain.state import Agent, Proposal
+from terret_gate.domain.state import Agent, Proposal, ids
 
 
 def approved_proposals(agent: Agent) -> tuple[Proposal, ...]:
@@ -14,9 +14,18 @@ def approved_proposals(agent: Agent) -> tuple[Proposal, ...]:
     return agent.accepted[:count]
 
 
+def approved_code(agent: Agent) -> list[Proposal]:
+    """The accepted proposals with code that have their approvals. What was turned down takes a person."""
+    return [
+        proposal
+        for proposal in agent.accepted_code
+        if len(proposal.approvers) >= max(agent.policy.approvals, int(proposal.digest in agent.turned_down))
+    ]
+
+
 def approved_version(agent: Agent) -> str:
     """The last version that has its approvals, released or not."""
-    approved = approved_proposals(agent)
+    approved = approved_proposals(agent) or approved_code(agent)[:1]
     return approved[-1].digest if approved else agent.serving
 
 
@@ -24,6 +33,8 @@ def awaiting_review(agent: Agent) -> list[str]:
     """The ids of the changes that wait for a reviewer."""
     proposals = zip(agent.accepted, _have_approvals(agent), strict=True)
     changes = [proposal.id for proposal, has_approvals in proposals if not has_approvals]
+    approved = approved_code(agent)
+    changes += [proposal.id for proposal in agent.accepted_code if proposal not in approved]
     if agent.pending_controls:
         changes.append(agent.pending_controls.id)
     return [*changes, *agent.emergencies]
@@ -35,7 +46,7 @@ def revisions(agent: Agent) -> dict[str, str]:
     That is the live version, the controls, and each change from live up to this one.
     """
     start = _hash(agent.live, agent.controls.model_dump_json())
-    found = {change: _hash(start, change) for change in agent.emergencies}
+    found = {change: _hash(start, change) for change in (*agent.emergencies, *ids(agent.accepted_code))}
     if agent.pending_controls:
         found[agent.pending_controls.id] = _hash(agent.pending_controls.id)
     so_far = start

@@ -29,6 +29,8 @@ class QuestionTerms(Model):
     suite: str
     runner: str
     policy: dict[str, JsonValue]
+    candidate_runner: str | None = None
+    """The runner of the candidate alone, where that comes with code of its own."""
 
     def read_policy(self) -> Policy:
         """The policy, with today's defaults for any setting that came later."""
@@ -37,12 +39,12 @@ class QuestionTerms(Model):
     @property
     def is_pilot(self) -> bool:
         """Whether only one version is run."""
-        return self.candidate == self.baseline
+        return self.candidate == self.baseline and self.candidate_runner is None
 
     @property
     def key(self) -> str:
         """A digest of all that bears on a verdict. A setting that a later release adds does not change it."""
-        versions = self.model_dump_json(exclude={"policy"})
+        versions = self.model_dump_json(exclude={"policy"}, exclude_none=True)
         policy = self.read_policy().model_dump_json(exclude=UNRELATED_TO_VERDICTS, exclude_defaults=True)
         return hashlib.sha256(f"{versions} {policy}".encode()).hexdigest()
 

@@ -11,6 +11,7 @@ from terret_gate.domain import events as private
 from terret_gate.domain.state import (
     Agent,
     Canary,
+    CodeRelease,
     ControlsChange,
     Emergency,
     Pilot,
@@ -18,13 +19,29 @@ from terret_gate.domain.state import (
     QuestionState,
     Recheck,
     Release,
+    ids,
 )
 
 
 def evolve(agent: Agent, event: Event) -> Agent:
     """The agent after the event. Each part looks after one topic, and passes over the other events."""
-    for part in (_controls, _allowance, _queue, _judgements, _turned_down, _reviews, _releases):
+    for part in (_code, _controls, _allowance, _queue, _judgements, _turned_down, _reviews, _releases):
         agent = part(agent, event)
+    return agent
+
+
+def _code(agent: Agent, event: Event) -> Agent:
+    """Note which proposal the runner came with, while the controls are still the old ones."""
+    match event:
+        case public.VersionReleased(controls=public.Controls() as controls):
+            return replace(
+                agent, controls=controls, code_release=CodeRelease(event.change, len(agent.releases))
+            )
+        case public.ControlsChanged() if event.change in ids(agent.accepted_code):
+            agent = replace(agent, code_release=CodeRelease(event.change, agent.live_release.number))
+            return _without_accepted(agent, [event.change])
+        case public.ControlsChanged() if event.controls.runner != agent.controls.runner:
+            return replace(agent, code_release=None)
     return agent
 
 
@@ -85,7 +102,8 @@ def _queue(agent: Agent, event: Event) -> Agent:
         case public.ProposalJudged(decision="accepted"):
             return _accept(agent, event)
         case public.ProposalJudged():
-            return _dequeue(agent, event.proposal)
+            accepted_code = _without(agent.accepted_code, [event.proposal])
+            return replace(_dequeue(agent, event.proposal), accepted_code=accepted_code)
         case private.VerdictsExpired():
             return _requeue(agent, event.stale)
         case private.RecheckRequested():
@@ -111,6 +129,8 @@ def _new_proposal(event: public.ProposalReceived) -> Proposal:
         claim=event.claim,
         summary=event.summary,
         answered=event.campaign is None,
+        controls=event.controls,
+        replaces=event.replaces,
     )
 
 
@@ -119,6 +139,8 @@ def _accept(agent: Agent, event: public.ProposalJudged) -> Agent:
     anchor = proposal.digest if proposal.claim == "better" else agent.anchor
     proposal = replace(proposal, anchor=anchor, answered=True)
     agent = _restart_attempts(_dequeue(agent, proposal.id))
+    if proposal.controls:
+        return replace(agent, accepted_code=(*agent.accepted_code, proposal))
     return replace(agent, accepted=(*agent.accepted, proposal))
 
 
@@ -208,7 +230,8 @@ def _turned_down(agent: Agent, event: Event) -> Agent:
 
 
 def _versions_of(agent: Agent, changes: Collection[str]) -> set[str]:
-    proposed = {proposal.digest for proposal in agent.unreleased if proposal.id in changes}
+    proposals = (*agent.unreleased, *agent.accepted_code)
+    proposed = {proposal.digest for proposal in proposals if proposal.id in changes}
     return proposed | {request.digest for change, request in agent.emergencies.items() if change in changes}
 
 
@@ -219,7 +242,9 @@ def _reviews(agent: Agent, event: Event) -> Agent:
             approvers = pending.approvers | {event.actor.name}
             return replace(agent, pending_controls=replace(pending, approvers=approvers))
         case public.ChangeApproved():
-            return replace(agent, accepted=tuple(_approve(proposal, event) for proposal in agent.accepted))
+            accepted = tuple(_approve(proposal, event) for proposal in agent.accepted)
+            accepted_code = tuple(_approve(proposal, event) for proposal in agent.accepted_code)
+            return replace(agent, accepted=accepted, accepted_code=accepted_code)
         case public.ChangeDeclined() if pending and event.change == pending.id:
             return replace(agent, pending_controls=None, declined_controls=pending)
         case public.ChangeDeclined():
@@ -255,6 +280,10 @@ def _releases(agent: Agent, event: Event) -> Agent:
         case public.VersionReleased(emergency=True):
             agent = _without_emergencies(_requeue(agent, event.stale), [event.change])
             return _add_release(agent, event.digest, anchor=event.digest, changes=(event.change,))
+        case public.VersionReleased() if event.controls:
+            # It is its own anchor, since an earlier harness may not run on the new code.
+            agent = _without_accepted(_requeue(agent, event.stale), [event.change])
+            return _add_release(agent, event.digest, anchor=event.digest, changes=(event.change,))
         case public.VersionReleased():
             released = agent.accepted[: len(event.proposals)]
             versions = tuple(proposal.digest for proposal in released)
@@ -284,8 +313,16 @@ def _without_emergencies(agent: Agent, changes: Collection[str]) -> Agent:
 
 
 def _without_accepted(agent: Agent, changes: Collection[str]) -> Agent:
+    return replace(
+        agent,
+        accepted=_without(agent.accepted, changes),
+        accepted_code=_without(agent.accepted_code, changes),
+    )
+
+
+def _without(proposals: tuple[Proposal, ...], changes: Collection[str]) -> tuple[Proposal, ...]:
     gone = set(changes)
-    return replace(agent, accepted=tuple(proposal for proposal in agent.accepted if proposal.id not in gone))
+    return tuple(proposal for proposal in proposals if proposal.id not in gone)
 
 
 def _queued(agent: Agent, change: str) -> Proposal:

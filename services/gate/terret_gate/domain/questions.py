@@ -6,7 +6,7 @@ A judgement is one try at answering it. Asked again on the same terms, a questio
 
 from datetime import datetime, timedelta
 
-from terret.events.gate import Claim
+from terret.events.gate import Claim, Controls
 from terret_gate.domain.events import JudgementStarted, QuestionRecord, QuestionTerms
 from terret_gate.domain.state import Agent, Pilot, Proposal, QuestionState, Recheck
 from terret_gate.statistics.question import METHOD
@@ -38,6 +38,8 @@ def next_terms(agent: Agent) -> QuestionTerms | None:
             return _terms_of_recheck(agent, recheck)
         case [Pilot(), *_]:
             return terms_against_best(agent, agent.best, "better")
+        case [Proposal(controls=Controls() as controls) as proposal, *_]:
+            return _terms_with_code(agent, proposal, controls.runner)
         case [Proposal() as proposal, *_] if proposal.parent == agent.best:
             return terms_against_best(agent, proposal.digest, proposal.claim)
     return None
@@ -113,6 +115,12 @@ def _terms_of_recheck(agent: Agent, recheck: Recheck) -> QuestionTerms:
     terms = terms_against_best(agent, recheck.digest, recheck.claim)
     policy = terms.policy | {"attempts": 1}  # it takes no attempt, so all of alpha is its own
     return terms.model_copy(update={"baseline": recheck.against, "anchor": recheck.against, "policy": policy})
+
+
+def _terms_with_code(agent: Agent, proposal: Proposal, runner: str) -> QuestionTerms:
+    terms = terms_against_best(agent, proposal.digest, proposal.claim)
+    anchor = agent.live if proposal.claim == "better" else agent.live_release.anchor
+    return terms.model_copy(update={"baseline": agent.live, "anchor": anchor, "candidate_runner": runner})
 
 
 def _with_comparable_runs(agent: Agent, terms: QuestionTerms) -> list[QuestionState]:

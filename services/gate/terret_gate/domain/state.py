@@ -29,6 +29,9 @@ class Proposal:
     anchor: str = ""
     """Once it is accepted: the last version up to it that was accepted as better."""
     approvers: frozenset[str] = frozenset()
+    controls: Controls | None = None
+    """For a proposal with code: the controls with its runner."""
+    replaces: Controls | None = None
     kind: Literal["proposal"] = "proposal"
 
 
@@ -87,6 +90,14 @@ class Release:
     previous: int | None = None
     """The number of the release that it replaced."""
     proposed_versions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CodeRelease:
+    """The proposal that brought the runner in force, and the number of its harness's release."""
+
+    change: str
+    release: int
 
 
 @dataclass(frozen=True)
@@ -157,6 +168,9 @@ class Agent:
     queue: tuple[Queued, ...] = ()
     accepted: tuple[Proposal, ...] = ()
     """Each is built on the one before it."""
+    accepted_code: tuple[Proposal, ...] = ()
+    """Accepted proposals with code. Each is built on live, and nothing is built on it."""
+    code_release: CodeRelease | None = None
     canary: Canary | None = None
     live_release: Release = Release(0, "", "")
     releases: tuple[Release, ...] = ()
@@ -209,6 +223,18 @@ class Agent:
     def unreleased(self) -> tuple[Proposal, ...]:
         """The accepted proposals that lead from live to best, with those of the canary."""
         return (*self.canary.proposals, *self.accepted) if self.canary else self.accepted
+
+    @property
+    def code_proposals(self) -> tuple[Proposal, ...]:
+        """The proposals with code that wait for their release or for their verdict."""
+        queued = [change for change in self.queue if isinstance(change, Proposal) and change.controls]
+        return (*self.accepted_code, *queued)
+
+    @property
+    def code_ahead(self) -> str | None:
+        """The proposal whose code is still in force, where a rollback has returned to an older harness."""
+        released = self.code_release
+        return released.change if released and self.live_release.number < released.release else None
 
     @property
     def best(self) -> str:

@@ -16,6 +16,7 @@ from terret.errors import Refused
 from terret.policy import MAX_RUNS
 from terret_gate.judging.replay import load_replay
 from terret_gate.judging.runs import QuestionRuns
+from terret_gate.statistics import Arm
 from terret_gate.store import GateStore
 from terret_trials.runs import Run
 
@@ -45,8 +46,8 @@ async def read_changed_cases(store: GateStore, name: str, id: str, request: Insp
 
 async def _read_cases(store: GateStore, runs: QuestionRuns, page: dict[str, Outcome]) -> list[InspectedCase]:
     suite = {case.id: case for case in await store.trials.cases(runs.setup.suite) if case.id in page}
-    baseline = await _runs_by_case(store, runs, runs.arms[runs.question.against], page)
-    candidate = await _runs_by_case(store, runs, runs.arms["candidate"], page)
+    baseline = await _runs_by_case(store, runs, runs.question.against, page)
+    candidate = await _runs_by_case(store, runs, "candidate", page)
     return [
         InspectedCase(
             id=id,
@@ -62,12 +63,12 @@ async def _read_cases(store: GateStore, runs: QuestionRuns, page: dict[str, Outc
 
 
 async def _runs_by_case(
-    store: GateStore, runs: QuestionRuns, digest: str, cases: Collection[str]
+    store: GateStore, runs: QuestionRuns, arm: Arm, cases: Collection[str]
 ) -> dict[str, list[Run]]:
     """A version's runs for this verdict or, on a case where it made none, the earlier ones that it reused."""
     own = defaultdict(list)
     earlier = defaultdict(list)
-    for run in await store.trials.stored(runs.setup, digest):
+    for run in await store.trials.stored(runs.setup_of(arm), runs.arms[arm]):
         if run.case not in cases:
             continue
         question_number = run.trial // MAX_RUNS

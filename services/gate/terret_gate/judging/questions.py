@@ -28,13 +28,16 @@ async def load_question(store: GateStore, agent: str, record: QuestionRecord) ->
     policy = terms.read_policy()
     config = await store.trials.config(terms.runner)
     cases = await store.trials.cases(terms.suite)
+    candidate = await store.trials.config(terms.candidate_runner) if terms.candidate_runner else config
+    deterministic = config.deterministic and candidate.deterministic
+    pinned = config.pinned and candidate.pinned
     is_reusable = results.c.harness == terms.baseline
-    if not config.deterministic:
+    if not deterministic:
         # The runs that the baseline made as a candidate were selected for being good.
         is_reusable &= results.c.arm != "candidate"
-    reused = record.reuses if config.deterministic or config.pinned else record.recent
+    reused = record.reuses if deterministic or pinned else record.recent
     stored = await _results_by_case(store, agent, reused, is_reusable)
-    guides = await _results_by_case(store, agent, [] if config.deterministic else record.guides, ~is_reusable)
+    guides = await _results_by_case(store, agent, [] if deterministic else record.guides, ~is_reusable)
     return Question(
         cases={case.id: case.slices for case in cases},
         policy=policy.model_copy(update={"alpha": policy.alpha * record.share}),
@@ -42,15 +45,15 @@ async def load_question(store: GateStore, agent: str, record: QuestionRecord) ->
         claim=terms.claim,
         attempt=record.attempt,
         number=record.number,
-        deterministic=config.deterministic,
-        pinned=config.pinned,
+        deterministic=deterministic,
+        pinned=pinned,
         anchored=terms.anchor != terms.baseline,
         stored=stored,
         guide={case: [run.score for run in runs[-GUIDE_RUNS:]] for case, runs in guides.items()},
-        concurrency=config.concurrency,
+        concurrency=min(config.concurrency, candidate.concurrency),
         repeats=await repeated_cases(terms.suite, cases) if record.method > 1 else frozenset(),
         scores_outputs=isinstance(config.scorer, str) and config.scorer != "runner",
-        shares=record.recordings is not None and can_share(config),
+        shares=record.recordings is not None and can_share(config) and terms.candidate_runner is None,
         method=record.method,
     )
 

@@ -43,6 +43,9 @@ class QuestionRuns:
         self._method = record.method
         self._recordings = record.recordings
         self.setup = Setup(agent=agent, suite=terms.suite, runner=terms.runner, rules=record.rules)
+        self._candidate_setup = self.setup.model_copy(
+            update={"runner": terms.candidate_runner or terms.runner}
+        )
         self.arms: dict[Arm, str] = {"baseline": terms.baseline}
         if not terms.is_pilot:
             self.arms["candidate"] = terms.candidate
@@ -78,13 +81,17 @@ class QuestionRuns:
         """What was paid for all the runs so far."""
         return sum(self._charged(job).paid_usd for job in self.made)
 
+    def setup_of(self, arm: Arm) -> Setup:
+        """What an arm's runs are made with. A candidate may come with a runner of its own."""
+        return self._candidate_setup if arm == "candidate" else self.setup
+
     async def load_stored(self) -> None:
         """Read back every run that was made for this question, and get ready to replay from the first."""
         self._prices = self._new_prices()
         self._charges = {}
         self.made = {job: result._replace(replayed=True) for job, result in self.made.items()}
         for arm, digest in self.arms.items():
-            for run in await self._store.trials.stored(self.setup, digest):
+            for run in await self._store.trials.stored(self.setup_of(arm), digest):
                 job = Job(arm, run.case, run.trial)
                 if run.trial // MAX_RUNS == self._number and job not in self.made:
                     self._add(job, run, replayed=True)
@@ -97,8 +104,9 @@ class QuestionRuns:
             self._unsaved.remove(digest)
         missing = [job for job in jobs if job not in self.made]
         if missing:
-            for job, run in zip(missing, await self._request(missing), strict=True):
-                self._add(job, run, replayed=False)
+            made = await self._request_by_runner(missing)
+            for job in missing:
+                self._add(job, made[job], replayed=False)
         else:
             await asyncio.sleep(0)  # or resuming a long judgement would hold up the whole service
         return self._charge_and_return(jobs)
@@ -136,6 +144,8 @@ class QuestionRuns:
         by_arm = defaultdict(list)
         for job in sorted(self.made):
             result = self.made[job]
+            if self.setup_of(job.arm) != self.setup:
+                continue  # later questions would take it for a run of the runner in force
             if not (is_probe(job) or result.recorded) and result.capped_at_usd is None:
                 by_arm[job.arm].append((job.case, self._charged(job)._replace(replayed=True)))
         key = {"agent": self.setup.agent, "judgement": judgement}
@@ -163,15 +173,32 @@ class QuestionRuns:
                 )
         return sharing
 
-    async def _request(self, jobs: Sequence[Job]) -> list[Run]:
+    async def _request_by_runner(self, jobs: Sequence[Job]) -> dict[Job, Run]:
+        """Two runners work at the same time, so that a provider's bad minute falls on both."""
+        if self._candidate_setup == self.setup:
+            return await self._request(self.setup, jobs)
+        by_setup = defaultdict(list)
+        for job in jobs:
+            by_setup[self.setup_of(job.arm)].append(job)
+        tasks = [asyncio.create_task(self._request(setup, own)) for setup, own in by_setup.items()]
+        try:
+            parts = await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)  # each counts the runs that this cuts off
+        return {job: run for part in parts for job, run in part.items()}
+
+    async def _request(self, setup: Setup, jobs: Sequence[Job]) -> dict[Job, Run]:
         requests = [self._request_for(job) for job in jobs]
         trials = self._store.trials
-        config = await trials.config(self.setup.runner)
+        config = await trials.config(setup.runner)
         lost_counts: list[int] = []
         try:
-            return await trials.run(
-                self.setup, requests, lost_counts.append, sharing=self._sharing(jobs), cap=self.cap
+            runs = await trials.run(
+                setup, requests, lost_counts.append, sharing=self._sharing(jobs), cap=self.cap
             )
+            return dict(zip(jobs, runs, strict=True))
         except Unavailable:
             if config.url:
                 lost_counts.clear()  # a request that reached nobody cost nothing

@@ -51,6 +51,7 @@ async def get_status(store: GateStore, name: str, caller: Principal, digest: str
         canary=await _canary_status(store, name, agent, caller),
         allowance=allowance if sees_controls(caller) else None,
         suite=await suite_use(store, agent) if sees_controls(caller) else None,
+        code_ahead=agent.code_ahead,
         known=known,
     )
 

@@ -10,7 +10,7 @@ from terret.api.gate.agents import ControlsComparison, ControlsOutline
 from terret.events.gate import Controls
 from terret.model import read_settings
 from terret.policy import Policy
-from terret_gate.domain.state import ControlsChange
+from terret_gate.domain.state import ControlsChange, ids
 from terret_gate.queries.visibility import sees_controls
 from terret_gate.store import GateStore
 from terret_gate.tables import applied_suites
@@ -30,11 +30,16 @@ async def compare_controls(
     async def outline_of(change: ControlsChange | None) -> ControlsOutline | None:
         if change is None:
             return None
-        return await _outline(store, change.controls, change.id, tables, caller)
+        outline = await _outline(store, change.controls, change.id, tables, caller)
+        return outline.model_copy(update={"is_judged": change.id in ids(agent.accepted_code)})
 
+    pending = agent.pending_controls
+    for proposal in agent.accepted_code:
+        if proposal.controls and not agent.pending_controls:
+            pending = ControlsChange(proposal.id, proposal.authors[0], proposal.controls)
     return ControlsComparison(
         in_force=await _outline(store, agent.controls, None, tables, caller),
-        pending=await outline_of(agent.pending_controls),
+        pending=await outline_of(pending),
         declined=await outline_of(agent.declined_controls),
         reduced_suites=await _reduced_suites(store, name) if sees_controls(caller) else {},
     )

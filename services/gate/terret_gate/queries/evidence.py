@@ -27,7 +27,10 @@ async def get_diff(store: GateStore, name: str, id: str, caller: Principal) -> D
     if change.controls:
         old = await _controls_as_files(store, change.replaces or agent.controls)
         new = await _controls_as_files(store, change.controls)
-        return Diff(base=None, includes=[id], diff=await asyncio.to_thread(harness.diff, old, new))
+        if change.parent and change.digest:
+            old |= await _harness_as_files(store, name, change.parent)
+            new |= await _harness_as_files(store, name, change.digest)
+        return Diff(base=change.parent, includes=[id], diff=await asyncio.to_thread(harness.diff, old, new))
 
     base = change.parent
     includes = [id]
@@ -95,6 +98,11 @@ async def _controls_as_files(store: GateStore, controls: Controls) -> dict[str, 
     }
     files = {path: json.dumps(value, indent=2, sort_keys=True) + "\n" for path, value in documents.items()}
     return files | {f"runner/{path}": _as_text(file.data) for path, file in runner.code.items()}
+
+
+async def _harness_as_files(store: GateStore, name: str, digest: str) -> dict[str, str]:
+    files = await store.files(name, digest)
+    return {f"harness/{path}": text for path, text in files.items()}
 
 
 def _as_text(data: bytes) -> str:

@@ -13,7 +13,7 @@ from terret.events.gate import RunsInspected
 from terret_gate import tables
 from terret_gate.domain import INSPECTIONS, inspections_stream
 from terret_gate.domain.approvals import revisions
-from terret_gate.domain.state import Agent
+from terret_gate.domain.state import Agent, ids
 from terret_gate.domain.totals import MeasuredChange, running_totals
 from terret_gate.parents import released_edits_lacking
 from terret_gate.projections.judgements import read_start
@@ -41,6 +41,9 @@ async def in_review(
             turned_down = await changes_in_states(sql, name, TURNED_DOWN)
             if sees_evidence(caller):
                 totals = await _totals(sql, name, agent.live, unreleased)
+                for change in changes:
+                    if change.id in ids(agent.accepted_code):
+                        totals |= await _totals(sql, name, agent.live, [change])
     if sees_evidence(caller):
         inspections = await store.log.load(INSPECTIONS, inspections_stream(name))
 
@@ -137,7 +140,7 @@ def _same_person(reader: Actor, author: Actor) -> bool:
 
 def _content(change: Change) -> str | None:
     """Equal for two changes that ask for the same version, or for the same controls."""
-    return change.controls.model_dump_json() if change.controls else change.digest
+    return f"{change.controls.model_dump_json()} {change.digest}" if change.controls else change.digest
 
 
 async def changes_in_states(sql: AsyncConnection, name: str, states: Sequence[State]) -> list[Change]:

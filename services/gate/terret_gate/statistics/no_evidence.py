@@ -14,7 +14,8 @@ class BaselineFails(NoEvidence):
         super().__init__(
             "The baseline crashes or times out on nearly every case, while the candidate runs, so the two "
             "cannot be compared. Mend the runner so that it runs the live harness too, or ship the "
-            "candidate as an emergency release."
+            "candidate as an emergency release. If it needs new code, keep the old code in force, and have "
+            "an operator run `terret propose --with-code`."
         )
 
 

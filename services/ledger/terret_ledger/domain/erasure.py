@@ -58,7 +58,7 @@ class Redactor:
                 facts[key] = self._hide_name(body[key])
         if "authors" in body:
             facts["authors"] = [self._hide_name(author) for author in body["authors"]]
-        if "controls" in body:
+        if body.get("controls"):
             facts["controls"] = body["controls"] | {"policy": {}, "editable": []}
         return facts
 

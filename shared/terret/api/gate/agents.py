@@ -21,6 +21,8 @@ class Applied(Model):
     """The held-out cases that repeat dev cases, past or present. They are left out."""
     duplicates: int
     """How many held-out cases repeat the input of an earlier one."""
+    with_code: bool = False
+    """`change` is a proposal that has these controls, and releases them with its harness."""
     best: str
     live: str
 
@@ -73,6 +75,8 @@ class Status(Model):
     queued: list[str]
     canary: CanaryStatus | None
     allowance: Allowance | None
+    code_ahead: str | None = None
+    """The proposal whose code is still in force, where a rollback has returned to an older harness."""
     suite: SuiteUse | None = None
     """Only for those who may see the controls."""
     known: bool | None
@@ -84,6 +88,8 @@ class ControlsOutline(Model):
 
     change: str | None
     """The change that asked for them, unless they are in force."""
+    is_judged: bool = False
+    """That change is a proposal with code, which the gate has accepted."""
     differing_tables: list[str]
     code: dict[str, str]
     """The SHA-256 of the runner's code, and of the files that the code names."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from terret.errors import Forbidden, Invalid, NotFound, Unavailable
+from terret.errors import Forbidden, Invalid, NotFound, TerretError, Unavailable
 from terret_cli.commands.base import (
     AgentOption,
     Answer,
@@ -20,7 +20,7 @@ from terret_cli.console import err, show
 from terret_cli.session import Session, connect
 
 if TYPE_CHECKING:
-    from terret.api.gate.changes import ChangeInReview
+    from terret.api.gate.changes import ChangeInReview, Submission
 
 app = typer.Typer()
 Claim = Literal["better", "no-worse", "cheaper"]
@@ -42,6 +42,13 @@ def propose(
             "applied to best. With `best`, the folder is judged as it is."
         ),
     ] = None,
+    with_code: Annotated[
+        bool,
+        typer.Option(
+            "--with-code",
+            help="For an operator: judge the project's code and [runner] too, against those in force.",
+        ),
+    ] = False,
     wait: Annotated[bool, typer.Option(help="Wait for the verdict.")] = True,
     markdown: MarkdownOption = False,
     agent: AgentOption = None,
@@ -52,7 +59,8 @@ def propose(
     from terret_cli.render.pull_requests import change_summary
     from terret_cli.versions import resolve_parent
 
-    with connect(agent, parent=parent or "best") as session:
+    # Applying the project at the start would hand its code to the proposer before the verdict.
+    with connect(agent, audit=with_code, parent=parent or "best") as session:
         source = session.harness_source(folder)
         submission = Submission(
             files=harness_files.read_to_submit(source),
@@ -63,12 +71,16 @@ def propose(
             commit=git.describe_commit(source),
             ref=ref,
         )
-        session.refuse_stale_code()
-        change = session.api.gate.propose(submission)
+        if with_code:
+            change = _propose_with_code(session, submission)
+        else:
+            session.refuse_stale_code()
+            change = session.api.gate.propose(submission)
         if wait:
             change = wait_for_verdict(session, change.id)
         else:
             session.wait_until_recorded("author")
+        hand_code_to_proposer(session, change)
     if markdown:
         text = change_summary(change)
         return Answer(fields(change) | {"markdown": text}, [text], not wait or change.decision == "accepted")
@@ -115,6 +127,34 @@ def wait_for_verdict(session: Session, id: str) -> "ChangeInReview":
         error = Invalid(change.reason) if change.fault == "invalid" else Unavailable(change.reason)
         raise Failure(error, id=change.id)
     return change
+
+
+def hand_code_to_proposer(session: Session, change: "ChangeInReview") -> None:
+    """Once a proposal with code is released, apply the project if it holds that code and the caller may."""
+    if not (change.kind == "proposal" and change.controls and change.state == "released"):
+        return
+    from terret_cli.applying import apply_project
+
+    project = session.own_project
+    if project and not session.project_fault and not session.diagnose_stale_code():
+        with suppress(
+            TerretError
+        ):  # a reviewer may not apply, and the release stands whatever goes wrong here
+            apply_project(session.api, project, deployed=session.stack is None)
+            return
+    show(err, "The proposer still has the old code. An operator gives it the new with `terret apply`.")
+
+
+def _propose_with_code(session: Session, submission: "Submission") -> "ChangeInReview":
+    from terret_cli.applying import read_project
+
+    if session.project_fault:
+        raise session.project_fault
+    if session.own_project is None:
+        raise Invalid(f"`--with-code` sends a project's code, so run it in the project of {session.agent}.")
+    parts = read_project(session.own_project, deployed=session.stack is None)
+    show(err, *parts.warnings)
+    return session.api.gate.propose_with_code(parts.gate, submission)
 
 
 def _verdict_answer(change: "ChangeInReview") -> Answer:

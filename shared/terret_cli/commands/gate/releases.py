@@ -9,6 +9,7 @@ import typer
 from terret.errors import Forbidden, Refused
 from terret_cli.commands.base import AgentOption, Answer, command, fields
 from terret_cli.commands.gate.options import IdArgument, RefOption
+from terret_cli.commands.gate.proposals import hand_code_to_proposer
 from terret_cli.console import short
 from terret_cli.session import connect
 
@@ -53,7 +54,7 @@ def approve(
         gate = session.api.gate
         before = gate.change(id)
         # New controls are the cure for stale code, and an emergency rests on no verdict.
-        if before.kind == "proposal":
+        if before.kind == "proposal" and not before.controls:
             session.refuse_stale_code()
         if before.rejudged and before.state == "waiting" and not expect:
             raise Refused(
@@ -63,6 +64,7 @@ def approve(
         diff = gate.diff(id)
         change = gate.approve(id, ReviewRequest(reason=reason, expected=expect or before.revision))
         session.wait_until_recorded("reviewer")
+        hand_code_to_proposer(session, change)
         status = gate.status()
     what_was_approved = {"release": before.release, "cautions": before.cautions}
     shown = [
@@ -106,6 +108,7 @@ def rollback(
     """Take back the running canary or the last release, or return to any earlier live version."""
     started = time.monotonic()
     from terret.api.gate.releases import RollbackRequest
+    from terret_cli.render.status import describe_code_ahead
 
     with connect(agent) as session:
         if expect:
@@ -116,7 +119,7 @@ def rollback(
             request = RollbackRequest(reason=reason, to=version, expected=serving, age_s=age_s)
         status = session.api.gate.roll_back(request)
         session.wait_until_recorded("reviewer")
-    return _status_answer(status, "Rolled back.")
+    return Answer(status, ["Rolled back.", _describe_versions(status), *describe_code_ahead(status)])
 
 
 @command(app, panel=PANEL)

@@ -5,12 +5,18 @@ from functools import reduce
 from terret.errors import NotFound
 from terret.events import Event
 from terret_gate.domain import commands
-from terret_gate.domain.decide import controls, judgements, queue, releases, retirement, reviews
+from terret_gate.domain.decide import code, controls, judgements, queue, releases, retirement, reviews
 from terret_gate.domain.evolve import evolve
 from terret_gate.domain.state import Agent
 from terret_runtime.eventlog.decider import Command
 
-FOLLOW_UPS = (controls.change_if_approved, releases.release_if_approved, releases.lapse_emergencies)
+FOLLOW_UPS = (
+    controls.change_if_approved,
+    releases.release_if_approved,
+    code.release_code_if_approved,
+    code.drop_outdated_code,
+    releases.lapse_emergencies,
+)
 """Rules that are tried in turn after every command, since many commands can make them due."""
 
 

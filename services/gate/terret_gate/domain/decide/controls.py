@@ -15,7 +15,7 @@ from terret.model import read_settings
 from terret.policy import Policy
 from terret_gate.domain.commands import ApplyControls, RenewAllowance
 from terret_gate.domain.events import UNRELATED_TO_VERDICTS
-from terret_gate.domain.state import Agent, ids
+from terret_gate.domain.state import Agent, Proposal, ids
 from terret_runtime.eventlog.decider import Stamp
 
 
@@ -30,6 +30,8 @@ def apply_controls(agent: Agent, command: ApplyControls) -> list[Event]:
             controls=command.controls,
         )
         return [registered]
+    if proposal_with(agent, command.controls):
+        return []
     asked_before = agent.pending_controls or (None if command.again else agent.declined_controls)
     if asked_before and same_controls(asked_before.controls, command.controls):
         return []
@@ -79,6 +81,14 @@ def change_if_approved(agent: Agent, stamp: Stamp) -> list[Event]:
         # Shares of alpha that were cut in two ways would add up to more than alpha.
         events.append(AllowanceRenewed(**stamp, actor=pending.author, reason="Alpha is shared in a new way."))
     return events
+
+
+def proposal_with(agent: Agent, controls: Controls) -> Proposal | None:
+    """The open proposal with code that would put these controls in force, if there is one."""
+    for proposal in agent.code_proposals:
+        if proposal.controls and same_controls(proposal.controls, controls):
+            return proposal
+    return None
 
 
 def same_controls(first: Controls, second: Controls, but: set[str] | None = None) -> bool:

@@ -173,11 +173,13 @@ def _evidence(started: JudgementStarted, verdict: Verdict) -> dict[str, JsonValu
     """The verdict as the ledger gets it: with what it was measured on, and without its course run by run."""
     terms = started.asked.terms
     policy = msgspec.json.encode(terms.read_policy().model_dump(mode="json"), order="sorted")
+    code = {"candidate_runner": terms.candidate_runner} if terms.candidate_runner else {}
     return {
         **verdict.model_dump(mode="json", exclude={"path": True, "slices": {"__all__": {"path"}}}),
         "attempt": started.asked.attempt,
         "pooled": started.resumes,
         "suite": terms.suite,
         "runner": terms.runner,
+        **code,
         "policy": hashlib.sha256(policy).hexdigest(),
     }

@@ -5,7 +5,7 @@ from pydantic import JsonValue
 from terret import harness
 from terret.errors import Throttled
 from terret.events import Event
-from terret.events.gate import Decision, ProposalJudged, ProposalRebased, VersionRechecked
+from terret.events.gate import ControlsWithdrawn, Decision, ProposalJudged, ProposalRebased, VersionRechecked
 from terret_gate.domain.commands import (
     DropProposal,
     ExpireVerdict,
@@ -15,6 +15,7 @@ from terret_gate.domain.commands import (
     RequestRecheck,
     SubmitProposal,
 )
+from terret_gate.domain.decide.controls import same_controls
 from terret_gate.domain.events import (
     AttemptForfeited,
     PilotEnded,
@@ -33,7 +34,12 @@ def submit_proposal(agent: Agent, command: SubmitProposal) -> list[Event]:
     """Queue the proposal. A campaign's is taken even into a full queue, as it cannot be told to retry."""
     if len(agent.queue) >= MAX_QUEUE and not command.proposal.campaign:
         raise Throttled(f"{MAX_QUEUE:,} proposals already wait for the gate. Try again later.")
-    return [command.proposal]
+    proposal = command.proposal
+    pending = agent.pending_controls
+    if pending and proposal.controls and same_controls(pending.controls, proposal.controls):
+        # The same code was applied before. It now goes in with its verdict or not at all.
+        return [ControlsWithdrawn(**command.stamp, change=pending.id, actor=proposal.authors[0]), proposal]
+    return [proposal]
 
 
 def refuse_proposal(agent: Agent, command: RefuseProposal) -> list[Event]:
@@ -46,6 +52,8 @@ def refuse_proposal(agent: Agent, command: RefuseProposal) -> list[Event]:
         "summary": NOT_RECORDED,
         "ref": None,
         "commit": None,
+        "controls": None,
+        "replaces": None,
     }
     dropped = ProposalJudged(
         **command.stamp,

@@ -31,7 +31,12 @@ def retire_agent(agent: Agent, command: commands.RetireAgent) -> list[Event]:
         return []
     events: list[Event] = []
     reason = "The agent was retired."
-    while still_open := [*ids(agent.queue), *ids(agent.unreleased), *awaiting_review(agent)]:
+    while still_open := [
+        *ids(agent.queue),
+        *ids(agent.unreleased),
+        *ids(agent.accepted_code),
+        *awaiting_review(agent),
+    ]:
         decline = commands.DeclineChange(command.agent, command.actor, reason, still_open[0], at=command.at)
         declined = decline_change(agent, decline)
         agent = reduce(evolve, declined, agent)

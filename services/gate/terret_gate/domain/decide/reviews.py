@@ -56,7 +56,7 @@ def decline_change(agent: Agent, command: DeclineChange) -> list[Event]:
     if change in accepted:
         built_on_it = accepted[accepted.index(change) + 1 :]
         return [declined.model_copy(update={"voided": built_on_it})]
-    if change in awaiting_review(agent):
+    if change in (*awaiting_review(agent), *ids(agent.accepted_code)):
         return [declined]
     raise NotAwaitingReview
 
@@ -93,6 +93,9 @@ def _authors_and_approvers(agent: Agent, change: str) -> tuple[list[Actor], froz
         return [pending.author], pending.approvers
     if change in agent.emergencies:
         return [agent.emergencies[change].author], frozenset()
+    for proposal in agent.accepted_code:
+        if proposal.id == change:
+            return list(proposal.authors), proposal.approvers
     if change not in ids(agent.accepted):
         raise NotAwaitingReview
     released = agent.unreleased[: ids(agent.unreleased).index(change) + 1]

@@ -43,6 +43,7 @@ def change_opened_by(leaf: Leaf, event: Event, live: str | None) -> Change | Non
                 campaign=event.campaign,
                 claim=event.claim,
                 claimed_gain=event.claimed_gain,
+                controls=event.controls,
             )
         case gate.EmergencyRequested():
             return new_change(

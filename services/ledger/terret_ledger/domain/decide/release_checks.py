@@ -16,7 +16,12 @@ def find_fault(state: GovernanceState, agent: Agent, event: Event, erased: bool)
         ) if state.find_request(agent.name, id):
             return "The id of an earlier change was used again."
         case gate.ProposalJudged():
-            return _check_verdict(state, event)
+            return _check_verdict(state, agent, event)
+        case gate.VersionReleased(controls=gate.Controls() as controls):
+            cause = _check_code(state, agent, event.change, event.digest, controls, erased)
+            if event.emergency or event.proposals != [event.change]:
+                cause = "code is released with its own proposal alone"
+            return _sentence("A release was not served", cause)
         case gate.VersionReleased(emergency=True):
             return _sentence("A release was not served", _check_emergency(state, agent, event))
         case gate.VersionReleased():
@@ -32,12 +37,16 @@ def find_fault(state: GovernanceState, agent: Agent, event: Event, erased: bool)
             return None
 
 
-def _check_verdict(state: GovernanceState, event: gate.ProposalJudged) -> str | None:
+def _check_verdict(state: GovernanceState, agent: Agent, event: gate.ProposalJudged) -> str | None:
     change = state.find_request(event.agent, event.proposal)
     if not (change and change.kind == "proposal" and change.is_open and event.decision == "accepted"):
         return None
     if (event.parent, event.digest) != (change.parent, change.digest):
         return "A verdict is on other versions than its proposal."
+    if change.controls and event.evidence:
+        runners = (event.evidence.get("runner"), event.evidence.get("candidate_runner"))
+        if runners != (agent.controls.runner, change.controls.runner):
+            return "A verdict is on other code than its proposal."
     return None
 
 
@@ -64,6 +73,12 @@ def _check_release(
         reached = change.digest
     if reached != event.digest:
         return "the version is not the one that was judged"
+    return _check_stack(state, agent, stack)
+
+
+def _check_stack(state: GovernanceState, agent: Agent, stack: Sequence[Change]) -> str | None:
+    if any(change.controls for change in stack):
+        return "it was judged with code that is not released with it"
     if agent.canary_changes == [change.key for change in stack]:
         return None  # its approvals were checked when the canary started
     return _check_approvals(state, stack, agent.controls.approvals)
@@ -84,10 +99,36 @@ def _check_controls(
     state: GovernanceState, agent: Agent, event: gate.ControlsChanged, erased: bool
 ) -> str | None:
     change = state.find_request(agent.name, event.change)
+    if change and change.kind == "proposal":
+        return _check_code(state, agent, event.change, agent.live, event.controls, erased)
     if not change or change.kind != "controls" or change.state != "proposed":
         return "no proposal of it is open"
+    return _check_approved_controls(state, agent, change, event.controls, erased)
+
+
+def _check_code(
+    state: GovernanceState, agent: Agent, id: str, digest: str | None, controls: gate.Controls, erased: bool
+) -> str | None:
+    """A proposal with code needs the grounds of a release and those of a change of the controls."""
+    change = state.find_request(agent.name, id)
+    if not change or change.kind != "proposal" or not change.controls or change.digest not in agent.versions:
+        return f"no proposal {id} with code is on record"
+    if change.state != "accepted":
+        return f"the proposal {id} has no standing acceptance: it is {change.state}"
+    if agent.frozen:
+        return "the agent is frozen"
+    if change.parent != agent.live or change.digest != digest or change.controls.runner != controls.runner:
+        return "the version or its code is not the one that was judged"
+    if controls.suite != agent.controls.suite or controls.approvals != agent.controls.approvals:
+        return "it changes more of the controls than the runner"
+    return _check_approved_controls(state, agent, change, controls, erased)
+
+
+def _check_approved_controls(
+    state: GovernanceState, agent: Agent, change: Change, controls: gate.Controls, erased: bool
+) -> str | None:
     comparable = not erased and "erased" not in change.flags  # an erasure takes out the policy
-    if comparable and change.controls != event.controls:
+    if comparable and change.controls != controls:
         return "the controls are not those that were proposed"
     return _check_approvals(state, [change], agent.controls.approvals)
 

@@ -61,7 +61,8 @@ def _release(state: GovernanceState, leaf: Leaf, event: gate.VersionReleased) ->
     agent = state.agents[event.agent]
     stack = state.find_requests(agent.name, [event.change] if event.emergency else event.proposals)
     release = Release(event.digest, _keys(stack), _is_reviewed(state, stack), agent.release)
-    state = state.with_agent(replace(agent, releases=agent.releases.insert(event.digest, release)))
+    releases = agent.releases.insert(event.digest, release)
+    state = state.with_agent(replace(agent, releases=releases, controls=event.controls or agent.controls))
     state = _record_review(state, stack)
     state = _put_into_effect(state, leaf, event, release.changes)
     state = _reopen_stale(state, agent.name, event.stale)

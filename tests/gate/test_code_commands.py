@@ -1,0 +1,35 @@
+"""`terret propose --with-code`, from the edit to the ledger and back."""
+
+from terret import harness
+from tests.gate.test_commands import PROJECT, Quick
+
+FILES = {
+    "terret.toml": PROJECT,
+    "agent.py": "def run(request):\n    return {'output': request['harness']['files']['prompt.md']}\n",
+    "dev.csv": "input,expected\na question for the proposer,Hello\n",
+    "heldout.csv": "input,expected\n" + "".join(f"zebra number {n},HELLO THERE\n" for n in range(4)),
+    "harness/prompt.md": "Hello",
+}
+
+
+def test_code_and_prompt_that_only_work_together_are_released_together(tmp_path):
+    with Quick(tmp_path) as terminal:
+        harness.write(FILES, tmp_path)
+        terminal.run("up", "--detach")
+        terminal.edit("agent.py", "['prompt.md']", "['prompt.md'].upper() + ' THERE'")
+        terminal.edit("harness/prompt.md", "Hello", "hello")
+        assert "terret propose --with-code" in terminal.run("propose", status=1).stderr
+
+        change = terminal.json("propose", "--with-code")
+        assert (change["decision"], change["evidence"]["gain"]) == ("accepted", 1)
+        assert "The proposer gets it once that is released" in terminal.run("apply").stderr
+        review = terminal.run("review", change["id"]).stdout
+        assert "runner/agent.py" in review
+        assert "harness/prompt.md" in review
+        assert "old code" not in terminal.run("approve", change["id"]).stderr
+        assert terminal.json("status")["stale_code"] is None
+        terminal.run("pull", "--check")
+        terminal.run("recompute", change["id"])
+        terminal.run("ledger", "verify")
+
+        assert f"The code of {change['id']} was not rolled back" in terminal.run("rollback").stdout

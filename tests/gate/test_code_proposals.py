@@ -1,0 +1,141 @@
+"""A runner and its harness are judged against what is live, and released together."""
+
+import pytest
+
+from terret.errors import Forbidden, Invalid, Refused
+from terret_gate.judging.comparability import check_comparable
+from terret_trials.config import RunnerConfig
+from terret_trials.runners.snapshot import File, Runner
+from terret_trials.suites.cases import Case
+from tests.gate.support import EDITABLE, SimulatedAgent, cases, digest, version
+
+SUITE = [case | {"expected": "right"} for case in cases()]
+
+
+async def answer_in_words(request, settings, answer):
+    return {"output": "right" if answer["passed"] else "wrong", "cost_usd": 0.01}
+
+
+async def answer_for_less(request, settings, answer):
+    return await answer_in_words(request, settings, answer) | {"cost_usd": 0.002}
+
+
+@pytest.fixture
+async def new_code(gate, agent):
+    agent.twist = answer_in_words
+    await apply(gate)
+    simulated = await SimulatedAgent().start()
+    simulated.twist = answer_for_less
+    yield simulated
+    simulated.stop()
+
+
+async def apply(gate, code=None, **policy):
+    return await gate.apply(
+        suite=SUITE, runner={"scorer": "exact", "url": (code or gate.agent).url}, **policy
+    )
+
+
+async def propose(gate, code, files, token="operator", claim="better", runner=(), **parts):
+    config = {"url": code.url, "deterministic": True, "concurrency": 1} | dict(runner)
+    project = {"files": files, "editable": EDITABLE, "cases": SUITE, "dev_fingerprints": [], "policy": {}}
+    project |= {"runner": {"config": config}} | parts
+    submission = {"files": files, "claim": claim}
+    return await gate.decided(
+        await gate.post("/code-proposals", token, project=project, submission=submission)
+    )
+
+
+def versions_run(code):
+    return {harness for harness, _, _ in code.asked}
+
+
+async def test_each_runner_runs_its_own_harness_and_one_approval_releases_both(gate, agent, new_code):
+    pending = await apply(gate, new_code)
+    change = await propose(gate, new_code, version(0.5))
+    assert (change["decision"], change["release"]["gain"]) == ("accepted", 0.25)
+    assert (versions_run(agent), versions_run(new_code)) == ({digest()}, {digest(0.5)})
+    assert await gate.pointers() == (digest(), digest())
+    assert await gate.state(pending) == "withdrawn"
+    again = await apply(gate, new_code)
+    assert (again["with_code"], again["change"]) == (True, change["id"])
+    diff = (await gate.get(f"/changes/{change['id']}/diff"))["diff"]
+    assert "+skill = 0.5" in diff
+    assert new_code.url in diff
+
+    other = await gate.propose(version(0.4, note="Be kind."), parent="live")
+    assert (await gate.approve(change))["state"] == "released"
+    assert (await gate.pointers())[0] == digest(0.5)
+    assert (await gate.decided(other))["rejudged"]
+    assert (await apply(gate, new_code))["state"] == "unchanged"
+    assert (await gate.get(f"/changes/{change['id']}/recomputed"))["same"]
+
+    status = await gate.post("/rollback")
+    assert (status["live"], status["code_ahead"]) == (digest(), change["id"])
+    await gate.approve(await apply(gate))
+    assert (await gate.get())["code_ahead"] is None
+
+
+async def test_a_cheaper_model_is_judged_on_the_live_harness_and_its_runs_are_not_the_old_ones(
+    gate, new_code
+):
+    change = await propose(gate, new_code, version(), claim="cheaper")
+    assert (change["decision"], change["evidence"]["added_cost"]) == ("accepted", pytest.approx(-0.8))
+    assert (await gate.propose(version(0.5)))["evidence"]["added_cost"] == pytest.approx(0)
+    await gate.post("/freeze")
+    with pytest.raises(Refused, match="frozen"):
+        await gate.approve(change)
+    await gate.post("/unfreeze")
+    assert (await gate.approve(change))["state"] == "released"
+    assert (await apply(gate, new_code))["state"] == "unchanged"
+    assert (await gate.get())["live"] == digest()
+
+
+async def test_accepted_code_can_be_declined_and_is_dropped_once_live_moves(gate, new_code):
+    assert (await gate.decline(await propose(gate, new_code, version(0.5))))["state"] == "declined"
+    change = await propose(gate, new_code, version(0.75))
+    await gate.release(version(0.4))
+    with pytest.raises(Refused, match="was dropped"):
+        await gate.approve(change)
+    assert (await apply(gate))["state"] == "unchanged"
+
+
+async def test_only_an_operator_proposes_code_and_nothing_else_may_change_with_it(gate, agent, new_code):
+    with pytest.raises(Forbidden):
+        await propose(gate, new_code, version(0.5), token="author")
+    for message, changed in {
+        "changes the scorer": {"runner": {"scorer": "contains"}},
+        "`env` may not": {"runner": {"env": ["OTHER_KEY"]}},
+        "the held-out suite": {"cases": SUITE[1:]},
+        r"\[gate\]": {"policy": {"approvals": 0}},
+        "already judges": {"runner": {"url": agent.url}},
+    }.items():
+        with pytest.raises(Invalid, match=message):
+            await propose(gate, new_code, version(0.5), **changed)
+    assert not new_code.asked
+
+
+CODE = {
+    "agent.py": "def run(request): ...",
+    "grade.py": "from checks import (\n    strict,\n)  # of what the agent says",
+    "checks/__init__.py": "",
+    "checks/strict.py": "RUBRIC = open('data/rubric.txt')",
+    "data/rubric.txt": "Be right.",
+    "hidden.txt": "42",
+}
+
+
+def runner(scorer, edited=None):
+    code = {name: File(data=(text + " " * (name == edited)).encode()) for name, text in CODE.items()}
+    return Runner(config=RunnerConfig(python="agent:run", scorer=scorer), code=code)
+
+
+@pytest.mark.parametrize("scorer", [{"python": "grade:score"}, {"command": ["python", "./grade.py"]}])
+def test_a_scorer_is_all_that_it_imports_or_names_and_the_files_of_its_cases(scorer):
+    suite = [Case(id="1", input="Sum them.", expected={"file": "hidden.txt"})]
+    check_comparable(runner(scorer), runner(scorer, "agent.py"), suite)
+    for edited in CODE.keys() - {"agent.py"}:
+        with pytest.raises(Invalid, match="scored alike"):
+            check_comparable(runner(scorer), runner(scorer, edited), suite)
+    with pytest.raises(Invalid, match="scores itself"):
+        check_comparable(runner("runner"), runner("runner", "agent.py"), suite)
