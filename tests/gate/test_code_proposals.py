@@ -91,6 +91,15 @@ async def test_a_cheaper_model_is_judged_on_the_live_harness_and_its_runs_are_no
     assert (await gate.get())["live"] == digest()
 
 
+async def test_noisy_code_is_sampled_and_its_verdict_can_be_recomputed_and_inspected(gate, new_code):
+    new_code.noisy = True
+    change = await propose(gate, new_code, version(0.95), runner={"deterministic": False})
+    assert (change["decision"], change["evidence"]["exact"]) == ("accepted", False)
+    assert (await gate.get(f"/changes/{change['id']}/recomputed"))["same"]
+    read = await gate.post(f"/changes/{change['id']}/inspections", "inspector", reason="Why?", only="fixed")
+    assert read["cases"][0]["candidate"]["score"] > read["cases"][0]["baseline"]["score"]
+
+
 async def test_accepted_code_can_be_declined_and_is_dropped_once_live_moves(gate, new_code):
     assert (await gate.decline(await propose(gate, new_code, version(0.5))))["state"] == "declined"
     change = await propose(gate, new_code, version(0.75))
