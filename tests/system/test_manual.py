@@ -2,28 +2,67 @@
 
 import re
 import shlex
+import tomllib
 
 import pytest
 from typer.main import get_command
 
 from terret_cli.main import build
+from terret_cli.project.config import Project
 from tests.support.reference import ROOT
 from tests.support.terminal import Terminal
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def commands_in(page):
+    return "".join(examples(page, "sh")).splitlines()
+
+
+def follow(terminal, lines):
+    """Run a guide's commands, where ID is the change that `terret status` showed."""
+    change = "ID"
+    for line in lines:
+        terminal.run(*shlex.split(line.replace("ID", change))[1:])
+        if line == "terret status":
+            change = terminal.json("status")["awaiting"][-1]["id"]
 
 
 def test_the_first_project_goes_as_written(tmp_path):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/first-project.md").read_text(), re.DOTALL)
-    init, _, *lines = "".join(blocks).splitlines()
-    Terminal(tmp_path).run(*shlex.split(init)[1:])
+    init, _, *lines = commands_in("first-project.md")
+    follow(Terminal(tmp_path), [init])
     with Terminal(tmp_path / "support") as terminal:
-        change = "ID"
-        for line in lines:
-            terminal.run(*shlex.split(line.replace("ID", change))[1:])
-            if line == "terret status":
-                change = terminal.json("status")["awaiting"][-1]["id"]
+        follow(terminal, lines)
     assert "retries = 0" not in (tmp_path / "support/harness/settings.toml").read_text()
+
+
+@pytest.mark.long
+def test_the_guides_to_improving_and_reviewing_go_as_written(tmp_path):
+    with Terminal(tmp_path) as terminal:
+        follow(terminal, ["terret init . --example support", "terret up --detach"])
+        first = terminal.json("status")["live"]
+        follow(terminal, commands_in("improving.md") + commands_in("reviewing.md"))
+        assert terminal.json("status")["live"] == first
+
+
+def test_the_guide_splits_its_suite(tmp_path):
+    (tmp_path / "tickets.csv").write_text(examples("suites.md", "csv")[0])
+    follow(Terminal(tmp_path), examples("suites.md", "sh")[0].splitlines())
+    assert '"expected"' in (tmp_path / "heldout.jsonl").read_text()
+
+
+@pytest.mark.parametrize("page", ["reference/terret-toml.md", "repository.md"])
+def test_a_whole_terret_toml_loads(page):
+    assert Project.model_validate(tomllib.loads(examples(page, "toml")[0])).editable
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
