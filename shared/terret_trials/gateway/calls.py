@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
+import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from terret_trials.gateway.upstreams import Upstream
 
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 """What reading JSON of an unexpected shape raises."""
+FIRST_EVENT = re.compile(rb"\s*(data|event|id|retry)?:")
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,15 @@ class Reply:
 
     @property
     def is_stream(self) -> bool:
-        """Whether it is made of server-sent events."""
-        return "event-stream" in self.headers.get("content-type", "")
+        """Whether it is made of server-sent events. Some servers do not label them so."""
+        is_labelled = "event-stream" in self.headers.get("content-type", "")
+        return is_labelled or bool(self.chunks and FIRST_EVENT.match(self.chunks[0]))
+
+    @property
+    def has_stopped_short(self) -> bool:
+        """Whether a reply that has been read lacks its end."""
+        lacks_end = self.is_stream and not self.content.finish and b"[DONE]" not in self.body[-64:]
+        return lacks_end or not self.is_whole
 
     def add(self, chunk: bytes) -> None:
         """Hand the readers some more of the body."""
@@ -125,22 +134,25 @@ class Reply:
         if self.status >= 300:
             self.outcome = error_outcome(self.status, self.body.decode(errors="replace"))
             return
-        for event in self._events(hidden):
+        events = list(self._events(hidden))
+        for event in events:
             with contextlib.suppress(*MALFORMED):
                 protocol.read(event, content)
-        has_stopped_short = self.is_stream and not content.finish and b"[DONE]" not in self.body[-64:]
+        if not events and not self.has_stopped_short:
+            content.error = "the reply is not JSON"  # such as a proxy's page about maintenance
         if content.error:
             self.outcome = error_outcome(200, str(content.error))
-        elif content.finish in FAILED_FINISHES or has_stopped_short or not self.is_whole:
+        elif content.finish in FAILED_FINISHES or self.has_stopped_short:
             self.outcome = "outage"
 
-    def usage(self, protocol: Protocol, most_input_tokens: int) -> Usage:
+    def usage(
+        self, protocol: Protocol, most_input_tokens: int, most_output_tokens: int | None = None
+    ) -> Usage:
         """What a reply that has been read says that it used. Where it does not say, a token for each byte."""
         content = self.content
         tokens = _stated_tokens(protocol, content.usage)
-        if not tokens or not self.is_whole:
-            arguments = "".join(f"{call.name}{call.arguments}" for call in content.tool_calls.values())
-            written = len((content.text + arguments).encode())
+        if not tokens or self.has_stopped_short:
+            written = min(content.written_bytes, most_output_tokens or content.written_bytes)
             tokens["input_tokens"] = tokens.get("input_tokens", most_input_tokens)
             tokens["output_tokens"] = max(tokens.get("output_tokens", 0), written)
         stated_usd = content.usage.get("cost") or self.headers.get("x-litellm-response-cost")

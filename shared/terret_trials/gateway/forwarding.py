@@ -187,7 +187,7 @@ class Forwarder:
         if reply.is_stream or response.content_length is None:  # any other goes on in one write
             hand_over(reply)
         chunks: AsyncIterator[bytes] = response.content.iter_any()
-        if hidden is not None and reply.is_stream:
+        if hidden is not None:
             chunks = _without_usage(chunks, hidden)
         async for chunk in chunks:
             reply.add(chunk)
@@ -203,15 +203,19 @@ class Forwarder:
         reply.read(protocol, b"".join(hidden))
         if reply.outcome == "misconfigured":
             name = self._upstream.key_variable or "the key"
-            check = "the account" if reply.status == 402 else f"{name} and the base URL"
+            suspects = {402: "the account", 404: "the base URL", 405: "the base URL"}
+            check = suspects.get(reply.status, f"{name} and the base URL")
             reply.cause = f"{self._upstream.host} refuses its calls with status {reply.status}. Check {check}"
         if bounded.added_limit and reply.content.finish == protocol.cut_off:
             reply.outcome = "capped"
-        if reply.status >= 300 or (
-            reply.content.error and not reply.content.usage and not reply.content.text
-        ):
+        content = reply.content
+        if reply.status >= 300 or (content.error and not content.usage and not content.written_bytes):
             return 0
-        cost_usd = self._prices.cost_usd(request.model, reply.usage(protocol, input_tokens(request)))
+        limit = protocol.output_limit(request.fields)
+        usage = reply.usage(
+            protocol, input_tokens(request), limit and limit * protocol.choices(request.fields)
+        )
+        cost_usd = self._prices.cost_usd(request.model, usage)
         if cost_usd > bounded.ceiling_usd:
             self._overruns[request.model] = cost_usd
         return cost_usd

@@ -20,6 +20,10 @@ TOO_MUCH_OUTPUT = re.compile(rb"max_?\w*tokens|maximum context", re.IGNORECASE)
 """In the error for a limit on output that the model does not allow."""
 WRONG_KEY = re.compile(r"API_KEY_INVALID|Incorrect API key")
 """Gemini and xAI say so with the status 400."""
+NO_SUCH_ROUTE = re.compile(
+    r'^\s*(<|$|(404:? )?(page )?not found\s*$)|"detail":\s*"Not Found"|Invalid URL', re.IGNORECASE
+)
+"""A web server's own 404, and not the one for an unknown model, which a harness may have named."""
 
 
 def error_outcome(status: int, error: str) -> Outcome:
@@ -29,6 +33,8 @@ def error_outcome(status: int, error: str) -> Outcome:
     if status in (200, 408, 409, 429) or status >= 500 or SPENT_QUOTA.search(error):
         return "outage"
     if status < 400 or status in (401, 402, 403, 407) or WRONG_KEY.search(error):
+        return "misconfigured"
+    if status == 405 or (status == 404 and NO_SUCH_ROUTE.search(error)):
         return "misconfigured"
     return "refused"
 

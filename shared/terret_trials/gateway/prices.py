@@ -16,6 +16,8 @@ Tokens = dict[str, Any]
 """Counts under the names that `genai-prices` gives them, such as `input_tokens` and `cache_read_tokens`."""
 
 USUAL_CONTEXT_TOKENS = 128_000
+DEAREST_OUTPUT = 10
+"""A token of output is taken to cost from one to this many times what a token of input does."""
 
 
 class Usage(NamedTuple):
@@ -79,10 +81,12 @@ class PriceList:
         return cost_usd
 
     def _note_dearer(self, model: str, tokens: Tokens, cost_usd: float) -> None:
-        """Neither the input nor the output can have cost more than the whole call."""
+        """Keep the highest prices of input and of output that could have led to this cost."""
+        read = max(1, tokens.get("input_tokens", 0) - tokens.get("cache_read_tokens", 0))
+        written = tokens.get("output_tokens", 0)
         self._implied[model] = Price(
-            input=1e6 * cost_usd / max(1, tokens.get("input_tokens", 0)),
-            output=1e6 * cost_usd / max(1, tokens.get("output_tokens", 0)),
+            input=1e6 * cost_usd / (read + written),
+            output=1e6 * cost_usd / (read / DEAREST_OUTPUT + written),
         )
 
     def _listed_usd(self, model: str, usage: Usage) -> float | None:

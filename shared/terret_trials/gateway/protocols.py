@@ -31,6 +31,8 @@ class Content:
     """What a reply says, gathered from its one document or from the events of its stream."""
 
     text: str = ""
+    other_text: str = ""
+    """What else is paid for: the model's reasoning, or the parts of a response that did not end."""
     tool_calls: dict[object, ToolCall] = field(default_factory=dict)
     finish: str | None = None
     """Why the model stopped, in the provider's word. A reply without one was broken off."""
@@ -39,6 +41,12 @@ class Content:
     model: str | None = None
     usage: Json = field(default_factory=dict)
     service_tier: str | None = None
+
+    @property
+    def written_bytes(self) -> int:
+        """The size of all that the model is seen to have written."""
+        arguments = "".join(f"{call.name}{call.arguments}" for call in self.tool_calls.values())
+        return len((self.text + self.other_text + arguments).encode())
 
 
 class Protocol(ABC):
@@ -106,6 +114,7 @@ class ChatCompletions(Protocol):
             content.finish = choice.get("finish_reason") or content.finish
             message = choice.get("delta") or choice.get("message") or {}
             content.text += _text(message.get("content") or message.get("refusal") or choice.get("text"))
+            content.other_text += _text(message.get("reasoning_content") or message.get("reasoning"))
             for position, part in enumerate(message.get("tool_calls") or ()):
                 function = part.get("function") or part.get("custom") or {}
                 begun = ToolCall(part.get("id", ""), function.get("name", ""))
@@ -131,10 +140,13 @@ class Responses(Protocol):
     def read(self, event: Json, content: Content) -> None:
         if event.get("type") == "error":
             content.error = event
+        content.other_text += _text(event.get("delta"))
         response = event.get("response", event)
         if "output" not in response or response.get("status") in ("in_progress", "queued"):
             return
         self._read_envelope(response, content)
+        if response["output"]:
+            content.other_text = ""
         content.finish = (response.get("incomplete_details") or {}).get("reason") or response.get("status")
         for item in response["output"] or ():
             if item["type"] == "message":
@@ -167,6 +179,7 @@ class Messages(Protocol):
         delta = event.get("delta", {})
         content.finish = message.get("stop_reason") or delta.get("stop_reason") or content.finish
         content.text += _text(message.get("content")) + delta.get("text", "")
+        content.other_text += delta.get("thinking", "")
         blocks = dict(enumerate(message.get("content") or ()))
         if "content_block" in event:
             blocks[event["index"]] = event["content_block"]
@@ -214,6 +227,7 @@ class Gemini(Protocol):
             content.finish = candidate.get("finishReason") or content.finish
             parts = candidate.get("content", {}).get("parts", ())
             content.text += _text([part for part in parts if not part.get("thought")])
+            content.other_text += _text([part for part in parts if part.get("thought")])
             for call in (part["functionCall"] for part in parts if "functionCall" in part):
                 content.tool_calls[len(content.tool_calls)] = ToolCall(
                     call["name"], call["name"], call.get("args")

@@ -17,6 +17,7 @@ import msgspec
 
 from terret_trials.config import RunnerConfig
 from terret_trials.gateway.calls import Fetch, ModelRequest, Reply
+from terret_trials.gateway.outcomes import REFUSED_PROMPT
 from terret_trials.gateway.protocols import ChatCompletions, Gemini, Json
 from terret_trials.gateway.recordings import Exchange
 from terret_trials.gateway.upstreams import meters_agent
@@ -54,7 +55,7 @@ class Seeds:
         if seeded is None or model in self._refusing:
             return await fetch(request)
         reply = await fetch(request.with_fields(seeded))
-        if reply.status not in (400, 422):
+        if reply.status not in (400, 422) or REFUSED_PROMPT.search(reply.body.decode(errors="replace")):
             return reply
         reply = await fetch(request)
         if reply.status < 300:

@@ -67,7 +67,7 @@ def listed_upstreams(env: Collection[str], price: Price | None = None) -> list[U
     """An upstream for each provider's key in `env`, where this process has that key or a server's address."""
     upstreams = []
     for provider in PROVIDERS.values():
-        addresses = [os.environ[name] for name in provider.addresses if os.environ.get(name)]
+        addresses = [os.environ[name].strip() for name in provider.addresses if os.environ.get(name)]
         url = addresses[0] if addresses else provider.default_url
         listed = [name for name in provider.keys if name in env]
         present = [name for name in listed if os.environ.get(name)]

@@ -150,6 +150,12 @@ async def test_an_old_reply_that_only_the_candidate_got_is_no_support(pairs):
     assert new.cached
 
 
+async def test_a_refused_prompt_gets_no_second_try_without_its_seed(pairs, provider):
+    provider.script = [Fail(400, code="content_filter"), "fine"]
+    await pairs("one", "two")
+    assert [asked.seed is not None for asked in provider.asked] == [True, True]
+
+
 async def test_a_server_that_refuses_seeds_is_sent_none(pairs, provider):
     provider.script = [lambda asked: Fail(422, "extra_forbidden") if asked.seed else "fine"]
     old, new = await pairs("one", "two")
