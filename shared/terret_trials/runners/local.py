@@ -108,6 +108,11 @@ class LocalInvoker(Invoker):
 
     async def _open_slot(self) -> None:
         upstreams = listed_upstreams(self.program.env, self.program.price) if self.program.gateway else []
+        for upstream in upstreams:
+            if not upstream.url.startswith(("http://", "https://")):
+                raise Unusable(
+                    f"the base URL for {upstream.key_variable} must begin with http:// or https://"
+                )
         if upstreams and not self._slot:
             self._slot = await self.context.gateway.open_slot(upstreams)
         self._follow_meter()

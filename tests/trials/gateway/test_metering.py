@@ -113,6 +113,14 @@ async def test_a_wrong_key_is_an_error_and_never_a_score(provide, agent):
         await run()
 
 
+async def test_a_base_url_without_a_scheme_is_named(provide, agent, monkeypatch):
+    provider = provide("a")
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.url.removeprefix("http://"))
+    run = await agent(SWALLOW)
+    with pytest.raises(BrokenRunner, match="base URL for OPENAI_API_KEY must begin with http"):
+        await run()
+
+
 async def test_an_error_that_quotes_the_key_reaches_the_run_without_it(provide, agent):
     provide(Fail(400, f"No such model for {KEY}"))
     run = await agent(
