@@ -24,7 +24,8 @@ def describe_commands() -> str:
 
 
 def _commands_in(panel: str) -> Iterator[tuple[str, Any]]:
-    for name, command in get_command(build()).commands.items():
+    root: Any = get_command(build())
+    for name, command in root.commands.items():
         if command.rich_help_panel != panel:
             continue
         if isinstance(command, TyperGroup):

@@ -4,7 +4,7 @@ import ast
 import inspect
 import json
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
@@ -39,7 +39,7 @@ def _docstrings(model: type[BaseModel]) -> dict[str, str]:
     for parent in reversed(model.__mro__):
         if not parent.__module__.startswith("terret"):
             continue
-        [definition] = ast.parse(inspect.getsource(parent)).body
+        definition = cast(ast.ClassDef, ast.parse(inspect.getsource(parent)).body[0])
         for statements in pairwise(definition.body):
             match statements:
                 case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
