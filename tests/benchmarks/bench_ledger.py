@@ -31,6 +31,7 @@ from terret.ledger.pack import Scope
 from terret_ledger import queries
 from terret_ledger.application import LedgerService
 from terret_ledger.chain import store
+from terret_ledger.queries.filters import EntryFilter
 from terret_ledger.service import SERVICE
 from terret_runtime.eventlog.positions import advance
 from terret_runtime.host import connected
@@ -105,7 +106,9 @@ class Log:
     async def pages(self):
         for _ in range(20):
             after = RANDOM.randrange(self.count - 100)
-            page = await queries.list_entries(self.chain, Scope("support"), preferences=True, after=after)
+            page = await queries.list_entries(
+                self.chain, Scope("support"), EntryFilter(preferences=True), after
+            )
             assert len(page.entries) >= 99
         return 20
 
