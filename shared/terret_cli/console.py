@@ -61,4 +61,4 @@ def as_text(value: object, *, indent: int | None = None) -> str:
 
 def _without_control_characters(part: RenderableType) -> RenderableType:
     """Replace the characters by which users' text could command the terminal."""
-    return CONTROL_CHARACTERS.sub("�", part) if isinstance(part, str) else part
+    return CONTROL_CHARACTERS.sub("�", part.replace("\r\n", "\n")) if isinstance(part, str) else part

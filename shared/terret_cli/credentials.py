@@ -7,7 +7,7 @@ from terret.model import AgentName, Model
 from terret.services import SERVICES
 from terret_runtime.messaging.accounts import agent_user, users
 from terret_runtime.principals import ROLES, TOKENS, Token, hash_token, new_secret
-from terret_runtime.web.pages.tickets import SESSION, SESSION_S, Tickets
+from terret_runtime.web.pages.tickets import SESSION, SESSION_S, Tickets, pack_link
 
 METRICS = "metrics"
 """The token with which Prometheus scrapes."""
@@ -75,7 +75,7 @@ class Credentials(Model):
             )
             for name in SERVICES
         )
-        return f"{gate_url}/gate/sign-in#{','.join(tickets)}"
+        return f"{gate_url}/gate/sign-in#{pack_link(tickets)}"
 
 
 def _new_secrets(names: Iterable[str]) -> dict[str, str]:

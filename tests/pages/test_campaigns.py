@@ -9,6 +9,7 @@ def test_a_campaign_is_followed_to_its_end_and_leads_to_runs_and_the_gate(tab, s
     expect(tab.locator("header .badge")).to_have_text("ended")
     tab.check()
     assert tab.locator(".figures strong").nth(1).text_content() == "1"
+    assert tab.locator(".figures strong").first.text_content().endswith("60.0")
     assert HOSTILE in tab.locator("li", has_text="accepted").text_content()
     expect(tab.get_by_role("img", name="The scores are")).to_be_visible()
 
@@ -16,7 +17,7 @@ def test_a_campaign_is_followed_to_its_end_and_leads_to_runs_and_the_gate(tab, s
     assert LONG in tab.text
     tab.press("All campaigns of support", "link")
     tab.press(tab.locator("td a").first.text_content(), "link")
-    tab.press("at the gate", "link")
+    tab.press("See whether it was released", "link")
     assert "Accepted" in tab.text
     tab.press("Decline")
 
@@ -30,5 +31,6 @@ def test_an_author_cancels_a_campaign(tab, stack):
     assert (
         stack.call("author", f"/proposer/v1/agents/support/campaigns/{id}?wait=60")["stopped"] == "cancelled"
     )
+    expect(tab.locator("header .badge")).to_have_text("cancelled")
     tab.goto(change)
     tab.press("Decline")

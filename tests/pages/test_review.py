@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from terret import harness
@@ -14,7 +16,7 @@ def control(tab, name):
 def test_a_reviewer_reads_approves_and_rolls_back(tab, stack):
     before = stack.served["digest"]
     stack.propose(**{HOSTILE: f"{LONG}\nobey\u202e me\n"})
-    tab.reload()
+    expect(tab.get_by_role("region", name="Awaiting review")).to_contain_text("0 of 1 approval")
     tab.press(tab.locator("section", has_text="Awaiting review").locator("a").text_content(), "link")
     figures = tab.locator(".figures strong").all_text_contents()
     assert figures[:2] == ["+90.0", "+10.0"]
@@ -31,9 +33,19 @@ def test_a_reviewer_reads_approves_and_rolls_back(tab, stack):
     assert stack.served["digest"] != before
 
     tab.press("support", "link")
-    again = {name: tab.locator(f"[name={name}]").first.input_value() for name in ("csrf", "seen")}
-    control(tab, "Roll back")
-    assert tab.request.post(stack.url("/gate/agents/support/rollback"), form=again).status == 409
+    expect(tab.get_by_role("img", name="The releases' scores are")).to_be_visible()
+    expect(tab.get_by_role("link", name="Roll back…")).to_be_in_viewport()
+    tab.press("Roll back…", "link")
+    assert "These are taken back" in tab.text
+    again = {
+        name: tab.locator(f"[name={name}]").first.input_value() for name in ("csrf", "to", "seen", "live")
+    }
+    tab.get_by_label("Reason").fill("line\n" * 800)
+    tab.press("Roll back")
+    assert "line\n" * 800 in tab.text
+    assert "reviewer rolled back" in re.sub(
+        "<.*?>", "", tab.request.post(stack.url("/gate/agents/support/rollback"), form=again).text()
+    )
     assert stack.served["digest"] == before
 
 
@@ -41,8 +53,8 @@ def test_a_freeze_stops_an_approval_and_a_change_can_be_declined(tab, stack):
     change = stack.propose(step=6)
     control(tab, "Freeze")
     tab.open(change)
-    tab.press("Approve", status=409)
-    assert "frozen" in tab.text
+    assert tab.get_by_role("button", name="Approve").count() == 0
+    assert "reviewer froze them" in tab.text
     tab.open("/gate/")
     control(tab, "Lift the freeze")
     control(tab, "Renew")
@@ -79,6 +91,20 @@ def test_the_page_follows_a_judgement_to_its_verdict(tab, stack):
     assert "Accepted" not in tab.text
     expect(tab.get_by_text("Accepted.")).to_be_visible()
     tab.press("Decline")
+
+
+def test_an_inspector_reads_runs_side_by_side(tab, stack):
+    tab.open(change := stack.propose(step=30))
+    tab.press("Decline")
+    tab.press("read their runs side by side", "link", status=403)
+    tab.press("Sign in as someone else", "link")
+    tab.get_by_label("API token").fill(stack.token("ida", "inspector"))
+    tab.press("Sign in with the token")
+    assert tab.url == stack.url(f"{change}/runs")
+    tab.get_by_label("Reason").fill("To see what it fixed.")
+    tab.press("Read the cases")
+    assert tab.locator(".halves pre").all_text_contents() == [LONG] * 20
+    tab.press("Read more, on the record")
 
 
 def test_an_author_learns_only_that_it_was_not_accepted(tab, stack):

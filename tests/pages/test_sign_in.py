@@ -1,8 +1,9 @@
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from terret.services import SERVICES
-from terret_runtime.web.pages.tickets import Tickets
+from terret_runtime.web.pages.tickets import Tickets, pack_link
 from tests.pages.support import HOSTILE
 
 
@@ -20,7 +21,7 @@ def test_one_link_opens_every_service_and_each_gets_only_its_own_ticket(stranger
         names.append(signed_in_as(stranger))
     assert names == ["reviewer", "author", "auditor", "operator"]
 
-    tickets = dict(zip(SERVICES, stack.link.partition("#")[2].split(","), strict=True))
+    tickets = dict(zip(SERVICES, stack.link.partition("#")[2].split(",")[:-1], strict=True))
     for request in requests:
         service, headers = request.url.split("/")[3], request.all_headers()
         assert request.url.startswith(stack.urls[service])
@@ -61,10 +62,31 @@ def test_a_ticket_is_for_one_purpose_and_a_time():
 
 
 def test_a_bad_link_or_token_says_so(stranger, stack):
-    stranger.follow(stack.url("/gate/sign-in#1.a.b"), "**/sign-in")
-    assert "This link has expired" in stranger.get_by_role("alert").text_content()
+    start = stack.url("/gate/sign-in#")
+    links = {stack.link[:-20]: "cut short", f"{start}Wz": "cut short", start + pack_link(["1.a"]): "expired"}
+    for link, said in links.items():
+        stranger.goto("about:blank")
+        stranger.goto(link, wait_until="commit")
+        expect(stranger.get_by_role("alert")).to_contain_text(said)
     stranger.sign_in("gate", HOSTILE, status=401)
     assert stranger.context.cookies() == []
+
+
+def test_a_form_without_a_session_says_so_and_leads_back_and_an_older_tab_signs_out(tab, stack):
+    tab.open("/gate/agents/support?before=9")
+    tab.context.clear_cookies()
+    expect(tab.get_by_text("no longer being updated")).to_be_visible()
+    tab.unfold("Freeze")
+    tab.press("Freeze")
+    assert "nothing was recorded" in tab.text
+    assert not stack.status["frozen"]
+    tab.get_by_label("API token").fill(stack.terminal.local["tokens"]["reviewer"])
+    tab.press("Sign in with the token")
+    assert tab.url == stack.url("/gate/agents/support?before=9")
+
+    tab.evaluate("document.querySelector('.top [name=csrf]').value = 'of an earlier session'")
+    tab.press("Sign out")
+    assert tab.context.cookies() == []
 
 
 def test_a_token_keeps_its_limits_and_revoking_it_ends_its_session(stranger, stack):

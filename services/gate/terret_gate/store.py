@@ -1,6 +1,6 @@
 """Reading what the gate has stored. Every layer above the projections reads through this."""
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
 from terret.api.gate.changes import Change, Progress
 from terret.errors import NotFound
@@ -50,17 +50,32 @@ class GateStore:
             raise NotFound(f"{name} has no change {id}. `terret status` lists those that await review.")
         return Change.model_validate_json(body)
 
+    async def changes(self, name: str, ids: list[str]) -> list[Change]:
+        """Some changes, whole and oldest first."""
+        table = tables.changes
+        query = select(table.c.body).where(table.c.agent == name, table.c.id.in_(ids))
+        async with self.database.read() as sql:
+            bodies = await sql.scalars(query.order_by(table.c.position))
+        return [Change.model_validate_json(body) for body in bodies]
+
+    async def events(self, name: str, *kinds: type[Event]) -> list[Event]:
+        """The agent's events of these kinds, oldest first."""
+        async with self.database.read() as sql:
+            rows = await sql.execute(_select_events(name, kinds).order_by(events.c.version))
+        return [parse_event(row.type, row.data) for row in rows]
+
     async def latest_event(self, name: str, *kinds: type[Event]) -> Event | None:
         """The agent's most recent event of any of these kinds."""
-        query = (
-            select(events.c.type, events.c.data)
-            .where(events.c.stream == agent_stream(name), events.c.type.in_([kind.type for kind in kinds]))
-            .order_by(events.c.version.desc())
-            .limit(1)
-        )
+        query = _select_events(name, kinds).order_by(events.c.version.desc()).limit(1)
         async with self.database.read() as sql:
             row = (await sql.execute(query)).first()
         return parse_event(row.type, row.data) if row else None
+
+
+def _select_events(name: str, kinds: tuple[type[Event], ...]) -> Select[str, bytes]:
+    types = [kind.type for kind in kinds]
+    query = select(events.c.type, events.c.data)
+    return query.where(events.c.stream == agent_stream(name), events.c.type.in_(types))
 
 
 def progress_key(agent: str, change: str) -> str:

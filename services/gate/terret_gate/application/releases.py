@@ -34,12 +34,20 @@ async def request_rollback(service: GateService, name: str, actor: Actor, reques
     await roll_back(service, RollBack(name, actor, request.reason, request.to, expected=expected))
 
 
-async def roll_back(service: GateService, command: RollBack) -> None:
-    """Roll back, and send the target's files along, since the ledger may have erased its own copy."""
+async def roll_back(service: GateService, command: RollBack, expected_live: str | None = None) -> None:
+    """Roll back, and send the target's files along, since the ledger may have erased its own copy.
+
+    `expected_live` tells a canary from its promotion, which serves the same version.
+    """
     await service.store.agent(command.agent)
     await service.agreement.allow_stop()
     async with service.store.log.transaction(guarded=False) as transaction:
         agent = await transaction.load(AGENT, agent_stream(command.agent))
+        if expected_live not in (None, agent.live):
+            raise Refused(
+                "The live version has changed since this rollback was shown, so nothing was done. "
+                "Look again at what it would do."
+            )
         if target := rollback_target(agent, command):
             command = replace(command, files=await read_files(transaction.sql, command.agent, target.digest))
         await execute_in(transaction, command)

@@ -6,9 +6,10 @@ import json
 from collections import Counter
 
 from terret import harness
-from terret.api.gate.changes import Course, Diff, Progress, Recomputed
+from terret.api.gate.changes import Course, Diff, Progress, Recomputed, SuiteChange
 from terret.errors import Refused
 from terret.events.gate import Controls
+from terret_gate.domain.events import JudgementEnded
 from terret_gate.domain.state import Agent, ids
 from terret_gate.judging.replay import latest_judgement, load_replay
 from terret_gate.queries.review import unreleased_changes
@@ -25,12 +26,18 @@ async def get_diff(store: GateStore, name: str, id: str, caller: Principal) -> D
     if change.kind == "pilot":
         return Diff(base=None, includes=[id], diff="")
     if change.controls:
-        old = await _controls_as_files(store, change.replaces or agent.controls)
+        replaced = change.replaces or agent.controls
+        old = await _controls_as_files(store, replaced)
         new = await _controls_as_files(store, change.controls)
         if change.parent and change.digest:
             old |= await _harness_as_files(store, name, change.parent)
             new |= await _harness_as_files(store, name, change.digest)
-        return Diff(base=change.parent, includes=[id], diff=await asyncio.to_thread(harness.diff, old, new))
+        return Diff(
+            base=change.parent,
+            includes=[id],
+            diff=await asyncio.to_thread(harness.diff, old, new),
+            cases=await _compare_suites(store, replaced.suite, change.controls.suite),
+        )
 
     base = change.parent
     includes = [id]
@@ -61,7 +68,7 @@ async def get_course(store: GateStore, name: str, id: str) -> Course:
         return Course(
             runs=verdict.runs, cost_usd=verdict.cost_usd, max_runs=started.max_runs, verdict=verdict
         )
-    progress = await store.progress.get(progress_key(name, id)) or Progress()
+    progress = await store.progress.get(progress_key(name, id)) or await _spent_so_far(store, name, id)
     return Course(**dict(progress), max_runs=started.max_runs)
 
 
@@ -70,6 +77,32 @@ async def recompute(store: GateStore, name: str, id: str) -> Recomputed:
     replay = await load_replay(store, name, id)
     verdict = await replay.verdict()
     return Recomputed(same=verdict == replay.recorded, recorded=replay.recorded, recomputed=verdict)
+
+
+async def _spent_so_far(store: GateStore, name: str, id: str) -> Progress:
+    """What a judgement that reports no progress has used: it has just begun, or ended with no verdict."""
+    agent = await store.agent(name)
+    if agent.judging and agent.judging.change == id:
+        return Progress()
+    for ended in reversed(await store.events(name, JudgementEnded)):
+        if isinstance(ended, JudgementEnded) and ended.change == id:
+            return Progress(runs=ended.runs, cost_usd=ended.cost_usd)
+    return Progress()
+
+
+async def _compare_suites(store: GateStore, old_suite: str, new_suite: str) -> SuiteChange | None:
+    if old_suite == new_suite:
+        return None
+    old = {case.id: case for case in await store.trials.cases(old_suite)}
+    new = {case.id: case for case in await store.trials.cases(new_suite)}
+    kept = old.keys() & new.keys()
+    changed = sum(old[id] != new[id] for id in kept)
+    return SuiteChange(
+        added=len(new) - len(kept),
+        removed=len(old) - len(kept),
+        changed=changed,
+        unchanged=len(kept) - changed,
+    )
 
 
 def _beyond_surface(agent: Agent, old: dict[str, str], new: dict[str, str]) -> str | None:

@@ -38,7 +38,9 @@ def router(service: ProposerService) -> APIRouter:
 
     @routes.get("/agents/{agent}/campaigns/{id}")
     async def show_campaign(request: Request, agent: AgentName, id: str, _: CanRead) -> Response:
-        return page(request, "campaign.html", report=await campaigns.report(service, agent, id))
+        report = await campaigns.report(service, agent, id)
+        campaign = await service.load_campaign(agent, report.id)
+        return page(request, "campaign.html", report=report, cancelled_by=campaign.cancelled_by)
 
     @routes.post("/agents/{agent}/campaigns/{id}/cancel")
     async def cancel_campaign(agent: AgentName, id: str, caller: CanCancelCampaign) -> Response:

@@ -15,7 +15,10 @@ def router(service: ProposerService) -> APIRouter:
     routes = staff_pages()
 
     @routes.get("/agents/{agent}/run")
-    async def show_run(request: Request, agent: AgentName, id: str, _: CanRead) -> Response:
-        return page(request, "run.html", agent=agent, run=await runs.run_detail(service, agent, id))
+    async def show_run(
+        request: Request, agent: AgentName, id: str, _: CanRead, campaign: str | None = None
+    ) -> Response:
+        run = await runs.run_detail(service, agent, id, campaign)
+        return page(request, "run.html", agent=agent, run=run)
 
     return routes

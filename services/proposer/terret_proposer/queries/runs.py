@@ -50,10 +50,18 @@ async def run_list(
     )
 
 
-async def run_detail(service: ProposerService, name: str, id: str) -> RunDetail:
-    """One dev run, with its case."""
-    _, setup = await service.load_agent(name)
-    run = await _find_run(service, name, id)
+async def run_detail(service: ProposerService, name: str, id: str, campaign: str | None = None) -> RunDetail:
+    """One dev run, with its case. That of a campaign is found even after the suite or the runner changed."""
+    version = id.partition(":")[0]
+    if campaign:
+        its_campaign = await service.load_campaign(name, campaign)
+        setup = its_campaign.plan.setup
+        digest = next((digest for digest in _versions(its_campaign) if digest.startswith(version)), None)
+        runs = await service.trials.stored(setup, digest) if digest else []
+    else:
+        _, setup = await service.load_agent(name)
+        runs = (await _runs_of_version(service, name, version))[1] if ":" in id else []
+    run = _find_run(runs, id)
     cases = {case.id: case for case in await service.trials.cases(setup.suite)}
     case = cases[run.case]
     return RunDetail.model_validate(
@@ -73,13 +81,10 @@ def _summary(run: Run) -> RunSummary:
     )
 
 
-async def _find_run(service: ProposerService, name: str, id: str) -> Run:
-    version, colon, _ = id.partition(":")
-    if colon:
-        _, runs = await _runs_of_version(service, name, version)
-        for run in runs:
-            if run_id(run) == id:
-                return run
+def _find_run(runs: list[Run], id: str) -> Run:
+    for run in runs:
+        if run_id(run) == id:
+            return run
     raise NotFound(f"There is no dev run {id!r}. `terret runs` lists them.")
 
 

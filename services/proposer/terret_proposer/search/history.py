@@ -117,8 +117,13 @@ class EditHistory:
 
     async def drop_undecided(self) -> None:
         """Record the edits that are still open as the campaign ends. They stay open for a later one."""
-        reason = "No gain large enough for the gate was shown. It may return later."
-        await self._drop_attempts(self._open_attempts(), reason)
+        attempts = self._open_attempts()
+        measured = [attempt for attempt in attempts if attempt.estimate]
+        untested = [attempt for attempt in attempts if not attempt.estimate]
+        await self._drop_attempts(
+            measured, "No gain large enough for the gate was shown. It may return later."
+        )
+        await self._drop_attempts(untested, "The campaign ended before it was measured. It may return later.")
 
     async def drop_displaced(self, accepted_files: Mapping[str, str]) -> None:
         """Drop the open edits that do not fit the version which the gate has accepted."""

@@ -157,6 +157,15 @@ class Course(Progress):
     verdict: Verdict | None = None
 
 
+class SuiteChange(Model):
+    """How many held-out cases a change of the controls touches. Cases are matched by their ids."""
+
+    added: int
+    removed: int
+    changed: int
+    unchanged: int
+
+
 class Diff(Model):
     """What a change edits, as a unified diff."""
 
@@ -169,6 +178,8 @@ class Diff(Model):
     diff: str
     beyond_surface: str | None = None
     """Where it leaves the editable surface, as only a person's change may."""
+    cases: SuiteChange | None = None
+    """For a change of the controls that replaces the held-out suite."""
 
 
 class Recomputed(Model):

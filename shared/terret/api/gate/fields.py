@@ -13,7 +13,9 @@ def _check_digest(text: str) -> str:
     return digest
 
 
-Text = Annotated[str, Field(max_length=4_000)]
+MAX_TEXT = 4_000
+
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
 RequiredText = Annotated[Text, Field(pattern=r"\S")]
 Digest = Annotated[str, AfterValidator(_check_digest)]
 """A version's digest, or its start."""

@@ -1,6 +1,5 @@
 """Signing in to the pages: by the link that `terret up` prints, an API token, or a provider."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,11 +10,14 @@ from terret.services import SERVICES
 from terret_runtime.principals import hash_token
 from terret_runtime.web.pages.provider_sign_in import go_to_provider, return_from_provider
 from terret_runtime.web.pages.routing import open_pages
-from terret_runtime.web.pages.sessions import begin_session, check_cookie, safe_return_path, session_principal
+from terret_runtime.web.pages.sessions import begin_session, safe_return_path, session_principal
 from terret_runtime.web.pages.site import Pages, page, redirect
-from terret_runtime.web.pages.tickets import SESSION, SESSION_S
+from terret_runtime.web.pages.tickets import SESSION, SESSION_S, unpack_link
 
 FormField = Annotated[str, Form(max_length=2_000)]
+UNSENT = "Your session had ended, so nothing was recorded. Sign in to return to the page, and send it again."
+DAMAGED_LINK = "This link was cut short or mistyped. Copy all of it, or get another from `terret up`."
+EXPIRED_LINK = "This link has expired, or is for another stack. `terret up` prints a new one."
 
 
 def router() -> APIRouter:
@@ -35,9 +37,10 @@ async def static_file(name: Literal["pages.css", "pages.js", "icon.svg"]) -> Res
     return FileResponse(Path(__file__).parent / "static" / name, headers={"Cache-Control": "max-age=300"})
 
 
-async def sign_in_form(request: Request, back: str = "") -> Response:
-    """The form that takes a token or a link."""
-    return page(request, "sign_in.html", back=back, providers=Pages.of(request).providers, fault=None)
+async def sign_in_form(request: Request, back: str = "", unsent: bool = False) -> Response:
+    """The form that takes a token or a link. `unsent` says that another form came without a session."""
+    fault = UNSENT if unsent else None
+    return page(request, "sign_in.html", back=back, providers=Pages.of(request).providers, fault=fault)
 
 
 async def sign_in(
@@ -49,7 +52,7 @@ async def sign_in(
         return begin_session(request, holder, SESSION_S, back)
 
     # A link holds one ticket for each service. Each goes to its own path, and only its own can check it.
-    tickets = dict(zip(SERVICES, re.findall(r"[\w.-]+", link, re.ASCII), strict=False))
+    tickets = dict(zip(SERVICES, unpack_link(link) or [], strict=False))
     subject = pages.tickets.subject(SESSION, tickets.get(pages.service, ""))
     if principal := session_principal(pages, subject):
         request.scope["caller"] = principal
@@ -58,15 +61,16 @@ async def sign_in(
             pages.set_cookie(request, response, SESSION, ticket, service)
         return response
 
-    fault = "This link has expired. `terret up` prints a new one." if link else "This token is not valid."
+    fault = "This token is not valid."
+    if link:
+        fault = EXPIRED_LINK if tickets else DAMAGED_LINK
     values = {"back": back, "providers": pages.providers, "fault": fault}
     return pages.render(request, "sign_in.html", values, 401)
 
 
 async def sign_out(request: Request) -> Response:
-    """End the browser's session at every service."""
+    """End the browser's session at every service. It takes no CSRF token, so that an older tab can do it."""
     pages = Pages.of(request)
-    await check_cookie(request, SESSION)
     response = redirect(f"/{pages.service}/sign-in")
     for service in SERVICES:
         pages.set_cookie(request, response, SESSION, "", service)

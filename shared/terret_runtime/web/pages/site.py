@@ -101,11 +101,16 @@ class Pages:
 
     def failure(self, request: Request, status: int, detail: str) -> Response:
         """The page for an error. Someone who lacks a session is sent to sign in."""
+        if request.method == "GET":
+            back = f"{request.url.path}?{request.url.query}".rstrip("?")
+        else:
+            back = urlsplit(request.headers.get("referer", ""))._replace(scheme="", netloc="").geturl()
         if status == 401 and request.scope.get("purpose") == SESSION:
-            back = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else ""
-            way = "sign-in/provider" if len(self.providers) == 1 and back else "sign-in"
+            if request.method != "GET":
+                return redirect(f"/{self.service}/sign-in?{urlencode({'back': back, 'unsent': 'true'})}")
+            way = "sign-in/provider" if len(self.providers) == 1 else "sign-in"
             return redirect(f"/{self.service}/{way}?{urlencode({'back': back})}")
-        values = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+        values = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail, "back": back}
         staff = request.scope.get("purpose", SESSION) == SESSION
         return self.render(request, "failure.html", values | {"staff": staff}, status)
 

@@ -2,12 +2,29 @@
 
 import hmac
 import time
+from collections.abc import Iterable
 from hashlib import sha256
 
 from itsdangerous import BadData, Signer, URLSafeSerializer
 
 SESSION = "session"
 SESSION_S = 8 * 3600
+
+
+def pack_link(tickets: Iterable[str]) -> str:
+    """Several services' tickets as one text. It ends in a checksum, as no service can check another's."""
+    text = ",".join(tickets)
+    return f"{text},{_checksum(text)}"
+
+
+def unpack_link(link: str) -> list[str] | None:
+    """The tickets of `pack_link`, or None if the text was cut or mistyped."""
+    text, _, checksum = link.rpartition(",")
+    return text.split(",") if checksum == _checksum(text) else None
+
+
+def _checksum(text: str) -> str:
+    return sha256(text.encode(errors="replace")).hexdigest()[:8]
 
 
 class Tickets:

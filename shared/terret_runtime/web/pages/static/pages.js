@@ -4,7 +4,7 @@
 // A link keeps its ticket after the #, which browsers send to no server, log or Referer.
 function redeemLink() {
   const field = document.querySelector("input[name=link]");
-  if (!field || !location.hash.includes(".")) return;
+  if (!field || ["", "#main"].includes(location.hash)) return;
   field.value = location.hash.slice(1);
   history.replaceState(null, "", location.pathname);
   field.form.submit();
@@ -12,16 +12,18 @@ function redeemLink() {
 
 function isInUse(main) {
   const typed = [...main.querySelectorAll("textarea")].some((one) => one.value || one === document.activeElement);
-  return typed || !getSelection().isCollapsed;
+  return typed || main.querySelector("details[open] > form") || !getSelection().isCollapsed;
 }
 
 async function follow(shown) {
   const main = document.querySelector("main[data-live]");
   if (!main) return;
+  const warning = document.querySelector("#stale");
   try {
     if (!document.hidden) {
-      const response = await fetch(location.href, { redirect: "error" });
+      const response = await fetch(location.href, { redirect: "error", signal: AbortSignal.timeout(15000) });
       const text = await response.text();
+      warning.hidden = response.ok;
       if (response.ok && text !== shown && !isInUse(main)) {
         replace(main, new DOMParser().parseFromString(text, "text/html").querySelector("main"));
         shown = text;
@@ -29,6 +31,7 @@ async function follow(shown) {
     }
   } catch {
     // The service is restarting, or the session has ended. What is shown stays.
+    warning.hidden = false;
   }
   setTimeout(follow, 2000, shown);
 }
