@@ -1,5 +1,3 @@
-import re
-
 from playwright.sync_api import expect
 
 from terret import harness
@@ -43,9 +41,8 @@ def test_a_reviewer_reads_approves_and_rolls_back(tab, stack):
     tab.get_by_label("Reason").fill("line\n" * 800)
     tab.press("Roll back")
     assert "line\n" * 800 in tab.text
-    assert "reviewer rolled back" in re.sub(
-        "<.*?>", "", tab.request.post(stack.url("/gate/agents/support/rollback"), form=again).text()
-    )
+    assert "reviewer rolled back from version" in tab.text
+    assert tab.request.post(stack.url("/gate/agents/support/rollback"), form=again).status == 200
     assert stack.served["digest"] == before
 
 

@@ -141,6 +141,9 @@ class JudgementRunner:
             if not is_replay:
                 await self._compare_with_account()
             self._check_for_lost_runs()
+            if self._started.asked.terms.is_pilot:  # it has no examination to report its progress
+                self._runs_so_far = len(self._runs.made)
+                self._usd_so_far = self._runs.cost_usd
             if any(result.answered and not result.replayed for result in results):
                 self._outage.end()
             return results

@@ -53,28 +53,27 @@ async def get_versions(store: GateStore, name: str, agent: Agent, caller: Princi
         found = await changes_in_states(sql, name, ("waiting", "canary", "released", "rolled back"))
     changes = {change.id: visible_part(change, caller) for change in found}
     scores = _scores(list(changes.values()))
-    in_effect = {release.number for release in agent.history()}
+    in_effect = {release.digest for release in agent.history()}
 
-    releases = []
+    released: dict[str, NamedVersion] = {}
     for release, event in zip(agent.releases, events, strict=False):  # the log may be ahead of `agent`
         change = changes.get(release.changes[-1]) if release.changes else None
         version = NamedVersion(
             digest=release.digest,
-            number=release.number + 1,
+            number=len(released) + 1,
             at=event.at,
             title=(change.summary or change.id) if change else "The first version",
             change=change.id if change else None,
             score=scores.get(release.digest),
-            rolled_back=release.number not in in_effect,
+            rolled_back=release.digest not in in_effect,
         )
-        releases.append(version)
-    by_digest = {
+        released.setdefault(release.digest, version)  # released again, it keeps its number, as in the ledger
+    candidates = {
         change.digest: NamedVersion(change.digest, None, change.at, change.summary or change.id, change.id)
         for change in changes.values()
         if change.digest
     }
-    by_digest |= {digest: releases[number] for digest, number in agent.release_numbers.items()}
-    return Versions(releases, by_digest)
+    return Versions(list(released.values()), candidates | released)
 
 
 async def get_canary(
