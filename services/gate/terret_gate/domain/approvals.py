@@ -23,6 +23,11 @@ def approved_code(agent: Agent) -> list[Proposal]:
     ]
 
 
+def awaiting_release(agent: Agent) -> list[str]:
+    """The ids of the proposals that have their approvals, and that a freeze or a canary holds back."""
+    return ids([*approved_proposals(agent), *approved_code(agent)])
+
+
 def approved_version(agent: Agent) -> str:
     """The last version that has its approvals, released or not."""
     approved = approved_proposals(agent) or approved_code(agent)[:1]

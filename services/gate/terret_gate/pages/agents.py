@@ -6,9 +6,8 @@ from terret.events import gate as events
 from terret_gate.api.auth import CanListAgents, CanReadChanges, CanReview, CanRollBack
 from terret_gate.api.schemas import AgentInPath, PageCursor
 from terret_gate.application import GateService
-from terret_gate.domain.approvals import approved_proposals, approved_version
+from terret_gate.domain.approvals import approved_version, awaiting_release
 from terret_gate.domain.commands import RenewAllowance, SetFreeze
-from terret_gate.domain.state import ids
 from terret_gate.pages.fields import Reason, Seen
 from terret_gate.queries.agents import get_status, list_agents
 from terret_gate.queries.changes import list_changes
@@ -43,7 +42,7 @@ def router(service: GateService) -> APIRouter:
         approved = []
         for name in names:
             statuses.append(await get_status(store, name, caller.for_agent(name)))
-            approved += ids(approved_proposals(await store.agent(name)))
+            approved += awaiting_release(await store.agent(name))
         return page(request, "home.html", agents=statuses, approved=approved)
 
     @routes.get("/agents/{agent}")
@@ -55,7 +54,7 @@ def router(service: GateService) -> APIRouter:
             request,
             "agent.html",
             status=await get_status(store, agent, caller),
-            approved=ids(approved_proposals(state)),
+            approved=awaiting_release(state),
             approved_version=approved_version(state),
             versions=await get_versions(store, agent, state, caller),
             history=await list_changes(store, agent, caller, before=before, limit=CHANGES_A_PAGE),

@@ -10,9 +10,8 @@ from terret.events.gate import FreezeSet
 from terret_gate.api.auth import CanReadChanges, CanReadControls, CanReview
 from terret_gate.api.schemas import AgentInPath, ChangeId
 from terret_gate.application import GateService, releases
-from terret_gate.domain.approvals import approved_proposals
+from terret_gate.domain.approvals import awaiting_release
 from terret_gate.domain.commands import ApproveChange, DeclineChange
-from terret_gate.domain.state import ids
 from terret_gate.pages.fields import Reason, Seen
 from terret_gate.queries.agents import get_status
 from terret_gate.queries.changes import get_change
@@ -47,7 +46,7 @@ def router(service: GateService) -> APIRouter:
             running=state.judging is not None and state.judging.change == id,
             diff=await get_diff(store, agent, id, caller) if sees_controls(caller) else None,
             status=await get_status(store, agent, caller),
-            approved=ids(approved_proposals(state)),
+            approved=awaiting_release(state),
             versions=await get_versions(store, agent, state, caller),
             canary=await get_canary(store, agent, state, id, caller),
             freeze=await store.latest_event(agent, FreezeSet),

@@ -8,13 +8,14 @@ from terret.events import Actor, Event
 from terret.events import gate as public
 from terret_gate.domain import AGENT
 from terret_gate.domain.approvals import awaiting_review
-from terret_gate.domain.commands import ApproveChange
+from terret_gate.domain.commands import ApproveChange, DeclineChange, RollBack
 from terret_gate.domain.events import EmergenciesLapsed
 from terret_gate.domain.state import Agent
 from terret_gate.store import GateStore
 from terret_runtime.eventlog.decider import Command
 
 JUDGED_AGAIN = "These lose their verdicts and approvals, and are judged again:"
+CODE_STAYS = "Only the harness goes back. The code that came with this stays in force:"
 VOIDED = "These are voided, and would have to be proposed again:"
 
 
@@ -50,17 +51,22 @@ async def preview(store: GateStore, agent: Agent, command: Command) -> Preview:
             another = replace(command, actor=Actor(name=f"another reviewer ({approvals_short})"))
             events += AGENT.decide(AGENT.fold(agent, events), another)
 
+    own = command.change if isinstance(command, DeclineChange) else None
     effects = []
     for event in events:
         effects += _version_effects(event)
         for text, ids in _change_effects(event).items():
-            if ids:
+            if ids and ids != [own]:
                 effects.append(Effect(text, changes=await store.changes(command.agent, ids)))
+    if isinstance(command, RollBack) and (code := AGENT.fold(agent, events).code_ahead):
+        effects.append(Effect(CODE_STAYS, changes=await store.changes(command.agent, [code])))
     return Preview(effects, approvals_short=approvals_short)
 
 
 def _version_effects(event: Event) -> list[Effect]:
     match event:
+        case public.VersionReleased() if event.controls:
+            return [Effect("Its code comes into force, and with no canary everyone is served", event.digest)]
         case public.VersionReleased():
             return [Effect("Everyone is served", event.digest)]
         case public.VersionRolledBack():
@@ -89,6 +95,10 @@ def _change_effects(event: Event) -> dict[str, list[str]]:
             return {VOIDED: event.voided}
         case public.VersionReleased() | public.ControlsChanged():
             return {JUDGED_AGAIN: event.stale}
+        case public.ControlsWithdrawn():
+            return {"This change of the controls is withdrawn:": [event.change]}
+        case public.ProposalJudged(decision="dropped"):
+            return {"This is dropped, and would have to be proposed again:": [event.proposal]}
         case EmergenciesLapsed():
             return {"These emergency requests lapse:": event.changes}
     return {}
