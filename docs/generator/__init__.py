@@ -28,6 +28,7 @@ MODELS = (
     config.RunnerConfig,
     config.CustomScorer,
     config.Judge,
+    config.Limits,
     Policy,
     CanaryPolicy,
     config.ProposerConfig,

@@ -7,13 +7,13 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import uvicorn
 import uvloop
 from fastapi import FastAPI
 from pydantic import ValidationError
-from pydantic_settings import SettingsError
+from pydantic_settings import BaseSettings, SettingsError
 
 from terret.errors import Invalid
 from terret.retry import silence_retry_logs
@@ -33,6 +33,8 @@ from terret_runtime.telemetry import observed
 from terret_runtime.web import admin
 from terret_runtime.web.app import build_app
 from terret_runtime.web.grant_reports import report_grants, send_to_ledger
+
+Read = TypeVar("Read", bound=BaseSettings)
 
 
 @asynccontextmanager
@@ -110,7 +112,7 @@ def assist(name: str, work: Callable[[Runtime], Awaitable[None]]) -> None:
     _run(f"{name}-worker", settings, main())
 
 
-def from_environment(kind: type[S]) -> S:
+def from_environment(kind: type[Read]) -> Read:
     """Settings from the `TERRET_*` variables. An error names the variable."""
     try:
         return kind()

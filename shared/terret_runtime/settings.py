@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import SettingsConfigDict
 
 from terret_runtime.issuers import Issuer, IssuerName, Oidc, check_issuers
+from terret_runtime.pools import DEFAULT_POOL, PoolName, PoolSettings
 from terret_runtime.principals import Token
 
 
-class Settings(BaseSettings):
+class Settings(PoolSettings):
     """What all four services need. One that needs more subclasses it."""
 
     model_config = SettingsConfigDict(
@@ -57,6 +58,8 @@ class Settings(BaseSettings):
     """The port to listen on."""
     migrate: bool = True
     """Bring the database up to date at start. If false, wait for `terret migrate` to do that."""
+    pool: PoolName = DEFAULT_POOL
+    """For a worker: the pool whose jobs it takes."""
     log_level: str = "INFO"
     """The least severe level that is logged. The access log is always written."""
 

@@ -112,6 +112,17 @@ class ModelSettings(Model):
     """More fields for each request, in the provider's own words."""
 
 
+class Limits(Model):
+    """The most that one call of a function or a command may hold, with all that it starts."""
+
+    memory_mb: int = Field(default=4_096, ge=1)
+    """Resident memory, in MiB. Address space that is only reserved does not count."""
+    processes: int = Field(default=512, ge=1)
+    """Processes at one time. Threads do not count."""
+    disk_mb: int = Field(default=10_240, ge=1)
+    """Its copy of the code, its home, its temporary files and its artifacts, in MiB."""
+
+
 class Program(Model):
     """The user's code, as a runner or a scorer: how it is called, and all that it may reach."""
 
@@ -125,6 +136,8 @@ class Program(Model):
     """Sent to `url`. `${NAME}` stands for a variable in `env`."""
     timeout_s: Seconds = 600
     """The time limit of one run, in seconds. Loading a Python module is not counted."""
+    limits: Limits = Limits()
+    """The memory, processes and disk past which a call is stopped."""
     env: tuple[Variable, ...] = ()
     """The variables that it gets from the worker or from `.env`. Besides them it has only `PATH`, `LANG`, its
     own `HOME` and `TMPDIR`, and Python's settings for bytecode and hashing."""
@@ -205,6 +218,7 @@ class Overrides(Model):
     environment: str | None = None
     concurrency: Concurrency | None = None
     timeout_s: Seconds | None = None
+    limits: Limits | None = None
     env: tuple[Variable, ...] | None = None
     reads: tuple[str, ...] | None = None
     writes: tuple[str, ...] | None = None
@@ -252,6 +266,8 @@ class RunnerConfig(Program):
     """Whether runs that are compared get the same reply to the same request."""
     files: tuple[str, ...] = ()
     """Patterns, in the manner of .gitignore, that add files to the snapshot or, after `!`, take them out."""
+    allow_unconfined: bool = False
+    """Whether a deployment's worker may make runs that it cannot confine. Neither side can override it."""
     dev: Overrides | None = None
     """What differs for dev runs: any of these keys but `files` and `prompt`."""
     heldout: Overrides | None = None

@@ -45,6 +45,13 @@ EVERYTHING = {
     },
     "ingress": {"proposerHost": "proposer.example.com"},
     "ledger": {"claim": "checkpoints"},
+    "pools": {
+        "red": {
+            "agents": ["red-*"],
+            "worker": {"envFromSecrets": ["red-key"], "egress": [{"ports": [{"port": 443}]}]},
+            "gate": {"image": "red:1", "autoscaled": True},
+        }
+    },
 }
 
 
@@ -107,6 +114,33 @@ def test_services_and_workers_take_a_pods_settings():
         assert template["metadata"]["annotations"] == PLACEMENT["podAnnotations"]
         for key in ("nodeSelector", "tolerations", "affinity", "priorityClassName", "runtimeClassName"):
             assert template["spec"][key] == PLACEMENT[key]
+
+
+def test_a_pool_has_its_own_image_secrets_and_egress():
+    rendered = render(EVERYTHING)
+    deployments = objects(rendered, "Deployment")
+    gate = deployments["terret-gate-worker-red"]["spec"]
+    proposer = deployments["terret-proposer-worker-red"]["spec"]
+    [container] = gate["template"]["spec"]["containers"]
+    assert (container["image"], container["envFrom"]) == ("red:1", [{"secretRef": {"name": "red-key"}}])
+    assert {"name": "TERRET_POOL", "value": "red"} in container["env"]
+    assert (gate.get("replicas"), proposer["replicas"]) == (None, 1)
+    assert proposer["template"]["spec"]["runtimeClassName"] == "kata"
+    assert "extra" not in json.dumps(proposer)
+
+    policies = objects(rendered, "NetworkPolicy")
+    assert policies["terret-gate-worker-red"]["spec"]["egress"] == [{"ports": [{"port": 443}]}]
+    assert policies["terret-gate-worker"]["spec"]["egress"] == []
+    workloads = objects(rendered, "Deployment", "Job")
+    told = [name for name, workload in workloads.items() if "TERRET_POOLS" in json.dumps(workload)]
+    assert sorted(re.sub("-setup-.*", "-setup", name) for name in told) == [
+        f"terret-{name}" for name in ("gate", "gate-setup", "proposer", "proposer-setup")
+    ]
+
+
+def test_the_dashboard_is_offered_to_grafana():
+    [config] = objects(render({"monitoring": {"grafanaDashboard": True}}), "ConfigMap").values()
+    assert config["data"]["terret.json"] == (CHART / "files/dashboard.json").read_text()
 
 
 def test_by_default_checkpoints_outlive_a_pod_and_the_proposer_has_a_host_of_its_own():

@@ -15,6 +15,14 @@ agents: []
 #  - name: support
 #    from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: support}}}]
 
+# Workers for some agents alone, by the pool's name: see docs/workers.md. Other agents' runs go to the default workers.
+# `worker` has the keys of a service's `worker`, for both services. `gate` and `proposer` replace some for one.
+pools: {}
+#  support:
+#    agents: ["support-*"]
+#    worker: {envFromSecrets: [support-model-key], runtimeClassName: kata}
+#    gate: {image: registry.example.com/support-gate-worker:1}
+
 nats:
   url: tls://nats:4222
   # Holds ca.crt. With "" and a nats:// URL, there is no TLS.
@@ -96,6 +104,8 @@ monitoring:
   otlpEndpoint: ""
   # A ServiceMonitor and alert rules for the Prometheus Operator.
   prometheusOperator: false
+  # A ConfigMap with the dashboard, labelled for Grafana's sidecar.
+  grafanaDashboard: false
   # Holds `token`, an API token with the role auditor.
   tokenSecret: terret-metrics
   # For the ServiceMonitors and the rules, by which a Prometheus selects them.
@@ -139,6 +149,8 @@ proposer:
     limits: {memory: 2Gi}
   worker:
     replicas: 1
+    # Leaves the number of replicas to an autoscaler, such as deploy/autoscaling.yaml.
+    autoscaled: false
     # The service's image, extended with what your agent needs to run. By default, the service's own.
     image: ""
     # Runs see only those variables that the project lists under [runner] env.
@@ -148,7 +160,7 @@ proposer:
     egress: []
     resources:
       requests: {cpu: 500m, memory: 512Mi}
-      limits: {memory: 4Gi}
+      limits: {memory: 8Gi}
 
 gate:
   enabled: true
@@ -171,7 +183,7 @@ gate:
     egress: []
     resources:
       requests: {cpu: 500m, memory: 512Mi}
-      limits: {memory: 4Gi}
+      limits: {memory: 8Gi}
 
 ledger:
   enabled: true

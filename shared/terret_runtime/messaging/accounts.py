@@ -8,7 +8,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from terret.services import SERVICES
-from terret_runtime.messaging.topology import AGENT_SUBJECTS, CALLS, FEEDBACK, FEEDS, QUEUES, inbox, signal
+from terret_runtime.messaging.topology import (
+    AGENT_SUBJECTS,
+    CALLS,
+    FEEDBACK,
+    FEEDS,
+    POOL_JOBS,
+    QUEUES,
+    inbox,
+    signal,
+)
 
 REPLIES = "_R_.>"
 """Where NATS takes a reply that goes to another account."""
@@ -62,6 +71,10 @@ def accounts(
             f"$JS.API.CONSUMER.INFO.{stream}.{name}",
         ]
         service[name].publish += [f"$JS.API.STREAM.INFO.{stream}", f"$JS.API.STREAM.PURGE.{stream}"]
+
+    # Any pool is allowed, so that a new one needs no change to the server.
+    for name, stream, subject in POOL_JOBS.values():
+        service[name].publish += [subject, *_consuming(stream, "*")]
 
     # After a crash, what was delivered and never stored is fetched by its number.
     service[FEEDBACK.owner].publish.append(f"$JS.API.STREAM.MSG.GET.{FEEDBACK.stream}")

@@ -1,6 +1,6 @@
 """Sets up the streams and consumers of the topology. It can run again and again."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +10,8 @@ from nats.js.errors import APIError, NotFoundError
 
 from terret_runtime.messaging.accounts import provisioner
 from terret_runtime.messaging.bus import connect
-from terret_runtime.messaging.topology import FEEDBACK, FEEDS, JOBS
+from terret_runtime.messaging.topology import FEEDBACK, FEEDS, JOBS, POOL_JOBS, job_route
+from terret_runtime.pools import DEFAULT_POOL
 
 FEED_AGE_S = 24 * 3600
 """JetStream only delivers events. What has aged out of a feed is sent again from the owner's log."""
@@ -24,11 +25,18 @@ NO_ROOM = {10005, 10023, 10047}
 """JetStream's errors for a stream that is too large: no suitable peers, no resources, and no storage."""
 
 
-async def provision(service: str, url: str, password: str, replicas: int = 1, ca: Path | None = None) -> None:
-    """Create or update a service's streams, and the consumer of each."""
+async def provision(
+    service: str,
+    url: str,
+    password: str,
+    replicas: int = 1,
+    ca: Path | None = None,
+    pools: Collection[str] = (),
+) -> None:
+    """Create or update a service's streams, and their consumers."""
     async with connect(url, provisioner(service), password, ca) as nats:
         jetstream = nats.jetstream()
-        for stream, consumer in _wanted(service):
+        for stream, consumer in _wanted(service, pools):
             stream.num_replicas = replicas
             if stream.name == FEEDBACK.stream:
                 await _ensure_limited(jetstream, stream)
@@ -37,10 +45,19 @@ async def provision(service: str, url: str, password: str, replicas: int = 1, ca
             await jetstream.add_consumer(str(stream.name), consumer)
 
 
-def _wanted(service: str) -> Iterator[tuple[StreamConfig, ConsumerConfig]]:
+def _wanted(service: str, pools: Collection[str]) -> Iterator[tuple[StreamConfig, ConsumerConfig]]:
     def in_order(name: str) -> ConsumerConfig:
         return ConsumerConfig(
             durable_name=name, ack_policy=AckPolicy.ALL, ack_wait=10, max_ack_pending=20_000
+        )
+
+    def shared_out(name: str, subject: str | None = None) -> ConsumerConfig:
+        return ConsumerConfig(
+            durable_name=name,
+            filter_subject=subject,
+            ack_policy=AckPolicy.EXPLICIT,
+            ack_wait=JOB_ACK_WAIT_S,
+            max_ack_pending=20_000,
         )
 
     for feed in FEEDS:
@@ -52,13 +69,15 @@ def _wanted(service: str) -> Iterator[tuple[StreamConfig, ConsumerConfig]]:
     if jobs := JOBS.get(service):
         yield (
             StreamConfig(name=jobs.stream, subjects=[jobs.subject], retention=RetentionPolicy.WORK_QUEUE),
-            ConsumerConfig(
-                durable_name=service,
-                ack_policy=AckPolicy.EXPLICIT,
-                ack_wait=JOB_ACK_WAIT_S,
-                max_ack_pending=20_000,
-            ),
+            shared_out(service),
         )
+        for pool in sorted({*pools} - {DEFAULT_POOL}):
+            route = job_route(service, pool)
+            subjects = [POOL_JOBS[service].subject]
+            yield (
+                StreamConfig(name=route.stream, subjects=subjects, retention=RetentionPolicy.WORK_QUEUE),
+                shared_out(route.consumer, route.subject),
+            )
     if service == FEEDBACK.owner:
         yield StreamConfig(name=FEEDBACK.stream, subjects=[FEEDBACK.subject]), in_order(service)
 

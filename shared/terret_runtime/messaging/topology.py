@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from terret.events import TYPES
+from terret_runtime.pools import DEFAULT_POOL
 
 
 class Feed(NamedTuple):
@@ -66,11 +67,28 @@ CALLS = [
 JOBS = {
     name: Queue(name, f"{name.upper()}_JOBS", f"terret.{name}.job.queued") for name in ("proposer", "gate")
 }
+POOL_JOBS = {name: Queue(name, f"{name.upper()}_POOL_JOBS", f"terret.{name}.job.pool.*") for name in JOBS}
+"""The jobs of all pools but the default one. Each pool has a subject, and a consumer of its own name."""
 FEEDBACK = Queue("preferences", "FEEDBACK", "terret.feedback.*")
 QUEUES = [*JOBS.values(), FEEDBACK]
 
 AGENT_SUBJECTS = ("terret.feedback.{agent}", "terret.skills.{agent}.*")
 """All that an agent's credentials can publish. The preferences service receives it."""
+
+
+class JobRoute(NamedTuple):
+    """The way from a service to one pool of its workers."""
+
+    subject: str
+    stream: str
+    consumer: str
+
+
+def job_route(service: str, pool: str) -> JobRoute:
+    """Where a pool's jobs are published, and where its workers take them."""
+    if pool == DEFAULT_POOL:
+        return JobRoute(JOBS[service].subject, JOBS[service].stream, service)
+    return JobRoute(POOL_JOBS[service].subject.replace("*", pool), POOL_JOBS[service].stream, pool)
 
 
 def inbox(service: str) -> str:

@@ -15,9 +15,10 @@ from nats.aio.msg import Msg
 
 from terret.errors import Unavailable
 from terret_runtime.messaging.bus import Bus
-from terret_runtime.messaging.topology import JOBS, signal
+from terret_runtime.messaging.topology import job_route, signal
 from terret_runtime.retry import OUTAGES
 from terret_runtime.telemetry import traceparent
+from terret_trials.queue import metrics
 from terret_trials.queue.jobs import HEARTBEAT_S, JOB_S, Job, Pairing, Report
 from terret_trials.queue.repository import RunKey
 from terret_trials.runs import BrokenRunner, Cap, Setup
@@ -40,6 +41,8 @@ class SentJob:
     job: Job
     last_report_at: float | None = None
     claimed: bool = False
+    worker: str = ""
+    claimed_at: float = 0
 
 
 class Batch:
@@ -54,7 +57,10 @@ class Batch:
         on_paid: Callable[[float], None],
         pairings: Mapping[RunKey, Pairing],
         cap: Cap | None,
+        pool: str,
     ) -> None:
+        self.labels = metrics.Labels(bus.service, pool, setup.agent)
+        self._route = job_route(bus.service, pool)
         self._pairings = pairings
         self._cap = cap
         self._bus = bus
@@ -81,6 +87,13 @@ class Batch:
     def cut_off(self) -> int:
         """Runs that a worker claimed and has not reported, so they may have been paid for."""
         return self._reclaimed + sum(sent.job.size for sent in self._sent.values() if sent.claimed)
+
+    @property
+    def load(self) -> metrics.Load:
+        """What it asks of the workers now. A pair counts as one run, as does a job that is under way."""
+        taken = [sent for sent in self._sent.values() if sent.last_report_at]
+        queued = sum(len(sent.job.runs) for sent in self._sent.values() if not sent.last_report_at)
+        return metrics.Load(len(self._waiting) + queued, len(taken), {sent.worker for sent in taken})
 
     async def complete(self) -> None:
         """Queue jobs until every run is stored, or raise the first error that a worker reports."""
@@ -142,7 +155,7 @@ class Batch:
     async def _queue(self, job: Job) -> None:
         # The claim is the receipt, so there is no waiting for the stream's.
         with contextlib.suppress(*OUTAGES):
-            await self._bus.nats.publish(JOBS[self._bus.service].subject, msgspec.json.encode(job))
+            await self._bus.nats.publish(self._route.subject, msgspec.json.encode(job))
 
     async def _on_report(self, message: Msg) -> None:
         report = msgspec.json.decode(message.data, type=Report)
@@ -160,12 +173,24 @@ class Batch:
                 if sent.claimed:
                     self._reclaimed += sent.job.size
                 sent.claimed = True
+                sent.worker = report.worker
+                sent.claimed_at = now
             sent.last_report_at = self._last_report_at = now
             self._silence_limit_s = SILENCE_S
+            self._measure(report, sent)
             self._apply_report(report)
             self._report_arrived.set()
         if message.reply:
             await message.respond(b"go" if sent else b"")
+
+    def _measure(self, report: Report, sent: SentJob) -> None:
+        if report.state == "done":
+            partners = sum(index < report.finished for index in sent.job.pairings)
+            metrics.RUNS.labels(*self.labels).inc(report.finished + partners)
+            if sent.claimed:
+                metrics.BUSY.labels(*self.labels).inc(time.monotonic() - sent.claimed_at)
+        elif report.state in ("broken", "unavailable"):
+            metrics.FAILED_JOBS.labels(*self.labels, report.state).inc()
 
     def _apply_report(self, report: Report) -> None:
         self._on_paid(report.cost_usd)

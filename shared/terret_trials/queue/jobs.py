@@ -63,3 +63,5 @@ class Report(msgspec.Struct, frozen=True, omit_defaults=True):
     error: str = ""
     lost_usd: float = 0
     """The part of `cost_usd` that was paid for a run which an error then kept from being stored."""
+    worker: str = ""
+    """Who claims the job."""

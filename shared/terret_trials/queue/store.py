@@ -8,6 +8,7 @@ from prometheus_client import Counter
 from terret import harness
 from terret.api.operations import Problem
 from terret.errors import NotFound
+from terret_runtime.pools import DEFAULT_POOL, pool_of
 from terret_runtime.service import Runtime
 from terret_runtime.telemetry import span
 from terret_trials.config import RunnerConfig, Side
@@ -15,6 +16,7 @@ from terret_trials.gateway.upstreams import meters_anything
 from terret_trials.queue.accounts import Accounts
 from terret_trials.queue.batch import Batch
 from terret_trials.queue.jobs import Pairing
+from terret_trials.queue.metrics import GAUGES
 from terret_trials.queue.repository import RunKey, RunRepository
 from terret_trials.runners.snapshot import Runner
 from terret_trials.runs import Cap, Run, RunRequest, Setup, Sharing
@@ -36,6 +38,7 @@ class Trials:
     def __init__(self, runtime: Runtime) -> None:
         self.side = SIDES[runtime.name]
         self._bus = runtime.bus
+        self._pools = runtime.settings.pools
         self._repository = RunRepository(runtime.database)
         self.accounts = Accounts(runtime.database)
         self._paces: dict[str, float] = {}
@@ -117,9 +120,13 @@ class Trials:
 
     async def problems(self) -> list[Problem]:
         """A check for `terret doctor`."""
-        remedy = f"Start `terret worker {self._bus.service}`, or more workers if those that run are busy."
-        unattended = any(batch.unattended for batch in self._batches)
-        return [Problem("Runs are waiting, and no worker takes them.", remedy)] if unattended else []
+        problems = []
+        for pool in sorted({batch.labels.pool for batch in self._batches if batch.unattended}):
+            setting = "" if pool == DEFAULT_POOL else f"TERRET_POOL={pool} "
+            command = f"{setting}terret worker {self._bus.service}"
+            remedy = f"Start `{command}`, or more workers if those that run are busy."
+            problems.append(Problem("Runs are waiting, and no worker takes them.", remedy))
+        return problems
 
     async def _make(
         self,
@@ -134,12 +141,15 @@ class Trials:
             cap = None
         partners = {pairings[key].partner for key in keys if key in pairings}
         keys = [key for key in keys if key not in partners]
-        batch = Batch(self._bus, setup, keys, self._paces, self._spend.inc, pairings, cap)
+        pool = pool_of(setup.agent, self._pools)
+        batch = Batch(self._bus, setup, keys, self._paces, self._spend.inc, pairings, cap, pool)
         self._batches.add(batch)
+        GAUGES.batches.add(batch)
         try:
             with span("make runs"):
                 await batch.complete()
         finally:
             self._batches.remove(batch)
+            GAUGES.batches.remove(batch)
             cut_off(batch.cut_off)
             lost(batch.lost_usd)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import secrets
 import time
 import traceback
 from collections.abc import AsyncIterator, Callable
@@ -14,10 +15,11 @@ import nats.errors
 from nats.aio.msg import Msg
 
 from terret.errors import DatabaseDown, Invalid, Unavailable
-from terret_runtime.messaging.topology import JOBS
+from terret_runtime.messaging.topology import job_route
 from terret_runtime.retry import OUTAGES, keep_running
 from terret_runtime.service import Runtime
 from terret_runtime.telemetry import span
+from terret_trials.config import RunnerConfig
 from terret_trials.queue.accounts import Accounts
 from terret_trials.queue.jobs import HEARTBEAT_S, JOB_S, Job, Report
 from terret_trials.queue.pairing import PairMaker
@@ -29,13 +31,15 @@ from terret_trials.runners.coding_agent import CodingAgentExecutor
 from terret_trials.runners.executor import RunExecutor
 from terret_trials.runners.metering import Metering
 from terret_trials.runs import RunFields, RunTask, Setup, paid_usd
-from terret_trials.sandbox.landlock import shield
+from terret_trials.sandbox.landlock import protection, shield
 from terret_trials.sandbox.paths import SandboxPaths
 
 logger = logging.getLogger("terret.worker")
 
 IDLE_S = 60
 """A runner's processes end once it has had no job for this long."""
+HOLD_S = 1.0
+"""How long a job waits here for a runner that is at its concurrency, before it is offered to all workers."""
 
 
 async def work(runtime: Runtime) -> None:
@@ -52,6 +56,7 @@ class ActiveRunner:
     """A runner that this worker has loaded, and its jobs that are under way."""
 
     executor: RunExecutor
+    slots: asyncio.Semaphore
     jobs: set[asyncio.Task[None]] = field(default_factory=set)
     last_used: float = 0
 
@@ -61,6 +66,8 @@ class Worker:
 
     def __init__(self, runtime: Runtime, paths: SandboxPaths, scratch: Path) -> None:
         self._bus = runtime.bus
+        self._name = secrets.token_hex(8)
+        self._route = job_route(runtime.name, runtime.settings.pool)
         self._repository = RunRepository(runtime.database)
         self._pairs = PairMaker(RecordingStore(runtime.database))
         self._accounts = Accounts(runtime.database)
@@ -83,17 +90,17 @@ class Worker:
                 await active.executor.close()
 
     async def _take_jobs(self) -> None:
-        async with self._bus.puller(JOBS[self._bus.service].stream) as puller:
+        async with self._bus.puller(self._route.stream, consumer=self._route.consumer) as puller:
             while True:
                 await self._close_idle_runners()
                 try:
                     (message,) = await puller.fetch(1, timeout=5)
                 except TimeoutError:
                     continue
-                if active := await self._start_job(message):
-                    # A job that this worker cannot start yet is left for another.
-                    while len(active.jobs) >= active.executor.config.concurrency:
-                        await asyncio.wait(active.jobs, return_when=asyncio.FIRST_COMPLETED)
+                active = await self._start_job(message)
+                if active and len(active.jobs) == active.executor.config.concurrency:
+                    # The next job is likely this runner's too, so idle workers get the first chance at it.
+                    await asyncio.wait(active.jobs, timeout=2 * JOB_S, return_when=asyncio.FIRST_COMPLETED)
 
     async def _start_job(self, message: Msg) -> ActiveRunner | None:
         try:
@@ -101,9 +108,10 @@ class Worker:
             agent, suite, runner = job.setup
             if runner not in self._active:
                 stored = await self._repository.runner(runner)
+                self._check_confinement(stored.config)
                 kind = CodingAgentExecutor if stored.edits_harness else RunExecutor
                 executor = kind(stored, self._side, self._paths, self._scratch)
-                self._active[runner] = ActiveRunner(executor)
+                self._active[runner] = ActiveRunner(executor, asyncio.Semaphore(stored.config.concurrency))
         except msgspec.DecodeError:
             logger.error("A job cannot be read, and is dropped.")
             await message.term()
@@ -126,7 +134,25 @@ class Worker:
         task.add_done_callback(active.jobs.discard)
         return active
 
+    def _check_confinement(self, config: RunnerConfig) -> None:
+        """In a deployment, refuse code that would run unconfined, unless its controls allow that."""
+        runs_code = any(program.is_local for program in config.programs)
+        is_deployed = self._paths.project is None
+        if runs_code and is_deployed and protection() == "none" and not config.allow_unconfined:
+            raise Invalid(
+                "A worker cannot confine runs, since its kernel or runtime class has no Landlock. "
+                "Give workers Linux 5.19 or later, or have an operator apply "
+                "`allow_unconfined = true` under [runner]."
+            )
+
     async def _handle_job(self, message: Msg, job: Job, setup: Setup, active: ActiveRunner) -> None:
+        try:
+            async with asyncio.timeout(HOLD_S):
+                await active.slots.acquire()
+        except TimeoutError:
+            with contextlib.suppress(*OUTAGES):
+                await message.nak()
+            return
         heartbeats = asyncio.create_task(self._send_heartbeats(message, job))
         try:
             if await self._claim(job):
@@ -137,11 +163,12 @@ class Worker:
             logger.warning("A job goes back to the queue: %s", error or type(error).__name__)
         finally:
             heartbeats.cancel()
+            active.slots.release()
             active.last_used = time.monotonic()
 
     async def _claim(self, job: Job) -> bool:
         try:
-            claim = msgspec.json.encode(Report(job.id, "claimed"))
+            claim = msgspec.json.encode(Report(job.id, "claimed", worker=self._name))
             return bool((await self._bus.nats.request(job.asker, claim, timeout=10 * HEARTBEAT_S)).data)
         except nats.errors.NoRespondersError:
             return False

@@ -53,8 +53,10 @@ def take_scripts(
 
 
 def runner_for(config: ProposerConfig, dev_runner: Runner) -> Runner:
-    """The coding agent's runner. It sees the code that dev runs do."""
-    return Runner(config=program_of(config), code=dev_runner.code, edits_harness=True)
+    """The coding agent's runner. It sees the code that dev runs do, and is confined as they are."""
+    inherited = {"limits": dev_runner.config.limits, "allow_unconfined": dev_runner.config.allow_unconfined}
+    program = program_of(config).model_copy(update=inherited)
+    return Runner(config=program, code=dev_runner.code, edits_harness=True)
 
 
 class CodingAgentExecutor(RunExecutor):

@@ -94,17 +94,23 @@ class LocalInvoker(Invoker):
             self._template = self._spawn(python, target)
         except OSError as error:
             raise start_failure(error) from None
+        self._template.enforce(self.program.limits, self._writable)
         await self._listen_inside()
         try:
             report = await self._template.report()
         except Ended:
             status = await self._template.stop()
+            self._check_loading_limits()
             if status in KILLED:
                 raise Unavailable("A worker's process was killed while it was loading a runner.") from None
             report = Report(fault="its process ended while importing", detail=self._template.take_output())
         check_loaded(report)
         self._fork_hazard = report.fork_hazard
         return report
+
+    def _check_loading_limits(self) -> None:
+        if self._template and self._template.excess:
+            raise Unusable(f"it was stopped while loading, since {self._template.excess}")
 
     async def _open_slot(self) -> None:
         upstreams = listed_upstreams(self.program.env, self.program.price) if self.program.gateway else []
@@ -160,6 +166,8 @@ class LocalInvoker(Invoker):
             raise Crashed("The process wrote to a descriptor that is not its own.") from None
         except Ended:
             status = await self._end_session()
+            if self._template.excess:
+                raise Crashed(f"The run was stopped, since {self._template.excess}.") from None
             words = f"The process ended with status {status}.\n{self._template.take_output()}"
             raise Crashed(words, killed=status in KILLED) from None
         return SessionReply(reply[:1], reply[1:], is_last, libraries)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from terret.errors import Unavailable
 from terret_trials.runners.errors import Raised, Unusable
 from terret_trials.runners.invokers import ProgramContext, Request
 from terret_trials.runners.local import LocalInvoker, check_loaded
@@ -113,7 +114,11 @@ class PythonInvoker(LocalInvoker):
 
     async def _open_session(self) -> None:
         assert self._template
-        self._session, report = await self._template.open_session(self.context.keeps_state)
+        try:
+            self._session, report = await self._template.open_session(self.context.keeps_state)
+        except Unavailable:
+            self._check_loading_limits()
+            raise
         check_loaded(report)
         self._has_files = False
 

@@ -14,7 +14,9 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from terret.errors import Unavailable
+from terret_trials.config import Limits
 from terret_trials.sandbox.landlock import Boundary
+from terret_trials.sandbox.limits import wait_for_excess
 from terret_trials.sandbox.network import PrivateNetwork
 
 MAX_ANSWER_BYTES = 16 * 2**20
@@ -161,6 +163,9 @@ class Template:
         self._lifeline = self._supervisor.stdin
         self._output = self._supervisor.stdout
         self._tail = b""
+        self._watcher: asyncio.Task[None] | None = None
+        self.excess: str | None = None
+        """The limit that it was ended for, in words."""
         self._loop = asyncio.get_running_loop()
         os.set_blocking(self._output.fileno(), False)
         self._loop.add_reader(self._output.fileno(), self._read_output)
@@ -169,6 +174,15 @@ class Template:
     def alive(self) -> bool:
         """Whether the process is still running."""
         return not self._lifeline.closed and self._supervisor.poll() is None
+
+    def enforce(self, limits: Limits, folders: Sequence[Path]) -> None:
+        """From now on, end the template and all beneath it once they or the folders pass a limit."""
+
+        async def watch() -> None:
+            self.excess = await wait_for_excess(self._supervisor.pid, folders, limits)
+            self._lifeline.close()
+
+        self._watcher = asyncio.create_task(watch())
 
     async def report(self) -> Report:
         """Wait for the template's next report."""
@@ -203,6 +217,8 @@ class Template:
 
     async def stop(self) -> int:
         """End the template and every process beneath it. Gives its exit status, in the manner of a shell."""
+        if self._watcher:
+            self._watcher.cancel()
         self._lifeline.close()
         self._control.close()
         try:

@@ -1,12 +1,17 @@
 import asyncio
 import time
+from dataclasses import replace
+from functools import partial
 
 import psutil
 import pytest
+from prometheus_client import REGISTRY
 
-from terret.errors import NotFound
+from terret.errors import Invalid, NotFound
+from terret_runtime.messaging.provision import provision
 from terret_runtime.messaging.topology import JOBS
-from terret_trials.queue import batch
+from terret_runtime.tasks import in_background
+from terret_trials.queue import batch, worker
 from terret_trials.queue import tables as schema
 from terret_trials.queue.store import Trials
 from terret_trials.runs import BrokenRunner, RunRequest
@@ -184,6 +189,70 @@ async def test_nothing_outlives_a_killed_worker(sqlite_world, tmp_path):
     asking.cancel()
 
     await eventually(lambda: not any(process.is_running() for process in beneath_supervisor))
+
+
+async def test_a_runner_at_its_concurrency_keeps_no_other_waiting(sqlite_world, counted):
+    runner, started = counted
+    node = await sqlite_world.start(service("gate"))
+    trials, slow, harness = await prepare(node, runner(600, concurrency=1), numbered(30))
+    asking = asyncio.create_task(trials.run(slow, [RunRequest(harness, str(n)) for n in range(30)]))
+    await eventually(started)
+    await asyncio.sleep(1.5 * worker.HOLD_S)
+    _, fast, _ = await prepare(node, runner(), numbered(1))
+
+    async with asyncio.timeout(60):
+        [run] = await trials.run(fast, [RunRequest(harness, "0")])
+
+    assert (run.score, len(started())) == (1, 2)
+    assert (measured("terret_runs_waiting"), measured("terret_runs_running")) == (29, 1)
+    assert REGISTRY.get_sample_value("terret_workers_busy", {"service": "gate", "pool": "default"}) == 1
+    asking.cancel()
+
+
+async def test_a_deployment_refuses_unconfined_runs_unless_allowed(sqlite_world, counted, monkeypatch):
+    monkeypatch.setattr(worker, "protection", lambda: "none")
+    runner, started = counted
+    node = await sqlite_world.start(service("gate"))
+    trials, strict, harness = await prepare(node, runner(), numbered(1))
+    with pytest.raises(BrokenRunner, match="allow_unconfined"):
+        await trials.run(strict, [RunRequest(harness, "0")])
+    assert not started()
+
+    _, allowed, _ = await prepare(node, runner(allow_unconfined=True), numbered(1))
+    assert allowed.runner != strict.runner
+    assert [run.score for run in await trials.run(allowed, [RunRequest(harness, "0")])] == [1]
+
+
+async def test_a_pools_jobs_go_to_its_own_workers_alone(sqlite_world, counted):
+    runner, started = counted
+    node = await sqlite_world.start(service("gate"))
+    pools = {"red": ["red-*"], "blue": ["blue-*", "*-both"]}
+    server = sqlite_world.nats
+    for _ in range(2):
+        await provision("gate", server.url, server.passwords["gate-provisioner"], pools=pools)
+    _, setup, harness = await prepare(node, runner(), numbered(1))
+
+    def runtime_with(**settings):
+        return replace(node.runtime, settings=node.runtime.settings.model_copy(update=settings))
+
+    def ask(agent):
+        trials = Trials(runtime_with(pools=pools))
+        own = setup.model_copy(update={"agent": agent})
+        return asyncio.create_task(trials.run(own, [RunRequest(harness, "0")]))
+
+    red = ask("red-1")
+    async with in_background([partial(worker.work, runtime_with(pool="blue"))]):
+        await asyncio.gather(ask("blue-1"), ask("support"))
+        assert (len(started()), measured("terret_runs_waiting", "red", "red-1")) == (2, 1)
+    async with in_background([partial(worker.work, runtime_with(pool="red"))]):
+        assert [run.score for run in await red] == [1]
+    assert measured("terret_runs_total", "red", "red-1") == 1
+    with pytest.raises(Invalid, match="pools red and blue"):
+        await ask("red-both")
+
+
+def measured(name, pool="default", agent="support"):
+    return REGISTRY.get_sample_value(name, {"service": "gate", "pool": pool, "agent": agent})
 
 
 async def queued(node):

@@ -32,6 +32,26 @@ labels: {{ merge (include "terret.labels" . | fromYaml) (.labels | default dict)
 {{ mergeOverwrite (deepCopy .root.Values.postgresql) (get .root.Values .service).postgresql | toYaml }}
 {{- end }}
 
+{{/*
+The values of a service's workers as JSON, by component. A pool is placed and confined as the default workers are,
+and has nothing of theirs that could hold or reach a secret.
+*/}}
+{{- define "terret.workers" -}}
+{{- $workers := dict }}
+{{- with $default := (get .root.Values .service).worker }}
+{{- $_ := set $workers (print $.service "-worker") $default }}
+{{- range $name, $pool := $.root.Values.pools }}
+{{- $own := pick $default "resources" "nodeSelector" "tolerations" "affinity" "priorityClassName" "runtimeClassName" "terminationGracePeriodSeconds" "podSecurityContext" "securityContext" }}
+{{- range $layer := list (dict "replicas" 1 "egress" list) $pool.worker (get $pool $.service) }}
+{{- range $key, $value := $layer | default dict }}{{ $_ := set $own $key $value }}{{ end }}
+{{- end }}
+{{- $_ := set $own "env" (merge (dict "TERRET_POOL" $name) ($own.env | default dict)) }}
+{{- $_ := set $workers (printf "%s-worker-%s" $.service $name) $own }}
+{{- end }}
+{{- end }}
+{{- toJson $workers }}
+{{- end }}
+
 {{/* The host of the proposer's pages and API. */}}
 {{- define "terret.proposerHost" -}}
 {{ .Values.ingress.proposerHost | default (print "proposer." .Values.ingress.host) }}
@@ -119,6 +139,11 @@ volumeMounts:
 - name: TERRET_DATABASE_URL
   value: postgresql://{{ $postgresql.user | default $name | urlquery }}@{{ $postgresql.host }}:{{ $postgresql.port }}/{{ $postgresql.database | default $name | urlquery }}?sslmode={{ $postgresql.sslmode }}{{ if $postgresql.caSecret }}&sslrootcert=/etc/terret/postgresql-ca.crt{{ end }}
 - {name: TERRET_NATS_URL, value: {{ quote $values.nats.url }}}
+{{- if and $values.pools (.own).worker }}
+{{- $pools := dict }}
+{{- range $pool, $given := $values.pools }}{{ $_ := set $pools $pool $given.agents }}{{ end }}
+- {name: TERRET_POOLS, value: {{ toJson $pools | quote }}}
+{{- end }}
 {{- if $values.nats.caSecret }}
 - {name: TERRET_NATS_CA, value: /etc/terret/nats-ca.crt}
 {{- end }}

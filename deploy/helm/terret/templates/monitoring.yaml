@@ -23,3 +23,12 @@ spec:
       authorization: {credentials: {name: {{ $.Values.monitoring.tokenSecret }}, key: token}}
 {{- end }}
 {{- end }}
+{{- if .Values.monitoring.grafanaDashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "terret.metadata" (dict "root" . "component" "dashboard" "labels" (dict "grafana_dashboard" "1")) | nindent 2 }}
+data:
+  terret.json: {{ .Files.Get "files/dashboard.json" | quote }}
+{{- end }}

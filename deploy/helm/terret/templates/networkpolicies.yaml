@@ -54,8 +54,8 @@ spec:
   policyTypes: [Ingress, Egress]
   ingress: [{from: {{ toJson $callers }}, ports: [{port: 8000}]}]
   egress: {{ concat $policy.egress $own.egress | toJson }}
-{{- with $own.worker }}
-{{- $worker := dict "root" $ "service" $service "component" (print $service "-worker") }}
+{{- range $component, $pool := include "terret.workers" $it | fromJson }}
+{{- $worker := dict "root" $ "service" $service "component" $component }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -66,7 +66,7 @@ spec:
     matchLabels:
       {{- include "terret.selector" $worker | nindent 6 }}
   policyTypes: [Egress]
-  egress: {{ toJson .egress }}
+  egress: {{ toJson $pool.egress }}
 {{- end }}
 {{- end }}
 

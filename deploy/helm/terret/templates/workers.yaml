@@ -1,13 +1,15 @@
 {{- range $service := include "terret.services" . | splitList " " | compact }}
-{{- with $own := (get $.Values $service).worker }}
-{{- $it := dict "root" $ "service" $service "component" (print $service "-worker") "own" $own }}
+{{- range $component, $own := include "terret.workers" (dict "root" $ "service" $service) | fromJson }}
+{{- $it := dict "root" $ "service" $service "component" $component "own" $own }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "terret.metadata" $it | nindent 2 }}
 spec:
+  {{- if not $own.autoscaled }}
   replicas: {{ $own.replicas }}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "terret.selector" $it | nindent 6 }}

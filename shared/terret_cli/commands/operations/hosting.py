@@ -65,12 +65,15 @@ def provision(
     import asyncio
     from functools import partial
 
+    from terret_runtime.host import from_environment
     from terret_runtime.messaging.provision import provision as set_up
+    from terret_runtime.pools import PoolSettings
     from terret_runtime.retry import keep_running
 
     url = _required("TERRET_NATS_URL")
     password = _required("TERRET_PROVISIONER_PASSWORD")
-    set_up_streams = partial(set_up, service, url, password, replicas, ca)
+    pools = from_environment(PoolSettings).pools
+    set_up_streams = partial(set_up, service, url, password, replicas, ca, pools)
     try:
         asyncio.run(asyncio.wait_for(keep_running(set_up_streams), wait))
     except TimeoutError:
