@@ -58,10 +58,17 @@ class Settings(PoolSettings):
     """The port to listen on."""
     migrate: bool = True
     """Bring the database up to date at start. If false, wait for `terret migrate` to do that."""
+    keep_unused_days: float = Field(default=30, ge=1)
+    """For the gate and the proposer: how long unused recordings, dev runs and raced versions are kept."""
     pool: PoolName = DEFAULT_POOL
     """For a worker: the pool whose jobs it takes."""
     log_level: str = "INFO"
     """The least severe level that is logged. The access log is always written."""
+
+    @property
+    def keep_unused_s(self) -> float:
+        """`keep_unused_days` in seconds."""
+        return self.keep_unused_days * 86_400
 
     @field_validator("issuers")
     @classmethod

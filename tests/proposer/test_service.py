@@ -1,6 +1,7 @@
 """The proposer on a real broker and database, with a real worker, beside stand-ins for the others."""
 
 import subprocess
+import time
 from dataclasses import replace
 from functools import partial
 
@@ -13,10 +14,11 @@ from terret.events import gate, preferences
 from terret.events.proposer import CampaignFinished, CampaignStarted, ProposalDropped, ProposalSubmitted
 from terret.model import now
 from terret_proposer import tables
-from terret_proposer.application import campaign_runner, service
+from terret_proposer.application import campaign_runner, expiry, service
 from terret_proposer.service import SERVICE
 from terret_runtime.telemetry import span
 from terret_trials.queue import tables as schema
+from terret_trials.queue.recordings import RecordingStore
 from terret_trials.queue.worker import work
 from terret_trials.suites.cases import Case
 from tests.support.world import eventually
@@ -323,3 +325,53 @@ async def test_roles(scene):
     assert (await scene.node.http("agent").get(f"{AGENT}/runs")).status_code == 403
     assert (await scene.ann.put(AGENT, json={})).status_code == 403
     assert "terret apply" in (await scene.ann.post("/v1/agents/other/campaigns")).json()["detail"]
+
+
+async def test_what_was_raced_expires_but_not_under_a_campaign_nor_what_reports_need(world):
+    scene = await Scene(world).open()
+    database = scene.node.runtime.database
+    proposer = service.ProposerService(scene.node.runtime)
+
+    async def stored():
+        async with database.read() as sql:
+            versions = await sql.scalars(select(schema.documents.c.digest).filter_by(kind="harness"))
+            return set(versions), set(await sql.scalars(select(schema.runs.c.series)))
+
+    await scene.begin()
+    await scene.gate.hear(ProposalSubmitted)
+    versions, series = await stored()
+    await expiry.expire(proposer, time.time())
+    assert await stored() == (versions, series)
+
+    proposal = await scene.answer(1, accepted=True)
+    report = await scene.end()
+    before = await stored()
+    best_runs = await scene.get("/runs")
+    patch = await scene.ann.get(f"{AGENT}/campaigns/latest/patch")
+    async with database.write() as sql:  # as after an upgrade
+        await sql.execute(tables.last_uses.delete())
+    await expiry.expire(proposer, time.time() - 60)
+    assert await stored() == before
+
+    await expiry.expire(proposer, time.time())
+    kept_versions, kept_series = await stored()
+    assert kept_versions == {proposal.parent, harness.digest(proposal.files)} < versions
+    assert len(kept_series) == 1 < len(series)
+    assert best_runs["total"]
+    assert (await scene.get("/runs"), await scene.end()) == (best_runs, report)
+    assert (await scene.ann.get(f"{AGENT}/campaigns/latest/patch")).raise_for_status().text == patch.text
+
+    await scene.tell(gate.BestMoved, digest=harness.digest(FILES), files=FILES)
+    await scene.begin(rounds=1)
+
+    async def has_runs_again():
+        return (await scene.get("/runs"))["total"]
+
+    await eventually(has_runs_again)
+
+    rows = [{"name": str(n), "agent": "support", "used_at": n, "body": b""} for n in range(1_200)]
+    async with database.write() as sql:
+        await sql.execute(schema.recordings.insert(), rows)
+    await RecordingStore(database).expire(1_199)
+    async with database.read() as sql:
+        assert list(await sql.scalars(select(schema.recordings.c.name))) == ["1199"]

@@ -17,6 +17,7 @@ from terret_gate.tasks.witness_checkpoints import witness_checkpoints
 from terret_runtime.messaging.consumer import each
 from terret_runtime.service import Runtime, Service, Wiring
 from terret_runtime.tasks import Task
+from terret_trials.queue.recordings import expire_recordings
 
 
 async def wire(runtime: Runtime, settings: GateSettings) -> Wiring:
@@ -24,7 +25,11 @@ async def wire(runtime: Runtime, settings: GateSettings) -> Wiring:
     service = GateService(runtime, settings)
     recovery = Recovery(service)
     await recovery.guard_log()
-    leader_tasks: list[Task] = [partial(run_judgements, service), partial(watch_canaries, service)]
+    leader_tasks: list[Task] = [
+        partial(run_judgements, service),
+        partial(watch_canaries, service),
+        partial(expire_recordings, runtime.database, settings.keep_unused_s),
+    ]
     if settings.webhook_url and settings.webhook_secret:
         key = signing_key(settings.webhook_secret)
         leader_tasks.append(partial(deliver_notices, runtime.log, str(settings.webhook_url), key))

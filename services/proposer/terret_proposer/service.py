@@ -7,10 +7,12 @@ from terret_proposer import api, pages
 from terret_proposer.application import ProposerService
 from terret_proposer.handlers import handle_event
 from terret_proposer.projections import CAMPAIGN_INDEX
+from terret_proposer.tasks.periodic_expiry import periodic_expiry
 from terret_proposer.tasks.run_campaigns import run_campaigns
 from terret_runtime.messaging.consumer import each
 from terret_runtime.service import Runtime, Service, Wiring
 from terret_runtime.settings import Settings
+from terret_trials.queue.recordings import expire_recordings
 
 
 async def wire(runtime: Runtime, settings: Settings) -> Wiring:
@@ -22,7 +24,11 @@ async def wire(runtime: Runtime, settings: Settings) -> Wiring:
         handlers={"gate": handler, "preferences": handler},
         projections=[CAMPAIGN_INDEX],
         checks=[service.trials.problems],
-        leader_tasks=[partial(run_campaigns, service)],
+        leader_tasks=[
+            partial(run_campaigns, service),
+            partial(periodic_expiry, service, settings.keep_unused_s),
+            partial(expire_recordings, runtime.database, settings.keep_unused_s),
+        ],
     )
 
 

@@ -1,6 +1,6 @@
 """The proposer's own tables."""
 
-from sqlalchemy import Boolean, Column, Index, Integer, MetaData, Table, Text
+from sqlalchemy import Boolean, Column, Float, Index, Integer, MetaData, Table, Text
 
 metadata = MetaData()
 
@@ -33,3 +33,12 @@ batches = Table(
     Column("finished", Boolean, nullable=False),
 )
 """Each batch of dev runs that a campaign has begun, with how many of its runs never reported."""
+
+last_uses = Table(
+    "last_uses",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("used_at", Float, nullable=False),
+)
+"""When a campaign last used each harness and each series of dev runs, in Unix time."""

@@ -8,12 +8,15 @@ from sqlalchemy import select, update
 
 from terret_runtime.database import Database, insert
 from terret_runtime.retry import keep_running
+from terret_runtime.tasks import run_every
 from terret_trials.gateway.recordings import Recording
 from terret_trials.queue.tables import recordings
 from terret_trials.runs import Setup
 
 USE_PRECISION_S = 600
 """A recording's last use is noted no more exactly than this, which spares most reads a write."""
+EXPIRE_EVERY_S = 6 * 3_600
+DELETED_AT_ONCE = 500
 
 
 class RecordingStore:
@@ -48,6 +51,19 @@ class RecordingStore:
                 await sql.execute(insert(sql, recordings).on_conflict_do_nothing(), row)
 
         await keep_running(write)
+
+    async def expire(self, unused_since: float) -> None:
+        """Delete the recordings that have not been used since a time, in short transactions."""
+        old = select(recordings.c.name).where(recordings.c.used_at < unused_since).limit(DELETED_AT_ONCE)
+        deleted = DELETED_AT_ONCE
+        while deleted == DELETED_AT_ONCE:
+            async with self._database.write(alone=False) as sql:
+                deleted = (await sql.execute(recordings.delete().where(recordings.c.name.in_(old)))).rowcount
+
+
+async def expire_recordings(database: Database, keep_s: float) -> None:
+    """A task that deletes the recordings that no run has used for `keep_s`."""
+    await run_every(EXPIRE_EVERY_S, lambda: RecordingStore(database).expire(time.time() - keep_s))
 
 
 def _key(setup: Setup, name: str) -> str:

@@ -76,7 +76,7 @@ class RunRepository:
 
     async def put(self, kind: str, digest: str, body: bytes) -> str:
         """Store a document unless it is there, and give its digest."""
-        if (kind, digest) not in self._cache:
+        if kind == "harness" or (kind, digest) not in self._cache:  # a cached harness may have expired
             async with self._database.write(alone=False) as sql:
                 row = {"kind": kind, "digest": digest, "body": body}
                 await sql.execute(insert(sql, documents).on_conflict_do_nothing(), row)
@@ -99,7 +99,9 @@ class RunRepository:
         found: dict[RunKey, bytes] = {}
         async with self._database.read() as sql:
             for group in _groups(keys):
-                harnesses = {_series(setup, harness): harness for harness in {key.harness for key in group}}
+                harnesses = {
+                    series_name(setup, harness): harness for harness in {key.harness for key in group}
+                }
                 positions = list({key.position for key in group})
                 trials = list({key.trial for key in group})
                 rows = await sql.execute(
@@ -111,13 +113,13 @@ class RunRepository:
 
     async def series(self, setup: Setup, harness: str) -> list[bytes]:
         """Every stored run of one harness as JSON, by case and then by trial."""
-        query = select(runs.c.body).where(runs.c.series == _series(setup, harness))
+        query = select(runs.c.body).where(runs.c.series == series_name(setup, harness))
         async with self._database.read() as sql:
             return list(await sql.scalars(query.order_by(runs.c.position, runs.c.trial)))
 
     async def save_runs(self, setup: Setup, made: Mapping[RunKey, RunFields]) -> None:
         """Store runs. Where two workers made the same run, the first stands."""
-        series = {harness: _series(setup, harness) for harness in {key.harness for key in made}}
+        series = {harness: series_name(setup, harness) for harness in {key.harness for key in made}}
         rows = [
             {
                 "series": series[harness],
@@ -146,7 +148,8 @@ class RunRepository:
 
 
 @lru_cache(maxsize=1024)
-def _series(setup: Setup, harness: str) -> str:
+def series_name(setup: Setup, harness: str) -> str:
+    """The name under which a harness's runs in a setup are stored."""
     name = f"{setup.agent} {setup.suite} {setup.runner} {harness}"
     if setup.rules > 1:
         name += f" {setup.rules}"

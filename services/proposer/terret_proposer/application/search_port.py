@@ -5,8 +5,10 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from terret import harness
 from terret.api.proposer import Progress, Proposal, Round
 from terret_proposer.application.batches import BatchLog
+from terret_proposer.application.expiry import UseLog
 from terret_proposer.application.service import ProposerService
 from terret_proposer.domain import agent_stream
 from terret_proposer.domain.agent.events import PreferenceNoted
@@ -29,6 +31,7 @@ class ServicePort:
         self._agent = plan.setup.agent
         self._campaign = plan.campaign
         self._batches = batches
+        self._uses = UseLog(service.database, plan.setup)
         self._saved_progress: Progress | None = None
         self._progress_due_at = 0.0
 
@@ -40,16 +43,19 @@ class ServicePort:
 
     async def save_harness(self, files: Mapping[str, str]) -> str:
         """Store a version where the workers find it."""
+        await self._uses.note([harness.digest(files)])
         return await self._service.trials.save_harness(files)
 
     async def load_harness(self, digest: str) -> Mapping[str, str]:
         """A stored version's files."""
+        await self._uses.note([digest])
         return await self._service.trials.harness(digest)
 
     async def run(
         self, requests: Sequence[RunRequest], sharing: Mapping[RunRequest, Sharing]
     ) -> Sequence[Run]:
         """Have the workers make a batch of runs."""
+        await self._uses.note(request.harness for request in requests)
         return await self._batches.run(requests, sharing)
 
     async def cut_off(self, requests: Sequence[RunRequest]) -> int:
@@ -58,6 +64,7 @@ class ServicePort:
 
     async def stored_runs(self, digest: str) -> Sequence[Run]:
         """A version's runs under the campaign's setup."""
+        await self._uses.note([digest])
         return await self._service.trials.stored(self._setup, digest)
 
     async def load_step(self, name: str) -> StepResult | None:

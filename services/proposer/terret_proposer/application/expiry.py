@@ -1,0 +1,102 @@
+"""Deleting the versions and dev runs that no campaign has used for long.
+
+A campaign notes its use of one before it reads or writes it. Deleting takes that note's row first, so a
+campaign finds each either whole or gone.
+"""
+
+import time
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from sqlalchemy import select
+
+from terret_proposer import projections
+from terret_proposer.application.service import ProposerService
+from terret_proposer.tables import campaigns, last_uses
+from terret_runtime.database import Database, insert, upsert
+from terret_trials.queue.repository import series_name
+from terret_trials.queue.tables import documents, runs
+from terret_trials.runs import Setup
+
+CLOCK_SKEW_S = 3_600
+"""More than replicas' clocks differ by."""
+
+
+class Stored(NamedTuple):
+    """A version by its digest, or its runs under one setup by their series."""
+
+    kind: Literal["harness", "series"]
+    name: str
+
+
+class UseLog:
+    """Notes what one campaign uses. Once is enough, since nothing that it has used expires while it runs."""
+
+    def __init__(self, database: Database, setup: Setup) -> None:
+        self._database = database
+        self._setup = setup
+        self._noted: set[str] = set()
+
+    async def note(self, digests: Iterable[str]) -> None:
+        """Note the use of these versions, and of their runs."""
+        new = set(digests) - self._noted
+        if not new:
+            return
+        used = sorted(stored for digest in new for stored in _with_runs(self._setup, digest))
+        async with self._database.write(alone=False) as sql:
+            await upsert(sql, last_uses, [stored._asdict() | {"used_at": time.time()} for stored in used])
+        self._noted |= new
+
+
+async def expire(service: ProposerService, unused_since: float) -> None:
+    """Delete what has not been used since a time, unless a running campaign or a report needs it."""
+    await _note_unknown(service.database)
+    async with service.database.read() as sql:
+        running = await projections.running_campaigns(sql)
+    starts = [(await service.load_campaign(*key)).started_at.timestamp() - CLOCK_SKEW_S for key in running]
+    is_old = last_uses.c.used_at < min([unused_since, *starts])
+    async with service.database.read() as sql:
+        old = {Stored(row.kind, row.name) for row in await sql.execute(select(last_uses).where(is_old))}
+    if not old:
+        return
+    for kind, name in old - await _needed(service):
+        async with service.database.write(alone=False) as sql:
+            note = await sql.execute(last_uses.delete().filter_by(kind=kind, name=name).where(is_old))
+            if note.rowcount and kind == "harness":
+                await sql.execute(documents.delete().filter_by(kind=kind, digest=name))
+            elif note.rowcount:
+                await sql.execute(runs.delete().filter_by(series=name))
+
+
+async def _note_unknown(database: Database) -> None:
+    """What has no note, such as all that was stored before an upgrade, counts as used now."""
+    async with database.read() as sql:
+        noted = {Stored(row.kind, row.name) for row in await sql.execute(select(last_uses))}
+        digests = await sql.scalars(select(documents.c.digest).filter_by(kind="harness"))
+        series = await sql.scalars(select(runs.c.series).distinct())
+    found = {Stored("harness", name) for name in digests} | {Stored("series", name) for name in series}
+    rows = [stored._asdict() | {"used_at": time.time()} for stored in sorted(found - noted)]
+    if rows:
+        async with database.write(alone=False) as sql:
+            await sql.execute(insert(sql, last_uses).on_conflict_do_nothing(), rows)
+
+
+async def _needed(service: ProposerService) -> set[Stored]:
+    """Each agent's best version with its runs, and the versions from which proposals' patches are made."""
+    async with service.database.read() as sql:
+        rows = (await sql.execute(select(campaigns))).all()
+    needed: set[Stored] = set()
+    for name in {row.agent for row in rows}:
+        agent, setup = await service.load_agent(name)
+        for rules in range(1, setup.rules + 1):
+            needed.update(_with_runs(setup.model_copy(update={"rules": rules}), agent.best))
+    for row in rows:
+        campaign = await service.load_campaign(row.agent, row.id)
+        for proposal in campaign.proposals.values():
+            if proposal.digest:
+                needed |= {Stored("harness", proposal.parent), Stored("harness", proposal.digest)}
+    return needed
+
+
+def _with_runs(setup: Setup, digest: str) -> list[Stored]:
+    return [Stored("harness", digest), Stored("series", series_name(setup, digest))]
