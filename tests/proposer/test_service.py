@@ -1,5 +1,7 @@
 """The proposer on a real broker and database, with a real worker, beside stand-ins for the others."""
 
+import html
+import re
 import subprocess
 import time
 from dataclasses import replace
@@ -298,6 +300,26 @@ async def test_weaknesses_lead_to_runs_and_traces(scene):
     trace = await scene.get(f"/runs/{tool['examples'][0]}")
     assert (trace["expected"], trace["trace"][0]["error"]) == ("right", "no answer")
     assert (await scene.ann.get(f"{AGENT}/runs/nothing")).status_code == 404
+
+
+async def test_a_campaigns_page_counts_its_last_win_and_its_runs_outlast_the_suite(scene):
+    await scene.open()
+    await scene.begin(rounds=1)
+    await scene.answer(1, accepted=True)
+    await scene.end()
+    body = {
+        "cases": [Case(id="another", input=1, expected="right")],
+        "runner": take(scene.world.folder / "project", python="agent:run"),
+        "config": {},
+    }
+    (await scene.node.http("operator").put(AGENT, json=to_jsonable_python(body))).raise_for_status()
+
+    await scene.ann.post("/sign-in", data={"token": "ann"})
+    page = (await scene.ann.get("/agents/support/campaigns/latest")).text
+    reached, began = re.search(r"about ([\d.]+).*?from ([\d.]+)", page).groups()
+    assert float(reached) > float(began)
+    link = html.unescape(re.search(r'href="/proposer(\S+)">see one', page)[1])
+    assert "A dev run of case/" in (await scene.ann.get(link)).text
 
 
 async def test_a_shared_preference_is_offered_as_no_worse(scene):
