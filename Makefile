@@ -31,7 +31,7 @@ demo: install ## Improve the example agent, approve the change and verify the le
 	$(BIN)/terret demo
 
 test: install ## Run the tests, on a real nats-server, SQLite and PostgreSQL
-	$(BIN)/pytest -q -n auto --dist loadfile
+	$(BIN)/pytest -q -n auto --dist loadfile --no-loadscope-reorder
 
 test-long: install ## Run the slower tests, which `make test` leaves out
 	$(BIN)/pytest -q -n auto --dist loadfile -m long --timeout 900

@@ -10,6 +10,24 @@ from tests.support.world import World
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+SLOWEST_FIRST = (
+    "tests/mishaps",
+    "tests/deploy",
+    "tests/system",
+    "tests/proposer/test_improve",
+    "tests/pages",
+)
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since tests also wait for servers."""
+    return os.cpu_count() + 1
+
+
+def pytest_collection_modifyitems(items):
+    """Start the slow files first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOWEST_FIRST))
+
 
 @pytest.fixture(scope="session")
 def postgres():
