@@ -1,11 +1,12 @@
 """Faults that no single run shows: a part of the suite down, a fallback, a fallen baseline, a cache."""
 
+from math import inf
 from random import Random
 
 import pytest
 
 from terret_gate.statistics import NoEvidence, Result
-from terret_gate.statistics.no_evidence import BaselineCollapsed, BaselineStuck
+from terret_gate.statistics.no_evidence import BaselineCollapsed, BaselineStuck, BothFellBack
 from tests.gate.statistics.test_examine import Store, stored
 from tests.gate.statistics.test_mishaps import CRASH, MODES, World, accepted, crashes
 
@@ -67,6 +68,52 @@ async def test_a_fallback_to_the_commonest_label_gives_no_verdict(claim):
     assert "accepted" not in await decisions(answer, 10, cases=MANY, claim=claim)
 
 
+def falls_back(after_runs, rates):
+    """An agent whose quota runs out, and that then answers by a rule which gets a quarter of cases right."""
+
+    def answer(store, job):
+        if len(store.runs) >= after_runs:
+            return Result(int(job.case) % 4 == 0, output=int(int(job.case) % 4 == 0))
+        run = store.toss(rates[job.arm])
+        return run._replace(output=int(run.score))
+
+    return answer
+
+
+@pytest.mark.parametrize("after_runs", [8, 24])
+async def test_a_fallback_that_varies_by_case_hides_no_loss(after_runs):
+    harmful = falls_back(after_runs, {"baseline": 0.8, "candidate": 0.5})
+    assert (await decisions(harmful, cases=MANY, claim="no-worse")).count("accepted") <= 1
+
+
+async def test_a_fallback_gives_no_verdict_for_as_long_as_it_lasts():
+    rates = {"baseline": 0.8, "candidate": 0.9}
+    store = Store()
+    store.answer = lambda job: falls_back(8, rates)(store, job)
+    for _ in range(3):
+        with pytest.raises(BothFellBack):
+            await store.ask(cases=MANY, claim="no-worse")
+    store.answer = lambda job: falls_back(inf, rates)(store, job)
+    assert (await store.ask(cases=MANY, claim="no-worse")).decision == "accepted"
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+async def test_a_steady_agents_ties_are_no_fallback(noise):
+    def answer(store, job):
+        return Result((int(job.case) % 4 > 0) != (store.random.random() < noise))
+
+    assert None not in await decisions(answer, cases=MANY, claim="no-worse")
+
+
+async def test_a_fall_shows_against_a_short_record_of_other_cases():
+    def degraded(store, job):
+        return store.toss(0.45 if job.arm == "baseline" else 0.75)
+
+    cases = {str(n): [] for n in range(1000)}
+    record = {str(n): [Result(n % 4 > 0)] for n in range(80)}
+    assert (await decisions(degraded, cases=cases, stored=record)).count("accepted") <= 2
+
+
 @pytest.mark.parametrize("deterministic", [False, True])
 async def test_a_baseline_that_only_apologises_gives_no_verdict_but_a_stub_can_be_improved(deterministic):
     def agent(miss):
@@ -82,6 +129,21 @@ async def test_a_baseline_that_only_apologises_gives_no_verdict_but_a_stub_can_b
     assert (await agent(miss=0).ask(cases=MANY, deterministic=deterministic)).decision == "accepted"
 
 
+async def test_a_model_that_always_picks_one_label_can_be_improved():
+    def agent(cost_usd):
+        def answer(job):
+            label = int(job.case) % 3
+            is_right = job.arm == "candidate" and int(job.case) % 10 > 2
+            output = label if is_right else int(job.arm == "candidate") * 3
+            return Result(output == label, cost_usd, output=output)
+
+        return Store(answer)
+
+    assert (await agent(cost_usd=0.001).ask(cases=MANY)).decision == "accepted"
+    with pytest.raises(BaselineStuck):
+        await agent(cost_usd=0).ask(cases=MANY)
+
+
 async def test_repeats_that_never_vary_count_once():
     def cached(rate):
         def answer(store, job):
@@ -92,6 +154,15 @@ async def test_repeats_that_never_vary_count_once():
 
     assert (await decisions(cached(0.5), 40)).count("accepted") <= 2
     assert (await decisions(cached(0.95), 10)).count("accepted") >= 9
+
+
+@pytest.mark.parametrize(("fixed", "broken"), [(4, 0), (10, 1), (12, 2)])
+async def test_a_clear_gain_of_an_agent_that_never_varies_needs_no_flag(fixed, broken):
+    def answer(store, job):
+        place = int(job.case.removeprefix("case-"))
+        return Result(place >= fixed if job.arm == "baseline" else place < 40 - broken)
+
+    assert set(await decisions(answer, 5)) == {"accepted"}
 
 
 async def test_noise_that_is_declared_deterministic_passes_no_idle_edit():

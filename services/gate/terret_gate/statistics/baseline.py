@@ -5,6 +5,7 @@ An agent may hide an outage behind a fallback, and a provider may get worse with
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from math import sqrt
 from random import Random
 from statistics import fmean
@@ -23,7 +24,7 @@ DISMISSED = 1.0
 CONFIRMED = 3.0
 """The standard errors at which probes confirm a fall. Below `DISMISSED` they stop."""
 PROBE_ROUND = 32
-PROBE_ROUNDS = 8
+MOST_PROBES = 256
 STUCK_CASES = 8
 """One output on fewer distinct cases than this is no sign of a fallback."""
 NEARLY_PERFECT = 0.9
@@ -56,6 +57,13 @@ def measure_fall(earlier: Scores, later: Scores) -> Fall:
     return Fall(shortfall / weight, shortfall / sqrt(variance))
 
 
+def _apparent_fall(earlier: Scores, later: Scores) -> Fall:
+    """The fall case by case or, where most of the later cases have no earlier run, over all runs together."""
+    if 2 * len(later.keys() & earlier.keys()) >= len(later):
+        return measure_fall(earlier, later)
+    return measure_fall({"": list(chain(*earlier.values()))}, {"": list(chain(*later.values()))})
+
+
 class BaselineCheck:
     """Looks for a sign in the pairs that were made, and confirms it with new runs of the baseline alone."""
 
@@ -68,14 +76,13 @@ class BaselineCheck:
     async def has_fallen(self, stored: Mapping[str, Sequence[Result]]) -> bool:
         """Whether it scores significantly less than in its stored runs, or earlier in this judgement."""
         fresh = [(pair.case, pair.baseline) for pair in self._pairs if not (pair.reused or pair.is_playback)]
-        record = [(case, run) for case in dict(fresh) for run in stored.get(case, ())]
+        record = [(case, run) for case in sorted(self._question.cases) for run in stored.get(case, ())]
         for share, suspected in SUSPECTED.items():
             start = len(fresh) - round(share * len(fresh))
             earlier = _by_case(record + fresh[:start])
-            fall = measure_fall(earlier, _by_case(fresh[start:]))
+            fall = _apparent_fall(earlier, _by_case(fresh[start:]))
             if fall.size >= SMALLEST_FALL and fall.standard_errors >= suspected:
-                whole_record = [(case, run) for case in self._question.cases for run in stored.get(case, ())]
-                return await self._confirm_fall(_by_case(whole_record + fresh[:start]))
+                return await self._confirm_fall(earlier, fall)
         return False
 
     async def is_stuck(self, stored: Mapping[str, Sequence[Result]], *, accepting: bool) -> bool:
@@ -94,15 +101,17 @@ class BaselineCheck:
         earlier += [(pair.case, pair.baseline) for pair in self._pairs[: -len(latest)]]
         varied = [case for case, run in earlier if run.output != output and case in self._question.cases]
         may_be_stub = len(varied) <= VARIED_SHARE * len(earlier)
-        if may_be_stub and (not accepting or (self._question.claim == "better" and _adds_to_a_stub(latest))):
+        seems_to_work = _adds_to_a_stub(latest) or _pays_and_scores(latest)
+        if may_be_stub and (not accepting or (self._question.claim == "better" and seems_to_work)):
             return False
         probes = await self._probe(varied or sorted(self._question.cases))
         return all(run.output == output for _, run in probes if run.answered)
 
-    async def _confirm_fall(self, earlier: Scores) -> bool:
+    async def _confirm_fall(self, earlier: Scores, apparent: Fall) -> bool:
         """Check a suspected fall on new probes alone, since the pairs were picked for looking low."""
-        probes: list[tuple[str, Result]] = []
-        for _ in range(PROBE_ROUNDS):
+        # One round is too few to dismiss a plain sign.
+        probes = await self._probe(sorted(earlier)) if apparent.standard_errors >= CONFIRMED else []
+        while len(probes) < MOST_PROBES:
             probes += await self._probe(sorted(earlier))
             fall = measure_fall(earlier, _by_case(probes))
             if fall.size < SMALLEST_FALL or fall.standard_errors < DISMISSED:
@@ -134,6 +143,14 @@ def _adds_to_a_stub(pairs: Sequence[Pair]) -> bool:
     misses = [pair for pair in pairs if pair.candidate.answered and not pair.candidate.score]
     shared = sum(pair.candidate.output == pair.baseline.output for pair in misses)
     return 2 * shared >= len(misses)
+
+
+def _pays_and_scores(pairs: Sequence[Pair]) -> bool:
+    """Whether the baseline paid a model in every run, and its one output is right for some cases.
+
+    A weak classifier that always picks one label looks like this. A provider's error costs nothing.
+    """
+    return all(pair.baseline.cost_usd for pair in pairs) and any(pair.baseline.score for pair in pairs)
 
 
 def _by_case(runs: Sequence[tuple[str, Result]]) -> dict[str, list[float]]:

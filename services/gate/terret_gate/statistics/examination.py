@@ -16,12 +16,14 @@ from terret_gate.statistics import legacy, wording
 from terret_gate.statistics.audit import losses_repeat, runs_repeat
 from terret_gate.statistics.baseline import BaselineCheck
 from terret_gate.statistics.evidence import Evidence
+from terret_gate.statistics.fallback import has_fallen_back
 from terret_gate.statistics.interval import narrow
 from terret_gate.statistics.judgement import Judgement, Progress
 from terret_gate.statistics.meter import Meter
 from terret_gate.statistics.no_evidence import (
     BaselineCollapsed,
     BaselineStuck,
+    BothFellBack,
     GainVanished,
     NoEvidence,
     NothingScores,
@@ -29,7 +31,7 @@ from terret_gate.statistics.no_evidence import (
 )
 from terret_gate.statistics.outages import Cause, Pause
 from terret_gate.statistics.pairs import Pairs
-from terret_gate.statistics.question import Budget, Job, Question, Result, RunBatch
+from terret_gate.statistics.question import Budget, Job, Pair, Question, Result, RunBatch
 from terret_gate.statistics.repeats import rests_on_frozen_repeats
 from terret_gate.statistics.sharing import summarise_sharing
 from terret_gate.statistics.slices import SliceCheck
@@ -137,6 +139,8 @@ class Examination:
         self.pairs = Pairs(question, meter, pause)
         self._evidence = Evidence(question, meter, self.pairs)
         self._judgement = Judgement(self._evidence, progress)
+        self._withheld: list[Pair] = []
+        """The pairs that first showed a change of the world. Later ones may all come from after it."""
         self._uncovered: list[str] = []
         self._notes: list[str] = []
 
@@ -193,13 +197,23 @@ class Examination:
 
     async def _find_fault(self) -> NoEvidence | None:
         """A fault of the baseline's runs that the accept may rest on."""
-        baseline = self._baseline_check()
-        if await baseline.is_stuck(self._record, accepting=True):
+        if await self._baseline_check().is_stuck(self._record, accepting=True):
             return BaselineStuck()
-        if await baseline.has_fallen(self._record):
-            return BaselineCollapsed()
+        for pairs in (self._withheld, self.pairs.made(self._question.against)):
+            fault = await self._find_change(pairs)
+            if fault:
+                self._withheld = self._withheld or pairs
+                return fault
         if await may_hide_a_loss(self._evidence, self._record):
             return PartUnanswered()
+        return None
+
+    async def _find_change(self, pairs: Sequence[Pair]) -> NoEvidence | None:
+        """A change of the world that these pairs show, and that new runs show to last."""
+        if await BaselineCheck(self._question, self._meter, pairs).has_fallen(self._record):
+            return BaselineCollapsed()
+        if await has_fallen_back(self._question, self._meter, pairs):
+            return BothFellBack()
         return None
 
     def _baseline_check(self) -> BaselineCheck:

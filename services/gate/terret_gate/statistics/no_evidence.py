@@ -51,6 +51,17 @@ class BaselineStuck(NoEvidence):
         )
 
 
+class BothFellBack(NoEvidence):
+    """The versions changed their answers during the judgement, to the same ones."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "Both versions stopped answering as they did at first, and now give the same answers, so the two "
+            "cannot be compared. Check whether the agent hides an error, such as a spent quota, behind a "
+            "fallback."
+        )
+
+
 class PartUnanswered(NoEvidence):
     """The baseline fails on a part of the suite that could hide a loss."""
 

@@ -54,6 +54,11 @@ class Result(NamedTuple):
         return self.cost_usd - self.saved_usd
 
     @property
+    def answer(self) -> tuple[float, int | None]:
+        """All that is known of what it gave."""
+        return self.score, self.output
+
+    @property
     def answered(self) -> bool:
         """Whether it neither crashed, timed out nor met an outage."""
         return not (self.failed or self.provider_failure)

@@ -5,6 +5,7 @@ A cache that nobody reports freezes each version's first luck on a case, and rer
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from math import comb
 from random import Random
 from statistics import fmean
 
@@ -43,7 +44,7 @@ async def rests_on_frozen_repeats(evidence: Evidence, pairs: Pairs) -> bool:
         elif unseen and not evidence.meter.limit:
             await pairs.run(random.sample(unseen, min(ROUND, len(unseen))), against, reuse=False)
         else:
-            return has_loss
+            return has_loss and not _passes_sign_test(gains, question.alpha)
     return False
 
 
@@ -60,8 +61,7 @@ def _repeats_vary(rounds: Sequence[Sequence[Pair]]) -> bool:
             if pair.case not in met and cases[pair.case] > 1:
                 continue
             for arm, run in (("baseline", pair.baseline), ("candidate", pair.candidate)):
-                answer = run.score, run.output
-                if run.answered and answers.setdefault((arm, pair.case), answer) != answer:
+                if run.answered and answers.setdefault((arm, pair.case), run.answer) != run.answer:
                     return True
         met.update(cases)
     return False
@@ -79,3 +79,15 @@ def _holds_counted_once(evidence: Evidence, gains: dict[str, float]) -> bool:
     floor, target = evidence.question.bounds
     cases = [[gain] for gain in gains.values()]
     return bool(cases) and Recorded(cases, target - floor).is_above(floor, evidence.question.alpha)
+
+
+def _passes_sign_test(gains: dict[str, float], alpha: float) -> bool:
+    """Whether cases that pass or fail were fixed more often than broken, beyond luck.
+
+    It is exact, and so needs fewer cases than a bet, but it may be made only once.
+    """
+    changes = [gain for gain in gains.values() if gain]
+    if any(abs(gain) != 1 for gain in changes):
+        return False
+    ways = sum(comb(len(changes), broken) for broken in range(changes.count(-1) + 1))
+    return ways / (1 << len(changes)) <= alpha
