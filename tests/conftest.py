@@ -21,7 +21,7 @@ SLOWEST_FIRST = (
 
 def pytest_xdist_auto_num_workers():
     """One more than there are cores, since tests also wait for servers."""
-    return os.cpu_count() + 1
+    return min(os.cpu_count(), 8) + 1
 
 
 def pytest_collection_modifyitems(items):
