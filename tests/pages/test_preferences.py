@@ -22,6 +22,9 @@ def teach(stack, user):
     words = said(f"Keep these short from now on. {LONG}", "email", user=user)
     habit = event("skill", user, domain=HOSTILE, skill=HOSTILE, reward=1)
     stack.call("agent", "/preferences/v1/feedback?wait=true", [words, habit])
+    # A wish beside other text is only suggested.
+    [suggested] = stack.call("agent", f"/preferences{path(user)}/preferences")["preferences"]
+    stack.call("agent", f"/preferences{path(user)}/preferences/{suggested['id']}/confirm", {})
     stack.call(
         "agent", f"/preferences{path(user)}/preferences", {"text": f"Sign as {HOSTILE}", "setting": HOSTILE}
     )
