@@ -7,6 +7,7 @@ import tomllib
 import pytest
 from typer.main import get_command
 
+from docs.generator import render_pages
 from terret_cli.main import build
 from terret_cli.project.config import Project
 from tests.support.reference import ROOT
@@ -58,6 +59,11 @@ def test_the_guide_splits_its_suite(tmp_path):
 @pytest.mark.parametrize("page", ["reference/terret-toml.md", "repository.md"])
 def test_a_whole_terret_toml_loads(page):
     assert Project.model_validate(tomllib.loads(examples(page, "toml")[0])).editable
+
+
+def test_the_reference_is_current():
+    stale = [path.name for path, text in render_pages().items() if path.read_text() != text]
+    assert stale == [], "Run `make docs`."
 
 
 def test_the_readme_lists_every_page():
