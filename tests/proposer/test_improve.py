@@ -85,7 +85,7 @@ def test_a_model_improves_a_prompt_and_people_can_read_how(terminal):
     assert harness.digest(harness.read(terminal.folder / "harness")) == result["best"]
 
     terminal.edit("harness/prompt.md", "Repeat", "Echo")
-    assert "terret propose harness" in terminal.run("improve", status=1).stderr
+    assert "`terret propose`" in terminal.run("improve", status=1).stderr
 
 
 def test_the_gate_takes_dev_cases_as_examples_and_refuses_held_out_ones(terminal):

@@ -43,7 +43,7 @@ def install(folder, source):
 
 
 def test_the_wheel_holds_every_file_of_the_packages(wheel):
-    tracked = run("git", "ls-files", "shared/terret*", "services", cwd=ROOT).splitlines()
+    tracked = run("git", "ls-files", "shared/terret*", "services/*/terret_*", cwd=ROOT).splitlines()
     assert {path[path.index("/terret") + 1 :] for path in tracked} <= set(zipfile.ZipFile(wheel).namelist())
 
 

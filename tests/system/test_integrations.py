@@ -162,4 +162,4 @@ def test_the_pull_request_check_fails_a_regression(tmp_path, broken, status):
     step = YAML(typ="safe").load(ROOT / "examples/pull-request.yml")["jobs"]["compare"]["steps"][-1]
     variables = {"PATH": sysconfig.get_path("scripts"), "GITHUB_STEP_SUMMARY": "summary.md"}
     assert subprocess.run(step["run"], shell=True, cwd=tmp_path, env=variables).returncode == status
-    assert ("rejected" if status else "accepted") in (tmp_path / "summary.md").read_text().lower()
+    assert ("rejected" if status else "no harm proven") in (tmp_path / "summary.md").read_text().lower()

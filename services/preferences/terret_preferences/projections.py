@@ -18,10 +18,10 @@ from terret_preferences.domain.state import Profile
 from terret_preferences.tables import counts, holders, users
 from terret_runtime.database import insert
 from terret_runtime.eventlog.log import EventLog
-from terret_runtime.eventlog.positions import advance, position
+from terret_runtime.eventlog.positions import position
 from terret_runtime.eventlog.snapshots import VersionedState, write_snapshots
 from terret_runtime.eventlog.transaction import Transaction
-from terret_runtime.tables import events, snapshots
+from terret_runtime.tables import events, positions, snapshots
 from terret_runtime.telemetry import span
 
 USERS_PER_PAGE = 100
@@ -89,7 +89,7 @@ async def rebuild(log: EventLog) -> int:
             await write_snapshots(sql, PROFILE, profiles)
         await totals.save(transaction)
         await _share_most_held(transaction, await _shared_subjects(transaction))
-        await advance(sql, RECOUNT_DUE, 0)
+        await sql.execute(positions.delete().filter_by(name=RECOUNT_DUE))
     return replayed
 
 
