@@ -15,6 +15,7 @@ from typing import Any
 
 import httpx
 import nats
+import pytest
 
 from terret import feedback
 from terret.errors import Unavailable
@@ -279,6 +280,7 @@ def tables(cluster, service):
     return set(cluster.psql(database, "-c", " UNION ALL ".join(map(digest.format, names))).split())
 
 
+@pytest.mark.long
 def test_nothing_is_lost_or_counted_twice(tmp_path):
     calm = threading.Event()
     with (

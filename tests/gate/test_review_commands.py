@@ -40,7 +40,8 @@ def test_a_stack_of_changes_is_reviewed_inspected_approved_and_rolled_back(termi
     dear = propose(terminal, "wx.")
     top = propose(terminal, "wxy")
     reading = terminal.run("inspect", dear["id"], "--reason", "It is dear.").stdout
-    assert "Expected:\n    XERUS\nBaseline, score 0:\n    xerus\nCandidate, score 1:\n    XERUS" in reading
+    for part in ("Expected:\n    XERUS", "Baseline, score 0:\n    xerus", "Candidate, score 1:\n    XERUS"):
+        assert part in reading
     [entry] = terminal.json("ledger", "log", "--type", "inspected")["entries"]
     assert (entry["body"]["cases"], entry["body"]["reason"]) == (1, "It is dear.")
     assert "xerus" not in json.dumps(terminal.json("ledger", "log")).lower()

@@ -4,9 +4,12 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.support.terminal import Terminal
 
 
+@pytest.mark.long
 def test_an_audit_from_a_release_to_a_restored_backup(tmp_path):
     Terminal(tmp_path).run("init", "project")
     with Terminal(tmp_path / "project") as terminal:

@@ -158,6 +158,7 @@ def test_after_kill_9_a_campaign_resumes_and_pays_for_no_finished_run_twice(term
     assert len(paid) == len(set(paid)) == result["runs"]
 
 
+@pytest.mark.long
 def test_banking77_more_than_doubles(terminal):
     reference("data/banking77")
     tool = reference("tools/banking_router.py")

@@ -82,6 +82,7 @@ def test_the_tutorial_takes_a_pydantic_ai_package_to_a_pull_request(tmp_path):
     assert git(folder, "diff", "--name-only") == ".gitignore"
 
 
+@pytest.mark.long
 def test_a_node_agent_is_gated_by_the_action_with_and_without_a_deployment(tmp_path):
     rule = "Answer in metres."
 
@@ -137,6 +138,7 @@ def test_a_node_agent_is_gated_by_the_action_with_and_without_a_deployment(tmp_p
         assert terminal.json("status")["git"]["state"] == "same"
 
 
+@pytest.mark.long
 def test_a_coding_cli_runs_the_script_of_a_skill_that_an_edit_mends(tmp_path):
     script = ".agents/skills/release/scripts/next-version"
 

@@ -42,6 +42,7 @@ def confine(case):
 
 
 @pytest.mark.parametrize("service", SERVICES)
+@pytest.mark.long
 def test_no_request_makes_a_service_fail(stack, service):
     urls, headers = stack
     schema = schemathesis.openapi.from_url(f"{urls[service]}/{service}/openapi.json")

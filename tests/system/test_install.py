@@ -47,10 +47,12 @@ def test_the_wheel_holds_every_file_of_the_packages(wheel):
     assert {path[path.index("/terret") + 1 :] for path in tracked} <= set(zipfile.ZipFile(wheel).namelist())
 
 
+@pytest.mark.long
 def test_the_demo_runs_from_a_wheel(tmp_path, wheel):
     assert install(tmp_path, wheel).json("demo")["ledger"]["ok"]
 
 
+@pytest.mark.long
 def test_a_new_project_improves_from_a_git_url(tmp_path):
     run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
     with install(tmp_path, f"terret @ git+{(tmp_path / 'clone').as_uri()}") as terminal:

@@ -135,6 +135,7 @@ async def test_the_doctor_finds_a_parked_message_and_a_rebuild_keeps_the_answers
     assert "terret parked" in stack.run("doctor", status=1).stdout
 
 
+@pytest.mark.long
 def test_the_coding_example_is_scored_by_its_hidden_tests(tmp_path):
     solutions = {
         "divided by": "def solve(a, b): return a / b if b else None",

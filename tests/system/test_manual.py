@@ -33,6 +33,7 @@ def follow(terminal, lines):
             change = terminal.json("status")["awaiting"][-1]["id"]
 
 
+@pytest.mark.long
 def test_the_first_project_goes_as_written(tmp_path):
     init, _, *lines = commands_in("first-project.md")
     follow(Terminal(tmp_path), [init])

@@ -44,6 +44,7 @@ def services_by_trace(bodies):
     return traces.values()
 
 
+@pytest.mark.long
 def test_a_preference_that_many_share_is_one_trace_to_the_ledger(terminal, collector):
     terminal.edit(
         "terret.toml",

@@ -32,6 +32,7 @@ def test_haste_and_caution_both_cost_and_a_request_is_no_complaint():
     assert scored(False, complaints=["request"]) == 0
 
 
+@pytest.mark.long
 def test_a_miner_that_generalises_from_one_correction_is_improved_through_the_gate(tmp_path):
     with Terminal(tmp_path / "miner") as terminal:
         terminal.run("init", ".", "--example", "miner")
