@@ -166,6 +166,7 @@ def test_a_watched_folder_that_was_edited_is_never_removed(tmp_path):
     assert len(list(edited.parent.iterdir())) == 3
 
 
+@pytest.mark.long
 def test_a_stopped_stack_starts_whatever_is_wrong_with_the_project_but_not_without_its_secrets(tmp_path):
     with Quick(tmp_path) as terminal:
         harness.write(FILES, tmp_path)

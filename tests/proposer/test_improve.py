@@ -62,6 +62,7 @@ def shouter(folder, agent=AGENT, runner="", proposer="", cases=12):
     )
 
 
+@pytest.mark.long
 def test_a_model_improves_a_prompt_and_people_can_read_how(terminal):
     edit = dict.fromkeys(("mechanism", "find", "prediction"), "") | {"place": "prompt.md", "evidence": []}
     edits = {"edits": [edit | {"replace": "Use capitals.", "summary": "Ask for <capitals>"}]}
@@ -120,6 +121,7 @@ def test_a_broken_runner_is_named_with_its_case_and_cause(terminal):
     assert all(part in said for part in ("agent.py", "line 2", "case", "KeyError: 'question'"))
 
 
+@pytest.mark.long
 def test_after_kill_9_a_campaign_resumes_and_pays_for_no_finished_run_twice(terminal, tmp_path_factory):
     bill = tmp_path_factory.mktemp("bill") / "runs"
     go_on = bill.with_name("go-on")

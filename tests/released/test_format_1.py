@@ -27,6 +27,8 @@ def differences(recorded, found, place):
     """Where `found` lacks or changes something that was recorded. It may have new fields."""
     if place.endswith(NOT_STORED):
         return
+    if place.startswith("/ledger/v1/entries") and place.endswith(".entries"):
+        found = found[: len(recorded)]  # a deployment's first start appends its grants of roles
     if isinstance(recorded, dict) and isinstance(found, dict):
         for key, value in recorded.items():
             yield from differences(value, found.get(key, "<missing>"), f"{place}.{key}")

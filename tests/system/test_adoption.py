@@ -48,6 +48,7 @@ def with_proposer(agent, place, rule):
     return reply
 
 
+@pytest.mark.long
 def test_the_tutorial_takes_a_pydantic_ai_package_to_a_pull_request(tmp_path):
     rule = "Refunds go to returns."
     wording = random.Random(0)  # a model varies, and answers that never do are taken for a cache's

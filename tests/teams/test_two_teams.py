@@ -91,7 +91,9 @@ async def caller(node, name):
 
 def text_of(response):
     if response.headers.get("content-type") != "application/zip":
-        return response.text + response.headers.get("location", "")
+        # A refusal's link to sign in again only repeats the address that was asked for.
+        text = re.sub(r'href="/\w+/sign-in\?back=[^"]*"', "", response.text)
+        return text + response.headers.get("location", "")
     with ZipFile(io.BytesIO(response.content)) as archive:
         return "".join(archive.read(name).decode() for name in archive.namelist())
 

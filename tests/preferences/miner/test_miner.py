@@ -43,6 +43,7 @@ def test_a_miner_that_generalises_from_one_correction_is_improved_through_the_ga
         assert terminal.json("propose", candidate)["decision"] == "accepted"
 
 
+@pytest.mark.long
 def test_users_removals_make_suites_with_no_text_and_no_ids(terminal):
     terminal.run("up", "--detach")
     http, users = terminal.http("preferences", "agent"), [f"zoë/{number}" for number in range(40)]
@@ -86,6 +87,7 @@ async def test_a_confirmation_is_a_case_for_the_encoders_thresholds(sqlite_world
     assert [scored_with(reader) for reader in ("suggest = 1", "", "sure = 0")] == [0, 0.5, 1]
 
 
+@pytest.mark.long
 def test_a_candidates_prompt_is_tried_on_messages_that_stay_in_the_service(tmp_path):
     users = [f"user {number}" for number in range(24)]
     replies = [change("I love zebras.", sure=False)] * len(users) + [change("I love zebras.")]
