@@ -60,6 +60,7 @@ def test_the_stack_ends_with_the_command_that_started_it(terminal, number):
     wait_for(lambda: not living(started))
 
 
+@pytest.mark.long
 def test_nothing_outlives_a_killed_supervisor(terminal):
     terminal.run("up", "--detach")
     started = processes(terminal)
@@ -68,6 +69,7 @@ def test_nothing_outlives_a_killed_supervisor(terminal):
     assert terminal.json("apply")["state"] == "unchanged"
 
 
+@pytest.mark.long
 async def test_a_new_agent_gets_its_own_nats_account_with_no_restart(terminal):
     terminal.run("up", "--detach")
     before = terminal.local
@@ -85,6 +87,7 @@ def test_a_missing_nats_server_is_named(terminal):
     assert "TERRET_NATS_SERVER names /no/such/server" in done.stderr
 
 
+@pytest.mark.long
 def test_a_service_that_refuses_its_secret_says_why_and_is_not_started_again(terminal):
     terminal.run("up", "--detach")
     started = processes(terminal)
