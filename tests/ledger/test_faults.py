@@ -4,6 +4,7 @@ import asyncio
 import csv
 import io
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -363,7 +364,7 @@ async def test_an_erased_body_is_gone_and_the_log_still_verifies(stage):
     for _ in range(2):
         everything = await stage.text("/export") + await stage.text("/changes") + await stage.text("/report")
         assert "555-0100" not in everything
-        assert "bob" not in everything
+        assert not re.search(r"(?<![\w+/])bob(?![\w+/])", everything)  # base64 can spell it by chance
         found = await stage.verify(earlier=earlier)
         assert (found.ok, found.erased) == (True, 1)
         assert await stage.text("/entries/3/leaf") == proof
